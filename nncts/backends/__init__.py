@@ -1,0 +1,1 @@
+"""The backend contract, and an adapter for each runtime."""

@@ -1,0 +1,1 @@
+"""Tolerances, and outputs against expected values."""

@@ -1,0 +1,1 @@
+"""Immutable operands, operations, models and cases."""

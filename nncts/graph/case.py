@@ -1,0 +1,123 @@
+"""A case: a model, its inputs and its expected outputs."""
+
+import hashlib
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Raw, Struct
+
+from nncts.graph.info import CaseInfo, PackedCase
+from nncts.graph.model import Graph, Model, Operand
+from nncts.graph.types import B8, I32, Q8_PER_CHANNEL, Role
+
+
+class Case(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    model: Model
+    inputs: tuple[Operand, ...]
+    """The main graph's inputs, with data; an omitted one has none."""
+    expected: tuple[Operand, ...]
+    """The main graph's outputs, with data; an ignored one has none."""
+    expect_failure: bool = False
+    distribution_tolerance: float = 0.0
+    """If not 0, the output is a RANDOM_MULTINOMIAL sample, whose frequencies may be this far off."""
+    variations: tuple[str, ...] = ()
+    line: int = 0
+    allows_unknown_shapes: bool = True
+    """False if the spec opts out of running with its output shapes left unknown."""
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Case).decode
+
+
+def pack(case: Case) -> PackedCase:
+    return PackedCase(describe(case), Raw(_encode(case)))
+
+
+def unpack(packed: PackedCase) -> Case:
+    """Decode a case and check that it holds together, or raise ValueError."""
+    case = _decode(packed.body)
+    check_structure(case.model)
+    main = case.model.main
+    for given, indices in (case.inputs, main.inputs), (case.expected, main.outputs):
+        _check_sizes(given)
+        declared = [main.operands[index] for index in indices]
+        if [(o.type, o.shape) for o in given] != [(o.type, o.shape) for o in declared]:
+            raise ValueError("its values do not fit the model's inputs and outputs")
+    return case
+
+
+def check_structure(model: Model) -> None:
+    """Raise ValueError unless every index and byte count in a decoded model is safe to use."""
+    for graph in model.graphs:
+        _check_sizes(graph.operands)
+        indices = [*graph.inputs, *graph.outputs]
+        for operation in graph.operations:
+            indices += operation.inputs + operation.outputs
+        if max(indices, default=-1) >= len(graph.operands):
+            raise ValueError("it refers to an operand that does not exist")
+        for operand in graph.operands:
+            role = operand.role
+            if (operand.data is None) == (role == "constant"):
+                raise ValueError("a constant has no data, or another operand has some")
+            if role == "subgraph" and operand.subgraph >= len(model.referenced):
+                raise ValueError("it refers to a subgraph that does not exist")
+
+
+def _check_sizes(operands: Iterable[Operand]) -> None:
+    for operand in operands:
+        if operand.data is not None and len(operand.data) != operand.size * operand.type.itemsize:
+            raise ValueError(f'the data of "{operand.name}" does not fit its shape')
+
+
+def describe(case: Case) -> CaseInfo:
+    graphs = case.model.graphs
+    operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
+    types = _data_types(case.model.main)
+    return CaseInfo(
+        name=case.name,
+        line=case.line,
+        fingerprint=fingerprint(case),
+        operations=tuple(operations),
+        type=types[0] if types else "none",
+        types=tuple(sorted(set(types))),
+        variations=case.variations,
+        expect_failure=case.expect_failure,
+    )
+
+
+def _data_types(graph: Graph) -> list[str]:
+    """Labels of the graph's data tensors, the most telling first.
+
+    Int32 and bool tensors are mostly shapes, indices, biases and conditions, so they count only in
+    a graph that has nothing else, or as its outputs.
+    """
+    tensors = [o for o in graph.operands if o.type.is_tensor and o.role is not Role.OMITTED]
+    data = [o.type for o in tensors if o.type is not I32 and o.type is not B8]
+    if Q8_PER_CHANNEL in data:
+        data.insert(0, Q8_PER_CHANNEL)
+    data = data or [o.type for o in tensors if o.type is I32] or [o.type for o in tensors]
+    return [type.label for type in data] + [graph.operands[i].type.label for i in graph.outputs]
+
+
+def fingerprint(case: Case) -> str:
+    """A digest of what the case computes, blind to names and lines.
+
+    Users' baselines store it, so what goes into it must never change.
+    """
+    graphs = [
+        (
+            [
+                (o.type, o.shape, o.scale, o.zero_point, o.channel_scales, o.data, o.subgraph)
+                for o in graph.operands
+            ],
+            [(op.type, op.inputs, op.outputs) for op in graph.operations],
+            graph.inputs,
+            graph.outputs,
+        )
+        for graph in case.model.graphs
+    ]
+    values = [operand.data for operand in case.inputs + case.expected]
+    content = (graphs, values, case.model.relaxed, case.expect_failure)
+    return hashlib.blake2b(_encode(content), digest_size=5).hexdigest()

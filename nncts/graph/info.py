@@ -1,0 +1,38 @@
+"""What is known of a case without its tensors: enough to select it and to report on it."""
+
+from msgspec import Raw, Struct
+
+
+class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
+    name: str
+    """Android's name for the case."""
+    line: int
+    """Where its spec creates the example."""
+    fingerprint: str
+    """A digest of graph and values, which tells cases of one name apart."""
+    operations: tuple[str, ...]
+    """The operations under test, in every graph, without those that variations insert."""
+    type: str
+    """The label of the data type that the case is chiefly about."""
+    types: tuple[str, ...]
+    """The labels of all its data tensors' types."""
+    variations: tuple[str, ...]
+    expect_failure: bool = False
+
+
+class PackedCase(Struct, frozen=True, array_like=True, gc=False):
+    """A case as it travels between processes; only its receiver decodes `body`."""
+
+    info: CaseInfo
+    body: Raw
+
+
+class BackendInfo(Struct, frozen=True, omit_defaults=True):
+    """What a backend says of itself, for results to record."""
+
+    runtime: str = ""
+    """The runtime's name and version."""
+    device: str = ""
+    """The device, delegate or provider under test, with its version if it has one."""
+    devices: tuple[str, ...] = ()
+    """All that it could have used."""

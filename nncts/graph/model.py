@@ -1,0 +1,72 @@
+"""A model: graphs of operations on operands. Plain, immutable data."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from nncts.graph.types import OperandType, Role
+
+Array = np.ndarray[Any, np.dtype[Any]]
+Index = Annotated[int, Meta(ge=0, lt=2**31)]
+Shape = Annotated[tuple[Index, ...], Meta(max_length=32)]
+
+
+class Operand(Struct, frozen=True, array_like=True, gc=False):
+    name: str
+    """As the spec wrote it; not unique."""
+    type: OperandType
+    shape: Shape
+    """As declared. A 0 is an empty or unknown dimension; a tensor's `()` may be an unknown rank."""
+    role: Role
+    scale: float = 0.0
+    """Rounded to float32, like each of `channel_scales`."""
+    zero_point: int = 0
+    channel_scales: tuple[float, ...] = ()
+    channel_axis: int = 0
+    data: bytes | None = None
+    """Little-endian values. In a graph, only constants have them."""
+    subgraph: Index = 0
+    """For a SUBGRAPH operand, its place in `Model.referenced`."""
+    line: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def value(self) -> Array | None:
+        """`data` as a read-only array."""
+        if self.data is None:
+            return None
+        return np.ndarray(self.shape, self.type.dtype, self.data)
+
+
+class Operation(Struct, frozen=True, array_like=True, gc=False):
+    type: str
+    inputs: tuple[Index, ...]
+    outputs: tuple[Index, ...]
+    line: int = 0
+    helper: bool = False
+    """Inserted by a variation, so not what the case is about."""
+
+
+class Graph(Struct, frozen=True, array_like=True, gc=False):
+    operands: tuple[Operand, ...]
+    operations: tuple[Operation, ...]
+    """In an order in which they can run."""
+    inputs: tuple[Index, ...]
+    outputs: tuple[Index, ...]
+
+
+class Model(Struct, frozen=True, array_like=True, gc=False):
+    main: Graph
+    referenced: tuple[Graph, ...] = ()
+    """The graphs that IF and WHILE name."""
+    relaxed: bool = False
+    """Float32 may be computed with float16's range and precision."""
+
+    @property
+    def graphs(self) -> tuple[Graph, ...]:
+        return (self.main, *self.referenced)

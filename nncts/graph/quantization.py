@@ -1,0 +1,73 @@
+"""Quantization parameters: their rules, and stored values to and from real numbers."""
+
+import math
+
+import numpy as np
+
+from nncts.graph.model import Array, Operand
+from nncts.graph.types import I32, Q8_PER_CHANNEL
+
+
+def scales(operand: Operand, rank: int) -> Array | np.float32:
+    """The operand's scale, or its channels' scales shaped to broadcast against its values."""
+    if not operand.channel_scales:
+        return np.float32(operand.scale)
+    shape = [-1 if axis == operand.channel_axis else 1 for axis in range(rank)]
+    return np.array(operand.channel_scales, np.float32).reshape(shape)
+
+
+def dequantize(stored: Array, operand: Operand) -> Array:
+    return (stored.astype(np.float32) - operand.zero_point) * scales(operand, stored.ndim)
+
+
+def round_half_away(values: Array) -> Array:
+    # np.round would send 2.5 to 2; adding 0.5 would send the float just under 0.5 to 1.
+    whole = np.trunc(values)
+    rounded: Array = whole + np.trunc((values - whole) * 2)
+    return rounded
+
+
+def saturate(values: Array, operand: Operand) -> Array:
+    """Whole numbers, clamped to the range of the operand's type and stored in it."""
+    low, high = operand.type.limits or (0, 1)
+    return np.asarray(np.minimum(np.maximum(values, low), high), operand.type.dtype)
+
+
+def quantize(real: Array, operand: Operand) -> Array:
+    # Bounded first, because infinity has no fraction to round.
+    steps = np.minimum(np.maximum(real / scales(operand, real.ndim), -(2.0**31)), 2.0**31)
+    return saturate(round_half_away(steps) + operand.zero_point, operand)
+
+
+def quantization_fault(operand: Operand) -> str | None:
+    """What is wrong with the operand's quantization parameters, if anything."""
+    type, scale, zero_point = operand.type, operand.scale, operand.zero_point
+    if type is Q8_PER_CHANNEL:
+        return _per_channel_fault(operand)
+    if not type.is_quantized:
+        # An int32 tensor carries a scale when it is the bias of a quantized operation.
+        if type is I32 and scale >= 0 and not zero_point:
+            return None
+        if scale or zero_point:
+            return f"has scale {scale:g} and zero point {zero_point}, but {type} takes neither"
+        return None
+    if not 0 < scale < math.inf:
+        return f"has scale {scale:g}, but {type} needs a positive one"
+    low, high = type.limits if type.limits and "ASYMM" in type else (0, 0)
+    if not low <= zero_point <= high:
+        needed = f"one from {low} to {high}" if high else "0"
+        return f"has zero point {zero_point}, but {type} needs {needed}"
+    return None
+
+
+def _per_channel_fault(operand: Operand) -> str | None:
+    axis, channel_scales = operand.channel_axis, operand.channel_scales
+    if operand.scale or operand.zero_point:
+        return "is quantized per channel, so its own scale and zero point must be 0"
+    if not 0 <= axis < len(operand.shape):
+        return f"has channel dimension {axis}, but its shape is {list(operand.shape)}"
+    if len(channel_scales) != operand.shape[axis]:
+        return f"has {len(channel_scales)} channel scales for {operand.shape[axis]} channels"
+    if not all(0 < scale < math.inf for scale in channel_scales):
+        return "has a channel scale that is not positive"
+    return None

@@ -1,0 +1,1 @@
+"""One declaration for each operation: code, argument forms, type rules and reference kernel."""

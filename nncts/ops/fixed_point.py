@@ -1,0 +1,77 @@
+"""The integer arithmetic of NNAPI's CPU reference. Arrays are int64 that hold int32 values."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nncts.graph.model import Array, Operand
+
+ACTIVATION_RANGES = ((-math.inf, math.inf), (0.0, math.inf), (-1.0, 1.0), (0.0, 6.0))
+"""By fused activation code."""
+
+
+def split_multiplier(factor: float) -> tuple[int, int]:
+    """A positive factor as a Q0.31 mantissa and a power of two."""
+    fraction, exponent = math.frexp(factor)
+    mantissa = math.floor(fraction * 2**31 + 0.5)
+    if mantissa == 2**31:
+        mantissa, exponent = mantissa // 2, exponent + 1
+    return (0, 0) if exponent < -31 else (mantissa, min(exponent, 30))
+
+
+def multiply_q31(a: Array, b: Array | int) -> Array:
+    """The product of Q0.31 numbers, with halves rounded up."""
+    return (a * b + 2**30) >> 31
+
+
+def shift_rounding(values: Array, bits: Any) -> Array:
+    """Divide by 2**bits, with halves rounded away from zero."""
+    half = (1 << bits) >> 1
+    shifted: Array = (values + half - ((values < 0) & (bits > 0))) >> bits
+    return shifted
+
+
+def rescale(values: Array, factor: float | Array) -> Array:
+    """Multiply by a real factor, or by one for each channel of the last axis, rounding twice."""
+    mantissa: Any
+    if isinstance(factor, np.ndarray):
+        mantissa, exponent = np.array([split_multiplier(f) for f in factor.tolist()], np.int64).T
+        left, right = np.maximum(exponent, 0), np.maximum(-exponent, 0)
+        grows = left.any()
+    else:
+        mantissa, exponent = split_multiplier(factor)
+        left, right = max(exponent, 0), max(-exponent, 0)
+        grows = left > 0
+    if grows:
+        values = np.clip(values << left, -(2**31), 2**31 - 1)
+    return shift_rounding(multiply_q31(values, mantissa), right)
+
+
+def stored_range(activation: int, out: Operand) -> tuple[int, int]:
+    """The stored values that a quantized output may take under a fused activation."""
+    low, high = out.type.limits or (0, 1)
+    if activation:
+        least, most = (_steps(bound, out) for bound in ACTIVATION_RANGES[activation])
+        low, high = int(max(low, least)), int(min(high, most))
+    return low, high
+
+
+def _steps(bound: float, out: Operand) -> float:
+    steps = abs(float(np.float32(bound) / np.float32(out.scale)))
+    return out.zero_point + math.copysign(np.floor(steps + 0.5), bound)
+
+
+def finish(centered: Array, out: Operand, activation: int = 0) -> Array:
+    """Integers in the output's scale, as stored values: zero point, activation and saturation."""
+    low, high = stored_range(activation, out)
+    return np.asarray(np.minimum(np.maximum(centered + out.zero_point, low), high), out.type.dtype)
+
+
+def activate(real: Array, activation: int) -> Array:
+    """A fused activation, on real numbers."""
+    if not activation:
+        return real
+    low, high = ACTIVATION_RANGES[activation]
+    clamped: Array = np.minimum(np.maximum(real, low), high)
+    return clamped

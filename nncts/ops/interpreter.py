@@ -1,0 +1,177 @@
+"""Runs a model on the reference kernels."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from nncts.errors import InvalidModel
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.quantization import quantization_fault, quantize
+from nncts.ops.declaration import Kernel
+from nncts.ops.decode import Signature, decode
+from nncts.ops.tensor import Tensor
+from nncts.ops.validate import validate
+
+DEFAULT_LOOP_TIMEOUT = 2.0
+MAX_NESTING = 32
+TO_NHWC = (0, 2, 3, 1)
+TO_NCHW = (0, 3, 1, 2)
+
+
+def interpret(
+    model: Model, inputs: Sequence[Array | None], loop_timeout: float = DEFAULT_LOOP_TIMEOUT
+) -> list[Array]:
+    """The model's outputs. Raises InvalidModel, LoopTimeout, UnknownOperation or TooLarge."""
+    return _Runner.checked(model, loop_timeout)(inputs)
+
+
+def trace(
+    model: Model, inputs: Sequence[Array | None], loop_timeout: float = DEFAULT_LOOP_TIMEOUT
+) -> list[Any]:
+    """Like `interpret`, but gives the value of each of the main graph's operands."""
+    return _Runner.checked(model, loop_timeout).values(inputs)
+
+
+class _Runner(Struct, frozen=True):
+    model: Model
+    graph: Graph
+    loop_timeout: float
+    depth: int = 0
+
+    @classmethod
+    def checked(cls, model: Model, loop_timeout: float) -> "_Runner":
+        for graph in model.graphs:
+            for operand in graph.operands:
+                plain = not (operand.scale or operand.zero_point or operand.type.is_quantized)
+                if not plain and operand.role != "omitted":
+                    fault = quantization_fault(operand)
+                    if fault:
+                        raise _at(operand.line, f'operand "{operand.name}" {fault}')
+        return cls(model, model.main, loop_timeout)
+
+    def __call__(self, inputs: Sequence[Array | None]) -> list[Array]:
+        values = self.values(inputs)
+        for index in self.graph.outputs:
+            if values[index] is None:
+                operand = self.graph.operands[index]
+                raise _at(operand.line, f'output "{operand.name}" is written by no operation')
+        return [values[index].data for index in self.graph.outputs]
+
+    def values(self, inputs: Sequence[Array | None]) -> list[Any]:
+        graph = self.graph
+        if self.depth > MAX_NESTING:
+            raise InvalidModel(f"subgraphs nest more than {MAX_NESTING} deep")
+        values: list[Any] = [self._initial(operand) for operand in graph.operands]
+        for index, data in zip(graph.inputs, inputs, strict=True):
+            values[index] = None if data is None else Tensor(graph.operands[index], data)
+        # Overflow to infinity and the like are results, as they are in C.
+        with np.errstate(all="ignore"):
+            for operation in graph.operations:
+                try:
+                    _run(graph, operation, values)
+                except InvalidModel as error:
+                    raise _at(error.line or operation.line, f"{operation.type}: {error}") from None
+        return values
+
+    def _initial(self, operand: Operand) -> "Tensor | _Runner | None":
+        data = operand.value
+        if data is not None:
+            return Tensor(operand, data)
+        if operand.role == "subgraph":
+            graph = self.model.referenced[operand.subgraph]
+            return _Runner(self.model, graph, self.loop_timeout, self.depth + 1)
+        return None
+
+
+def _at(line: int, message: str) -> InvalidModel:
+    error = InvalidModel(message)
+    error.line = line
+    return error
+
+
+def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
+    signature = decode(graph, operation)
+    if signature.type_faults:
+        raise InvalidModel(signature.type_faults[0])
+    arguments = _arguments(signature, [values[index] for index in operation.inputs])
+    outputs = [graph.operands[index] for index in operation.outputs]
+    validate(signature, arguments, outputs)
+
+    nchw = arguments.get("nchw")
+    result = _call(signature.op.kernel, arguments, outputs)
+    results = list(result) if isinstance(result, list | tuple) else [result]
+    if len(results) < len(outputs) or (
+        len(results) > len(outputs) and signature.outputs[-1][0].repeated
+    ):
+        raise InvalidModel(f"has {len(outputs)} outputs, but its arguments give {len(results)}")
+    for arg, positions in signature.outputs:
+        for position in range(positions.start, positions.stop):
+            operand = outputs[position]
+            data = _stored(np.asarray(results[position]), operand)
+            if nchw and arg.layout:
+                data = data.transpose(TO_NCHW)
+            # What an internal operand declares yields to what is computed.
+            if data.shape != operand.shape and operand.role == "output":
+                _check_declared_shape(operand, data.shape)
+            values[operation.outputs[position]] = Tensor(operand, data)
+
+
+def _arguments(signature: Signature, values: list[Any]) -> dict[str, Any]:
+    arguments = signature.arguments(values, _number)
+    nchw = arguments.get("nchw")
+    for arg, _ in signature.inputs:
+        if not (arg.omittable or (nchw and arg.layout)):
+            continue
+        value = arguments[arg.name]
+        if not isinstance(value, Tensor):
+            continue
+        # NNAPI cannot tell an input or constant without bytes from an omitted one.
+        if arg.omittable and value.data.size == 0 and value.operand.role != "internal":
+            arguments[arg.name] = arg.default
+        elif nchw and arg.layout and value.data.ndim == 4:
+            arguments[arg.name] = Tensor(value.operand, value.data.transpose(TO_NHWC))
+    return arguments
+
+
+def _number(value: Tensor) -> Any:
+    if value.data.size != 1:
+        raise InvalidModel(f'operand "{value.operand.name}" must be a single number')
+    return value.data.item()
+
+
+@cache
+def _unwanted(kernel: Kernel, offered: tuple[str, ...]) -> tuple[str, ...]:
+    parameters = inspect.signature(kernel).parameters
+    takes_rest = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    droppable = ("out", "outputs", "nchw") if takes_rest else offered
+    return tuple(name for name in offered if name in droppable and name not in parameters)
+
+
+def _call(kernel: Kernel, arguments: dict[str, Any], outputs: list[Operand]) -> Any:
+    offered = {**arguments, "out": outputs[0], "outputs": outputs}
+    for name in _unwanted(kernel, tuple(offered)):
+        del offered[name]
+    return kernel(**offered)
+
+
+def _stored(result: Array, operand: Operand) -> Array:
+    if operand.type.is_quantized and result.dtype.kind == "f":
+        return quantize(result, operand)
+    return result.astype(operand.type.dtype, copy=False)
+
+
+def _check_declared_shape(operand: Operand, shape: tuple[int, ...]) -> None:
+    declared = operand.shape
+    if declared and (
+        len(declared) != len(shape)
+        or any(size not in (0, actual) for size, actual in zip(declared, shape, strict=True))
+    ):
+        raise _at(
+            operand.line,
+            f'output "{operand.name}" is declared as {list(declared)}, '
+            f"but the arguments give {list(shape)}",
+        )

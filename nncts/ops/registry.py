@@ -1,0 +1,57 @@
+"""Every known operation, by name."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+from nncts.errors import UnknownOperation, UsageError, did_you_mean
+from nncts.ops.declaration import Op
+
+FAMILIES = (
+    "arithmetic",
+    "elementwise",
+    "activation",
+    "logic",
+    "reduction",
+    "shaping",
+    "indexing",
+    "creation",
+    "convolution",
+    "pooling",
+    "resize",
+    "rearrange",
+    "matrix",
+    "normalization",
+    "control_flow",
+    "lookup",
+    "sampling",
+    "sparse",
+    "rnn",
+    "lstm",
+    "quantized_lstm",
+    "roi",
+    "detection",
+)
+
+_operations: dict[str, Op] = {
+    op.name: op
+    for family in FAMILIES
+    for op in import_module(f"nncts.ops.kernels.{family}").OPERATIONS
+}
+
+
+def operations() -> Mapping[str, Op]:
+    return _operations
+
+
+def lookup(name: str) -> Op:
+    try:
+        return _operations[name]
+    except KeyError:
+        suggestion = did_you_mean(name, _operations) or "`nncts ops` lists them"
+        raise UnknownOperation(f'no operation is named "{name}"; {suggestion}') from None
+
+
+def register(op: Op) -> None:
+    """Add a vendor's operation."""
+    if _operations.setdefault(op.name, op) is not op:
+        raise UsageError(f'the operation "{op.name}" is declared twice')

@@ -1,0 +1,95 @@
+"""A call's arguments against the rules in its declaration."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+from nncts.errors import InvalidModel
+from nncts.graph.model import Operand
+from nncts.ops.declaration import Arg
+from nncts.ops.decode import Signature
+from nncts.ops.rules import Arguments
+from nncts.ops.tensor import Tensor
+
+# Specs write scales such as a bias's as rounded decimals.
+_SCALE_TOLERANCE = 1e-5
+
+
+def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
+    """Raise InvalidModel, naming the argument, if the call breaks a declared rule."""
+    sizes: dict[str, tuple[int, str]] = {}
+    for arg, _ in signature.inputs:
+        given = arguments[arg.name]
+        for value in given if arg.repeated else (given,):
+            if value is None:
+                if not arg.omittable:
+                    raise InvalidModel(f'"{arg.name}" is omitted, but is required')
+            elif isinstance(value, Tensor):
+                _check_shape(arg, value.data.shape, sizes)
+    # Values and quantization refer to other arguments, which are now known to be there.
+    for arg, _ in signature.inputs:
+        given = arguments[arg.name]
+        if given is None or (arg.values is None and arg.quantization is None):
+            continue
+        for value in given if arg.repeated else (given,):
+            if arg.scalar:
+                _check_values(arg, (value,), arguments)
+            elif value is not None:
+                _check_quantization(arg, value.operand, arguments)
+                if arg.values is not None:
+                    _check_values(arg, value.data.ravel().tolist(), arguments)
+    for arg, positions in signature.outputs:
+        if arg.quantization is not None:
+            for operand in outputs[positions]:
+                _check_quantization(arg, operand, arguments)
+
+
+@cache
+def dimensions(pattern: str) -> tuple[bool, tuple[str, ...]]:
+    """Whether a shape pattern allows more leading dimensions, and the names of the others."""
+    return pattern.startswith("..."), tuple(pattern.removeprefix("...").split())
+
+
+def _check_shape(arg: Arg, shape: tuple[int, ...], sizes: dict[str, tuple[int, str]]) -> None:
+    least, most = arg.rank
+    names: tuple[str, ...] = ()
+    if arg.shape is not None:
+        open_ended, names = dimensions(arg.shape)
+        least, most = (max(least, len(names)), most) if open_ended else (len(names), len(names))
+    if len(shape) < least or (most is not None and len(shape) > most):
+        needed = f"at least {least}" if len(shape) < least else f"at most {most}"
+        raise InvalidModel(
+            f'"{arg.name}" has rank {len(shape)}, but needs {least if least == most else needed}'
+        )
+    for name, size in zip(reversed(names), reversed(shape), strict=False):
+        if name == "_":
+            continue
+        if name.isdigit():
+            needed_size, source = int(name), ""
+        else:
+            needed_size, source = sizes.setdefault(name, (size, arg.name))
+        if size != needed_size:
+            reason = f', where {name} is {needed_size} in "{source}"' if source else ""
+            raise InvalidModel(
+                f'"{arg.name}" has shape {list(shape)}, but needs [{", ".join(names)}]{reason}'
+            )
+
+
+def _check_values(arg: Arg, values: Sequence[float], arguments: Arguments) -> None:
+    for value in values:
+        if arg.values is not None and not arg.values.allows(value, arguments):
+            verb = "is" if arg.scalar else "holds"
+            raise InvalidModel(f'"{arg.name}" {verb} {value}, but must be {arg.values}')
+
+
+def _check_quantization(arg: Arg, operand: Operand, arguments: Arguments) -> None:
+    needed = arg.quantization and arg.quantization.needed(operand.type, arguments)
+    if needed is None:
+        return
+    scale, zero_point = needed
+    close = math.isclose(operand.scale, scale, rel_tol=_SCALE_TOLERANCE)
+    if not close or operand.zero_point != zero_point:
+        raise InvalidModel(
+            f'"{arg.name}" has scale {operand.scale:g} and zero point {operand.zero_point}, '
+            f"but needs {scale:g} and {zero_point} ({arg.quantization})"
+        )

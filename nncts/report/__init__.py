@@ -1,0 +1,1 @@
+"""Console, JUnit, Markdown and HTML reports, each a function of the results."""

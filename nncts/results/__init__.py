@@ -1,0 +1,1 @@
+"""Outcomes, stored runs, baselines, diffs and diagnosis."""

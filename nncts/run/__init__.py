@@ -1,0 +1,1 @@
+"""Selection, modes and worker processes."""

@@ -1,0 +1,1 @@
+"""The spec language, its variations and the sandbox that runs it."""
