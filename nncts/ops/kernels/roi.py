@@ -1,0 +1,213 @@
+"""Operations on regions of interest of a feature map."""
+
+import math
+
+import numpy as np
+
+from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import round_half_away
+from nncts.graph.types import F16
+from nncts.ops.declaration import BOOL, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.ops.fixed_point import finish, rescale
+from nncts.ops.kernels.boxes import BATCHES, STRIDES, check_batches, check_corners, pixels
+from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, SameAs
+from nncts.ops.tensor import Tensor, limit_size, require
+
+# Quantized interpolation counts its weights in this unit.
+_WEIGHT_STEP = np.float32(1 / 255)
+# How far, in cells, refinement may move a keypoint.
+_MAX_KEYPOINT_SHIFT = 1.5
+
+Taps = tuple[tuple[Array, Array], tuple[Array, Array]]
+"""The cells before and after each sample, each with its weights; all shaped [bins, samples]."""
+
+
+def _regions(
+    input: Tensor, boxes: Tensor, batches: Tensor, stride_height: float, stride_width: float
+) -> Array:
+    """The boxes in the feature map's coordinates."""
+    require(input.data.size, "input", "must not be empty")
+    if not boxes.data.size:
+        return boxes.data
+    images, height, width, _ = input.shape
+    check_batches(batches.data, images)
+    regions: Array = boxes.real * (1 / np.array([stride_width, stride_height] * 2, np.float32))
+    check_corners(regions, "boxes")
+    inside = (regions >= 0) & (regions <= [width, height, width, height])
+    require(inside.all(), "boxes", 'holds a box that reaches outside "input"')
+    return regions
+
+
+def _bin_size(start: np.float32, stop: np.float32, bins: int) -> np.float32:
+    return max(stop - start, np.float32(1)) / np.float32(bins)
+
+
+def _taps(start: np.float32, bin_size: np.float32, bins: int, samples: int, cells: int) -> Taps:
+    spacing = bin_size / np.float32(samples)
+    firsts = bin_size * np.arange(bins, dtype=np.float32) + start + spacing / 2
+    places = firsts[:, None] + spacing * np.arange(samples, dtype=np.float32)
+    places = np.minimum(places, cells - 1)
+    fraction = places % 1
+    before = places.astype(np.intp)
+    return (before, 1 - fraction), (np.minimum(before + 1, cells - 1), fraction)
+
+
+def _mean_of_samples(
+    input: Tensor, batch: int, row_taps: Taps, column_taps: Taps, out: Operand
+) -> Array:
+    image, quantized = input.data[batch], input.type.is_quantized
+    total = np.zeros((), np.int64 if quantized else np.float32)
+    for rows, row_weights in row_taps:
+        for columns, column_weights in column_taps:
+            cells = image[rows[:, :, None, None], columns]
+            weights = np.multiply.outer(row_weights, column_weights)[..., None]
+            if quantized:
+                cells = cells.astype(np.int64) - input.zero_point
+                weights = round_half_away(weights / _WEIGHT_STEP).astype(np.int64)
+            total = total + (weights * cells).sum(axis=(1, 3))
+    samples = rows.shape[1] * columns.shape[1]
+    if not quantized:
+        return total / samples
+    return finish(rescale(total, float(input.scale * _WEIGHT_STEP / out.scale / samples)), out)
+
+
+def roi_align(
+    input: Tensor,
+    boxes: Tensor,
+    batches: Tensor,
+    output_height: int,
+    output_width: int,
+    stride_height: float,
+    stride_width: float,
+    samples_height: int,
+    samples_width: int,
+    out: Operand,
+) -> Array:
+    regions = _regions(input, boxes, batches, stride_height, stride_width)
+    _, height, width, depth = input.shape
+    result = _blank(input, len(regions), output_height, output_width)
+    for index, (left, top, right, bottom) in enumerate(regions):
+        bin_height = _bin_size(top, bottom, output_height)
+        bin_width = _bin_size(left, right, output_width)
+        down = samples_height or math.ceil(bin_height)
+        across = samples_width or math.ceil(bin_width)
+        limit_size((output_height, down, output_width, across, depth))
+        row_taps = _taps(top, bin_height, output_height, down, height)
+        column_taps = _taps(left, bin_width, output_width, across, width)
+        result[index] = _mean_of_samples(input, batches.data[index], row_taps, column_taps, out)
+    return result
+
+
+def _blank(input: Tensor, regions: int, height: int, width: int) -> Array:
+    shape = (regions, height, width, input.shape[3])
+    limit_size((max(regions, 1), *shape[1:]))
+    return np.empty(shape, input.data.dtype)
+
+
+def _bin_bounds(first: np.float32, last: np.float32, bins: int, cells: int) -> Array:
+    """Each bin's start and stop, one after the other. Neighbours share a cell that an edge cuts."""
+    edges = (last - first + 1) / np.float32(bins) * np.arange(bins + 1, dtype=np.float32) + first
+    bounds = np.stack([np.floor(edges[:-1]), np.ceil(edges[1:])], axis=1).ravel()
+    return np.minimum(bounds, cells).astype(np.intp)
+
+
+def roi_pooling(
+    input: Tensor,
+    boxes: Tensor,
+    batches: Tensor,
+    output_height: int,
+    output_width: int,
+    stride_height: float,
+    stride_width: float,
+) -> Array:
+    regions = _regions(input, boxes, batches, stride_height, stride_width)
+    _, height, width, depth = input.shape
+    result = _blank(input, len(regions), output_height, output_width)
+    limit_size((output_height, width, depth))
+    # A bin that lies past the edge reads this border of zeros, and no other bin does.
+    padded = np.pad(input.data, ((0, 0), (0, 1), (0, 1), (0, 0)), constant_values=input.zero_point)
+    for index, (left, top, right, bottom) in enumerate(round_half_away(regions)):
+        rows = _bin_bounds(top, bottom, output_height, height)
+        columns = _bin_bounds(left, right, output_width, width)
+        window = padded[batches.data[index], : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        by_row = np.maximum.reduceat(window, rows, axis=0)[::2]
+        result[index] = np.maximum.reduceat(by_row, columns - columns[0], axis=1)[:, ::2]
+    return result
+
+
+def _refine_peak(near: Array, flatness: float) -> tuple[Array, Array]:
+    """The height and [x, y] offset of the vertex of a quadric through a peak's 3 x 3 cells."""
+    peak = near[1, 1]
+    dx, dy = (near[1, 2] - near[1, 0]) / 2, (near[2, 1] - near[0, 1]) / 2
+    dxx, dyy = near[1, 0] - 2 * peak + near[1, 2], near[0, 1] - 2 * peak + near[2, 1]
+    dxy = (near[2, 2] - near[2, 0] - near[0, 2] + near[0, 0]) / 4
+    determinant = dxx * dyy - dxy * dxy
+    flat = np.abs(determinant) < flatness * (1 + dxx * dyy)
+    shift = np.where(flat, 0, np.stack([dxy * dy - dyy * dx, dxy * dx - dxx * dy]) / determinant)
+    x, y = shift * np.minimum(1, _MAX_KEYPOINT_SHIFT / np.abs(shift).max(axis=0))
+    height = peak + dx * x + dy * y + (dxx * x * x + 2 * dxy * x * y + dyy * y * y) / 2
+    return height, np.stack([x, y], axis=-1)
+
+
+def heatmap_max_keypoint(heatmaps: Tensor, boxes: Tensor) -> tuple[Array, Array]:
+    count, size, _, keypoints = heatmaps.shape
+    require(size >= 2, "heatmaps", "must be at least 2 cells high and wide")
+    heat, frames = heatmaps.real, boxes.real[:, None]
+    check_corners(frames, "boxes")
+    rows, columns = np.divmod(heat.reshape(count, size * size, keypoints).argmax(axis=1), size)
+    mirrored = np.array([1, *range(size), size - 2])
+    around = np.arange(3)[:, None, None]
+    near = heat[
+        np.arange(count)[:, None],
+        mirrored[rows + around][:, None],
+        mirrored[columns + around],
+        np.arange(keypoints),
+    ]
+    scores, shift = _refine_peak(near, 1e-3 if heatmaps.type is F16 else 1e-5)
+    places = (np.stack([columns, rows], axis=-1).astype(np.float32) + shift + 0.5) / size
+    return scores, places * (frames[..., 2:] - frames[..., :2]) + frames[..., :2]
+
+
+_TYPES = (*FLOATS, *QUANT8)
+_NCHW = scalar("nchw", BOOL)
+_REGIONS = (
+    Arg("input", shape="N H W C", layout=True),
+    pixels("boxes", "R 4"),
+    BATCHES,
+    scalar("output_height", values=POSITIVE),
+    scalar("output_width", values=POSITIVE),
+    *STRIDES,
+)
+
+OPERATIONS = (
+    Op(
+        "ROI_ALIGN",
+        81,
+        _TYPES,
+        takes(
+            *_REGIONS,
+            scalar("samples_height", values=NOT_NEGATIVE),
+            scalar("samples_width", values=NOT_NEGATIVE),
+            _NCHW,
+        ),
+        gives(Arg("output", layout=True)),
+        roi_align,
+    ),
+    Op(
+        "ROI_POOLING",
+        82,
+        _TYPES,
+        takes(*_REGIONS, _NCHW),
+        gives(Arg("output", layout=True, quantization=SameAs())),
+        roi_pooling,
+        copies=True,
+    ),
+    Op(
+        "HEATMAP_MAX_KEYPOINT",
+        56,
+        _TYPES,
+        takes(Arg("heatmaps", shape="R S S K", layout=True), pixels("boxes", "R 4"), _NCHW),
+        gives(Arg("scores"), pixels("keypoints", "R K 2")),
+        heatmap_max_keypoint,
+    ),
+)
