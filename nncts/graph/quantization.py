@@ -34,9 +34,19 @@ def saturate(values: Array, operand: Operand) -> Array:
 
 
 def quantize(real: Array, operand: Operand) -> Array:
-    # Bounded first, because infinity has no fraction to round.
-    steps = np.minimum(np.maximum(real / scales(operand, real.ndim), -(2.0**31)), 2.0**31)
+    # Bounded first, because infinity has no fraction to round. NaN saturates, as in NNAPI.
+    steps = np.maximum(np.fmin(real / scales(operand, real.ndim), 2.0**31), -(2.0**31))
     return saturate(round_half_away(steps) + operand.zero_point, operand)
+
+
+def requantize(stored: Array, operand: Operand, out: Operand) -> Array:
+    """An operand's stored values, as `out`, which has the same type, would store them."""
+    same = (operand.scale, operand.zero_point) == (out.scale, out.zero_point)
+    if same or not out.type.is_quantized:
+        return stored
+    # Unlike in `quantize`, NNAPI adds the zero point before it rounds.
+    steps = dequantize(stored, operand).astype(np.float64) / out.scale + out.zero_point
+    return saturate(round_half_away(np.clip(steps, -(2.0**31), 2.0**31)), out)
 
 
 def quantization_fault(operand: Operand) -> str | None:

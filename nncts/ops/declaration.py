@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, OperandType
-from nncts.ops.rules import Domain, OneOf, Quantization
+from nncts.ops.rules import Domain, OneOf, Quantization, SameAs
 
 Types = tuple[OperandType, ...]
 TypeRule = Types | Mapping[OperandType, Types] | None
@@ -16,12 +17,17 @@ TypeRule = Types | Mapping[OperandType, Types] | None
 
 FLOATS: Types = (F32, F16)
 QUANT8: Types = (Q8, Q8_SIGNED)
+NUMBERS: Types = (*FLOATS, *QUANT8, I32)
 INT: Types = (OperandType.INT32,)
 BOOL: Types = (OperandType.BOOL,)
 FLOAT: TypeRule = {
     type: (OperandType.FLOAT16 if type is F16 else OperandType.FLOAT32,) for type in OperandType
 }
 """A float scalar, which is float16 exactly where the operation's type is."""
+NUMBER: TypeRule = {
+    type: (OperandType[type.label.upper()],) if type.is_float else INT for type in NUMBERS
+}
+"""A scalar that holds one stored value of the operation's type."""
 BIAS: TypeRule = {type: (I32 if type.is_quantized else type,) for type in OperandType}
 
 
@@ -32,7 +38,8 @@ class Arg(Struct, frozen=True):
     types: TypeRule = None
     shape: str | None = None
     """Its dimensions, such as `"N H W C"`. Equal names in a call must be equal sizes; a number is
-    that size, `_` is any, and a leading `...` is any number of dimensions."""
+    that size, `rank(input)` is the rank of that earlier argument, `_` is any, and a leading `...`
+    is any number of dimensions."""
     rank: tuple[int, int | None] = (0, None)
     """The least and greatest rank, where `shape` does not say."""
     scalar: bool = False
@@ -49,6 +56,10 @@ class Arg(Struct, frozen=True):
     """An image that follows the `nchw` argument. `shape` and the kernel always have it as NHWC."""
     also: Types = ()
     """Types that it takes beyond the NNAPI standard."""
+    shaped_as: str = ""
+    """An earlier argument, or the first operand of this repeated one, whose shape it must have."""
+    broadcasts: bool = False
+    """Its shape must broadcast with those of the call's other arguments that say so."""
 
     def allowed(self, own_type: OperandType) -> Types:
         if self.types is None:
@@ -112,10 +123,21 @@ class Op(Struct, frozen=True, eq=False):
     def standard(self) -> bool:
         return not (self.name.endswith("_EX") or self.extension or self.tflite_custom)
 
+    def alias(self, name: str, code: int | None, **changes: Any) -> "Op":
+        """This operation in other clothes."""
+        types = self.types + self.also
+        return replace(
+            self, name=name, code=code, types=types, also=(), same_as=self.name, **changes
+        )
+
 
 def takes(*args: Arg, optional: Sequence[Sequence[Arg]] = ()) -> list[Form]:
     """The forms of an operation that has only one."""
     return [Form(args, optional)]
+
+
+def broadcasting(*names: str, rank: tuple[int, int | None] = (1, None)) -> list[Arg]:
+    return [Arg(name, rank=rank, broadcasts=True) for name in names]
 
 
 def gives(*outputs: Arg, optional: Sequence[Sequence[Arg]] = ()) -> Form:
@@ -124,3 +146,6 @@ def gives(*outputs: Arg, optional: Sequence[Sequence[Arg]] = ()) -> Form:
 
 ACTIVATION = scalar("activation", values=OneOf({0: "none", 1: "relu", 2: "relu1", 3: "relu6"}))
 NCHW = scalar("nchw", BOOL, default=False)
+OUTPUT = gives(Arg("output"))
+MOVED_OUTPUT = gives(Arg("output", quantization=SameAs()))
+"""Of an operation that only moves or picks the values of its `input`."""

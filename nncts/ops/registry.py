@@ -13,6 +13,8 @@ FAMILIES = (
     "logic",
     "reduction",
     "shaping",
+    "joining",
+    "padding",
     "indexing",
     "creation",
     "convolution",

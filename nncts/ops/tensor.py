@@ -13,6 +13,7 @@ from nncts.graph.quantization import dequantize
 from nncts.graph.types import OperandType
 
 MAX_ELEMENTS = 2**27
+MAX_RANK = 32
 
 
 class Tensor(Struct, frozen=True, gc=False):
@@ -70,7 +71,10 @@ def require(condition: object, argument: str, problem: str) -> None:
 
 def limit_size(shape: Sequence[int]) -> None:
     """Call before making an array whose size comes from arguments' values or from broadcasting."""
-    if math.prod(int(size) for size in shape) > MAX_ELEMENTS:
+    if len(shape) > MAX_RANK:
+        raise TooLarge(f"rank {len(shape)} is past the reference kernels' limit of {MAX_RANK}")
+    # NumPy refuses an empty array too, if its other dimensions are huge.
+    if math.prod(int(size) or 1 for size in shape) > MAX_ELEMENTS:
         raise TooLarge(
             f"a tensor of shape {[int(size) for size in shape]} is past "
             f"the reference kernels' limit of {MAX_ELEMENTS:,} elements"

@@ -4,12 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import cache
 
+import numpy as np
+
 from nncts.errors import InvalidModel
 from nncts.graph.model import Operand
 from nncts.ops.declaration import Arg
 from nncts.ops.decode import Signature
-from nncts.ops.rules import Arguments
-from nncts.ops.tensor import Tensor
+from nncts.ops.rules import Arguments, first_tensor
+from nncts.ops.tensor import Tensor, limit_size
 
 # Specs write scales such as a bias's as rounded decimals.
 _SCALE_TOLERANCE = 1e-5
@@ -18,6 +20,7 @@ _SCALE_TOLERANCE = 1e-5
 def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
     """Raise InvalidModel, naming the argument, if the call breaks a declared rule."""
     sizes: dict[str, tuple[int, str]] = {}
+    common: tuple[int, ...] = ()
     for arg, _ in signature.inputs:
         given = arguments[arg.name]
         for value in given if arg.repeated else (given,):
@@ -25,7 +28,9 @@ def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Opera
                 if not arg.omittable:
                     raise InvalidModel(f'"{arg.name}" is omitted, but is required')
             elif isinstance(value, Tensor):
-                _check_shape(arg, value.data.shape, sizes)
+                _check_shape(arg, value.data.shape, sizes, arguments)
+                if arg.broadcasts:
+                    common = _broadcast(arg, value.data.shape, common)
     # Values and quantization refer to other arguments, which are now known to be there.
     for arg, _ in signature.inputs:
         given = arguments[arg.name]
@@ -50,7 +55,29 @@ def dimensions(pattern: str) -> tuple[bool, tuple[str, ...]]:
     return pattern.startswith("..."), tuple(pattern.removeprefix("...").split())
 
 
-def _check_shape(arg: Arg, shape: tuple[int, ...], sizes: dict[str, tuple[int, str]]) -> None:
+def _broadcast(arg: Arg, shape: tuple[int, ...], common: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that this argument and the earlier ones broadcast to."""
+    if not common or shape == common:
+        return shape
+    if shape == (1,):
+        return common
+    try:
+        common = np.broadcast_shapes(common, shape)
+    except ValueError:
+        raise InvalidModel(
+            f'"{arg.name}" has shape {list(shape)}, which does not broadcast with {list(common)}'
+        ) from None
+    limit_size(common)
+    return common
+
+
+def _check_shape(
+    arg: Arg, shape: tuple[int, ...], sizes: dict[str, tuple[int, str]], arguments: Arguments
+) -> None:
+    if arg.shaped_as and shape != (other := first_tensor(arguments, arg.shaped_as).shape):
+        raise InvalidModel(
+            f'"{arg.name}" has shape {list(shape)}, but needs {list(other)}, as "{arg.shaped_as}"'
+        )
     least, most = arg.rank
     names: tuple[str, ...] = ()
     if arg.shape is not None:
@@ -66,6 +93,9 @@ def _check_shape(arg: Arg, shape: tuple[int, ...], sizes: dict[str, tuple[int, s
             continue
         if name.isdigit():
             needed_size, source = int(name), ""
+        elif name.startswith("rank("):
+            source = name.removeprefix("rank(").removesuffix(")")
+            needed_size = first_tensor(arguments, source).data.ndim
         else:
             needed_size, source = sizes.setdefault(name, (size, arg.name))
         if size != needed_size:

@@ -1,46 +1,110 @@
 """Arithmetic on two tensors that broadcast against each other."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import requantize
 from nncts.graph.types import I32
-from nncts.ops.declaration import ACTIVATION, FLOATS, QUANT8, Arg, Op, gives, takes
+from nncts.ops.declaration import (
+    ACTIVATION,
+    FLOATS,
+    NUMBERS,
+    OUTPUT,
+    QUANT8,
+    Op,
+    broadcasting,
+    takes,
+)
 from nncts.ops.fixed_point import activate, finish, rescale
-from nncts.ops.tensor import Tensor, limit_size, require
+from nncts.ops.tensor import Tensor, require
 
 # Headroom for bringing both operands to one scale without losing their low bits.
 _ADD_SHIFT = 20
 
 
-def check_broadcast(a: Tensor, b: Tensor) -> None:
-    if a.shape != b.shape and b.shape != (1,):
-        try:
-            limit_size(np.broadcast_shapes(a.shape, b.shape))
-        except ValueError:
-            raise InvalidModel(
-                f'"b" has shape {list(b.shape)}, which does not broadcast with {list(a.shape)}'
-            ) from None
+def _unquantized(combine: np.ufunc, a: Tensor, b: Tensor, activation: int) -> Array:
+    require(a.type is not I32 or not activation, "activation", "must be 0 for int32")
+    return activate(combine(a.real, b.real), activation)
+
+
+@lru_cache(maxsize=256)
+def _addends(dtype: str, zero_point: int, factor: float) -> Array:
+    """What each stored value adds to a sum. A negative one finds its entry from the end."""
+    stored = np.arange(256).astype(dtype).astype(np.int64)
+    return rescale((stored - zero_point) << _ADD_SHIFT, factor)
 
 
 def add_or_subtract(
     combine: np.ufunc, a: Tensor, b: Tensor, activation: int, out: Operand
 ) -> Array:
-    check_broadcast(a, b)
     if not a.type.is_quantized:
-        require(a.type is not I32 or not activation, "activation", "must be 0 for int32")
-        return activate(combine(a.real, b.real), activation)
+        return _unquantized(combine, a, b, activation)
     common = 2 * max(a.scale, b.scale)
-    total = combine(*(rescale(x.centered << _ADD_SHIFT, x.scale / common) for x in (a, b)))
-    return finish(rescale(total, common / (2**_ADD_SHIFT * out.scale)), out, activation)
+    terms = [_addends(x.type.dtype, x.zero_point, x.scale / common).take(x.data) for x in (a, b)]
+    return finish(rescale(combine(*terms), common / (2**_ADD_SHIFT * out.scale)), out, activation)
 
 
-_FUSED = takes(Arg("a", rank=(0, 4)), Arg("b", rank=(0, 4)), ACTIVATION)
-_RESULT = gives(Arg("output"))
+def _product_scale(a: Tensor, b: Tensor) -> float:
+    return float(np.float32(a.scale) * np.float32(b.scale))
+
+
+def multiply(a: Tensor, b: Tensor, activation: int, out: Operand) -> Array:
+    if not a.type.is_quantized:
+        return _unquantized(np.multiply, a, b, activation)
+    scale = _product_scale(a, b)
+    if out.scale <= scale:
+        raise InvalidModel(
+            f'"output" has scale {out.scale:g}, but needs one above {scale:g} '
+            '(scale of "a" times that of "b")'
+        )
+    return finish(rescale(a.centered * b.centered, scale / out.scale), out, activation)
+
+
+def divide(a: Tensor, b: Tensor, activation: int) -> Array:
+    return _unquantized(np.floor_divide if a.type is I32 else np.divide, a, b, activation)
+
+
+def power(a: Tensor, b: Tensor) -> Array:
+    result: Array = np.power(a.real, b.real, dtype=np.float64)
+    return result
+
+
+def extreme(pick: np.ufunc, a: Tensor, b: Tensor, out: Operand) -> Array:
+    result: Array = pick(requantize(a.data, a.operand, out), requantize(b.data, b.operand, out))
+    return result
+
+
+def prelu(input: Tensor, alpha: Tensor, out: Operand) -> Array:
+    if not input.type.is_quantized:
+        real = input.real
+        return np.where(real >= 0, real, real * alpha.real)
+    centered = input.centered
+    kept = rescale(centered, float(np.float32(input.scale) / np.float32(out.scale)))
+    sloped = rescale(centered * alpha.centered, _product_scale(input, alpha) / out.scale)
+    return finish(np.where(centered >= 0, kept, sloped), out)
+
+
+def squared_difference(a: Tensor, b: Tensor) -> Array:
+    result: Array = np.square(a.real - b.real)
+    return result
+
+
+_FUSED = takes(*broadcasting("a", "b", rank=(0, 4)), ACTIVATION)
+_PAIR = takes(*broadcasting("a", "b"))
+_ADD = Op("ADD", 0, NUMBERS, _FUSED, OUTPUT, partial(add_or_subtract, np.add))
 
 OPERATIONS = (
-    Op("ADD", 0, (*FLOATS, *QUANT8, I32), _FUSED, _RESULT, partial(add_or_subtract, np.add)),
-    Op("SUB", 36, (*FLOATS, *QUANT8, I32), _FUSED, _RESULT, partial(add_or_subtract, np.subtract)),
+    _ADD,
+    Op("SUB", 36, NUMBERS, _FUSED, OUTPUT, partial(add_or_subtract, np.subtract)),
+    Op("MUL", 18, NUMBERS, _FUSED, OUTPUT, multiply),
+    Op("DIV", 30, (*FLOATS, I32), _FUSED, OUTPUT, divide),
+    Op("POW", 70, FLOATS, _PAIR, OUTPUT, power),
+    Op("MAXIMUM", 65, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.maximum)),
+    Op("MINIMUM", 66, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.minimum)),
+    Op("PRELU", 71, (*FLOATS, *QUANT8), takes(*broadcasting("input", "alpha")), OUTPUT, prelu),
+    Op("SQUARED_DIFFERENCE_EX", 50006, FLOATS, _PAIR, OUTPUT, squared_difference),
+    _ADD.alias("ADDV2_EX", 50039),
 )

@@ -1,0 +1,94 @@
+"""New tensors, made from a few numbers or from another tensor's shape."""
+
+import math
+
+import numpy as np
+
+from nncts.errors import InvalidModel
+from nncts.graph.model import Array, Operand
+from nncts.graph.types import B8, F32, I32, Q8_PER_CHANNEL, Q8_SYMM, Q16_ASYMM, Q16_SYMM
+from nncts.ops.declaration import (
+    FLOATS,
+    INT,
+    NUMBER,
+    NUMBERS,
+    OUTPUT,
+    Arg,
+    Op,
+    gives,
+    scalar,
+    takes,
+)
+from nncts.ops.rules import NOT_NEGATIVE
+from nncts.ops.tensor import Tensor, limit_size
+
+
+def fill(shape: Tensor, value: float, out: Operand) -> Array:
+    sizes = shape.data.tolist()
+    limit_size(sizes)
+    return np.full(sizes, value, out.type.dtype)
+
+
+def rank(input: Tensor) -> Array:
+    return np.array(input.data.ndim)
+
+
+def shape_of(input: Tensor) -> Array:
+    return np.array(input.shape)
+
+
+def zeros_like(input: Tensor) -> Array:
+    return np.zeros_like(input.data)
+
+
+def count_from(start: float, limit: float, delta: float, out: Operand) -> Array:
+    # In float32, as drivers count: from 0 to 0.3 by 0.1 is 3 steps there, but a little more here.
+    number = np.float32 if out.type.is_float else np.float64
+    steps = number(limit - start) / number(delta)
+    if not 0 <= steps < math.inf:
+        raise InvalidModel(f'"delta" is {delta:g}, which never leads from {start:g} to {limit:g}')
+    count = math.ceil(steps)
+    limit_size((count,))
+    return start + delta * np.arange(count)
+
+
+_SHAPE = Arg("shape", (I32,), "_", values=NOT_NEGATIVE)
+_FILL = Op(
+    "FILL",
+    100,
+    (*FLOATS, I32),
+    takes(_SHAPE, scalar("value", NUMBER)),
+    OUTPUT,
+    fill,
+    typed_by="output",
+)
+
+OPERATIONS = (
+    _FILL,
+    _FILL.alias("FILL_EX", 50029, forms=takes(_SHAPE, scalar("value", None))),
+    Op(
+        "RANK",
+        101,
+        (*NUMBERS, B8, Q8_SYMM, Q8_PER_CHANNEL, Q16_SYMM, Q16_ASYMM),
+        takes(Arg("input", rank=(1, None))),
+        gives(scalar("output", INT)),
+        rank,
+    ),
+    Op(
+        "SHAPE_EX",
+        50026,
+        (*NUMBERS, B8),
+        takes(Arg("input")),
+        gives(Arg("output", (I32,))),
+        shape_of,
+    ),
+    Op("ZEROS_LIKE_EX", 50031, (*FLOATS, I32), takes(Arg("input")), OUTPUT, zeros_like),
+    Op(
+        "RANGE_EX",
+        50033,
+        (F32, I32),
+        takes(scalar("start", None), scalar("limit", None), scalar("delta", None)),
+        OUTPUT,
+        count_from,
+    ),
+)

@@ -1,0 +1,71 @@
+"""Comparisons, boolean operations, and choosing by a condition."""
+
+from functools import partial
+
+import numpy as np
+
+from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import requantize
+from nncts.graph.types import B8, Q8
+from nncts.ops.declaration import NUMBERS, OUTPUT, Arg, Op, Types, broadcasting, gives, takes
+from nncts.ops.rules import Fixed
+from nncts.ops.tensor import Tensor
+
+
+def relate(relation: np.ufunc, a: Tensor, b: Tensor) -> Array:
+    result: Array = relation(a.real, b.real)
+    return result
+
+
+def logical_not(input: Tensor) -> Array:
+    return ~input.data
+
+
+def select(condition: Tensor, a: Tensor, b: Tensor, out: Operand) -> Array:
+    if_true, if_false = (requantize(x.data, x.operand, out) for x in (a, b))
+    return np.where(condition.data, if_true, if_false)
+
+
+def _relation(name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8)) -> Op:
+    forms = takes(*broadcasting("a", "b"))
+    return Op(name, code, types, forms, gives(Arg("output", (B8,))), partial(relate, relation))
+
+
+_EQUAL = _relation("EQUAL", 48, np.equal)
+_SELECT = Op(
+    "SELECT",
+    84,
+    NUMBERS,
+    takes(
+        Arg("condition", (B8,), rank=(1, None)),
+        Arg("a", shaped_as="condition"),
+        Arg("b", shaped_as="condition"),
+    ),
+    OUTPUT,
+    select,
+    typed_by="a",
+)
+
+OPERATIONS = (
+    _EQUAL,
+    _relation("NOT_EQUAL", 68, np.not_equal),
+    _relation("GREATER", 53, np.greater),
+    _relation("GREATER_EQUAL", 54, np.greater_equal),
+    _relation("LESS", 58, np.less),
+    _relation("LESS_EQUAL", 59, np.less_equal),
+    _relation("LOGICAL_AND", 61, np.logical_and, (B8,)),
+    _relation("LOGICAL_OR", 63, np.logical_or, (B8,)),
+    Op("LOGICAL_NOT", 62, (B8,), takes(Arg("input", rank=(1, None))), OUTPUT, logical_not),
+    _SELECT,
+    # It is older than the boolean type, so its truth values are also bytes.
+    _EQUAL.alias(
+        "EQUAL_EX", 50011, outputs=gives(Arg("output", (Q8, B8), quantization=Fixed({Q8: (1, 0)})))
+    ),
+    _SELECT.alias(
+        "SELECT_V2_EX",
+        50030,
+        forms=takes(
+            Arg("condition", (B8,), broadcasts=True), *broadcasting("a", "b", rank=(0, None))
+        ),
+    ),
+)

@@ -1,0 +1,74 @@
+"""A border around a tensor: constant, or mirrored."""
+
+import numpy as np
+
+from nncts.errors import InvalidModel
+from nncts.graph.model import Array
+from nncts.graph.types import I32
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVED_OUTPUT,
+    NUMBER,
+    NUMBERS,
+    QUANT8,
+    Arg,
+    Op,
+    scalar,
+    takes,
+)
+from nncts.ops.rules import NOT_NEGATIVE, OneOf
+from nncts.ops.tensor import Tensor, limit_size
+
+_REFLECT, _SYMMETRIC = 0, 1
+
+
+def _padded_shape(input: Tensor, widths: list[list[int]]) -> list[int]:
+    shape = [size + sum(pair) for size, pair in zip(input.shape, widths, strict=True)]
+    limit_size(shape)
+    return shape
+
+
+def pad(input: Tensor, paddings: Tensor, value: float | None = None) -> Array:
+    """`value` is a stored one; without it, the border means zero."""
+    limits = input.type.limits
+    if value is None:
+        value = input.zero_point
+    elif limits and not limits[0] <= value <= limits[1]:
+        raise InvalidModel(f'"value" is {value}, but must be from {limits[0]} to {limits[1]}')
+    widths = paddings.data.tolist()
+    result = np.full(_padded_shape(input, widths), value, input.data.dtype)
+    inside = [slice(w[0], w[0] + size) for size, w in zip(input.shape, widths, strict=True)]
+    result[tuple(inside)] = input.data
+    return result
+
+
+def mirror_pad(input: Tensor, paddings: Tensor, mode: int) -> Array:
+    widths = paddings.data.tolist()
+    for axis, size in enumerate(input.shape):
+        # Reflection does not repeat the edge, which leaves one value less to mirror.
+        most = max(size - 1, 0) if mode == _REFLECT else size
+        if max(widths[axis]) > most:
+            raise InvalidModel(
+                f'"paddings" is {widths[axis]} for axis {axis}, but must be at most {most}'
+            )
+    _padded_shape(input, widths)
+    return np.pad(input.data, widths, "reflect" if mode == _REFLECT else "symmetric")
+
+
+_INPUT = Arg("input", rank=(1, 4))
+_PADDINGS = Arg("paddings", (I32,), "rank(input) 2", values=NOT_NEGATIVE)
+_VALUE = scalar("value", NUMBER)
+_MODE = scalar("mode", values=OneOf({_REFLECT: "reflect", _SYMMETRIC: "symmetric"}))
+
+OPERATIONS = (
+    Op("PAD", 32, (*FLOATS, *QUANT8), takes(_INPUT, _PADDINGS), MOVED_OUTPUT, pad),
+    Op("PAD_V2", 69, (*FLOATS, *QUANT8), takes(_INPUT, _PADDINGS, _VALUE), MOVED_OUTPUT, pad),
+    Op(
+        "MIRROR_PAD",
+        104,
+        NUMBERS,
+        takes(Arg("input", rank=(1, None)), _PADDINGS, _MODE),
+        MOVED_OUTPUT,
+        mirror_pad,
+    ),
+)

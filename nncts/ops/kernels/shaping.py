@@ -1,0 +1,126 @@
+"""The same values in another shape or order, or repeated."""
+
+import math
+
+import numpy as np
+
+from nncts.errors import InvalidModel
+from nncts.graph.model import Array
+from nncts.graph.types import B8, I32
+from nncts.ops.declaration import FLOATS, MOVED_OUTPUT, NUMBERS, QUANT8, Arg, Op, scalar, takes
+from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
+from nncts.ops.tensor import Tensor, limit_size, require
+
+
+def reshape(input: Tensor, shape: Tensor) -> Array:
+    sizes = shape.data.tolist()
+    require(sizes.count(-1) <= 1, "shape", "holds -1 more than once")
+    known = math.prod(size for size in sizes if size != -1)
+    resolved = [input.data.size // known if size == -1 and known else size for size in sizes]
+    if -1 in resolved or math.prod(resolved) != input.data.size:
+        raise InvalidModel(f'"shape" is {sizes}, but "input" has {input.data.size} elements')
+    limit_size(resolved)
+    return input.data.reshape(resolved)
+
+
+def squeeze(input: Tensor, axes: Tensor | None) -> Array:
+    if axes is None:
+        return np.atleast_1d(input.data.squeeze())
+    distinct = tuple({axis % input.data.ndim for axis in axes.data.tolist()})
+    for axis in distinct:
+        if input.shape[axis] != 1:
+            raise InvalidModel(f'"axes" names axis {axis}, of size {input.shape[axis]} and not 1')
+    return np.atleast_1d(input.data.squeeze(distinct))
+
+
+def expand_dims(input: Tensor, axis: int) -> Array:
+    limit_size((*input.shape, 1))
+    return np.expand_dims(input.data, axis)
+
+
+def transpose(input: Tensor, permutation: Tensor | None) -> Array:
+    if permutation is None:
+        return input.data.transpose()
+    order = permutation.data.tolist()
+    require(len(set(order)) == len(order), "permutation", "names an axis twice")
+    return input.data.transpose(order)
+
+
+def tile(input: Tensor, multiples: Tensor) -> Array:
+    counts = multiples.data.tolist()
+    shape = [size * count for size, count in zip(input.shape, counts, strict=True)]
+    limit_size(shape)
+    return np.tile(input.data, counts)
+
+
+def broadcast_to(input: Tensor, shape: Tensor) -> Array:
+    sizes = shape.data.tolist()
+    limit_size(sizes)
+    try:
+        return np.broadcast_to(input.data, sizes)
+    except ValueError:
+        raise InvalidModel(
+            f'"shape" is {sizes}, to which "input" of shape {list(input.shape)} does not broadcast'
+        ) from None
+
+
+_UP_TO_4D = Arg("input", rank=(0, 4))
+_ANY_RANK = Arg("input", rank=(1, None))
+
+OPERATIONS = (
+    Op(
+        "RESHAPE",
+        22,
+        NUMBERS,
+        takes(_UP_TO_4D, Arg("shape", (I32,), "_", values=Between(-1))),
+        MOVED_OUTPUT,
+        reshape,
+        also=(B8,),
+        copies=True,
+    ),
+    Op(
+        "SQUEEZE",
+        34,
+        (*FLOATS, *QUANT8),
+        takes(_UP_TO_4D, Arg("axes", (I32,), "_", values=Axis(), omittable=True)),
+        MOVED_OUTPUT,
+        squeeze,
+        copies=True,
+    ),
+    Op(
+        "EXPAND_DIMS",
+        50,
+        NUMBERS,
+        takes(_ANY_RANK, scalar("axis", values=Axis(added=1), also=(I32,))),
+        MOVED_OUTPUT,
+        expand_dims,
+        copies=True,
+    ),
+    Op(
+        "TRANSPOSE",
+        37,
+        (*FLOATS, *QUANT8),
+        takes(
+            _UP_TO_4D,
+            Arg("permutation", (I32,), "rank(input)", values=Axis(negative=False), omittable=True),
+        ),
+        MOVED_OUTPUT,
+        transpose,
+    ),
+    Op(
+        "TILE",
+        89,
+        NUMBERS,
+        takes(_ANY_RANK, Arg("multiples", (I32,), "rank(input)", values=NOT_NEGATIVE)),
+        MOVED_OUTPUT,
+        tile,
+    ),
+    Op(
+        "BROADCAST_TO_EX",
+        50038,
+        (*FLOATS, I32),
+        takes(Arg("input"), Arg("shape", (I32,), "_", values=NOT_NEGATIVE)),
+        MOVED_OUTPUT,
+        broadcast_to,
+    ),
+)
