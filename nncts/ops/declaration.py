@@ -42,6 +42,10 @@ class Arg(Struct, frozen=True):
     is any number of dimensions."""
     rank: tuple[int, int | None] = (0, None)
     """The least and greatest rank, where `shape` does not say."""
+    nonzero_from: int | None = None
+    """Its dimensions from this one on cannot be 0. With 1, only the batch may be empty."""
+    channel_axis: int | None = None
+    """The dimension that its scales must follow, if it is quantized per channel."""
     scalar: bool = False
     values: Domain | None = None
     quantization: Quantization | None = None
@@ -100,7 +104,7 @@ stored as it is."""
 class Op(Struct, frozen=True, eq=False):
     name: str
     code: int | None
-    """The value of `ANEURALNETWORKS_<name>`, or the number within `extension`; None if it has none."""
+    """The value of `ANEURALNETWORKS_<name>`, or the number within `extension`; None if neither."""
     types: Types
     """The operation's own types: those of the argument named by `typed_by`."""
     forms: Sequence[Form]
@@ -113,7 +117,7 @@ class Op(Struct, frozen=True, eq=False):
     copies: bool = False
     """Its result may rightly be its input's values, in the same order."""
     same_as: str = ""
-    """The standard operation that this one is in other clothes: same kernel, same argument names."""
+    """The standard operation that this one is in other clothes: same kernel and argument names."""
     extension: str = ""
     """For a vendor's operation, the name of its NNAPI extension."""
     tflite_custom: str = ""

@@ -113,7 +113,8 @@ def _check_values(arg: Arg, values: Sequence[float], arguments: Arguments) -> No
 
 
 def _check_quantization(arg: Arg, operand: Operand, arguments: Arguments) -> None:
-    needed = arg.quantization and arg.quantization.needed(operand.type, arguments)
+    rule = arg.quantization
+    needed = None if rule is None else rule.needed(operand.type, arguments)
     if needed is None:
         return
     scale, zero_point = needed
