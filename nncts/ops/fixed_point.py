@@ -1,6 +1,7 @@
 """The integer arithmetic of NNAPI's CPU reference. Arrays are int64 that hold int32 values."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,20 @@ def split_multiplier(factor: float) -> tuple[int, int]:
     mantissa = math.floor(fraction * 2**31 + 0.5)
     if mantissa == 2**31:
         mantissa, exponent = mantissa // 2, exponent + 1
-    return (0, 0) if exponent < -31 else (mantissa, min(exponent, 30))
+    return (0, 0) if exponent < -31 else (mantissa, min(exponent, 31))
+
+
+@lru_cache(maxsize=16)
+def _split_each(factors: tuple[float, ...]) -> Array:
+    return np.array([split_multiplier(factor) for factor in factors], np.int64).T.copy()
 
 
 def multiply_q31(a: Array, b: Array | int) -> Array:
     """The product of Q0.31 numbers, with halves rounded up."""
-    return (a * b + 2**30) >> 31
+    product: Array = a * b
+    product += 2**30
+    product >>= 31
+    return product
 
 
 def shift_rounding(values: Array, bits: Any) -> Array:
@@ -32,11 +41,18 @@ def shift_rounding(values: Array, bits: Any) -> Array:
     return shifted
 
 
+def shift_saturating(values: Array, bits: Any, width: int = 32) -> Array:
+    """Multiply by 2**bits, staying within a signed integer of `width` bits."""
+    limit = 1 << (width - 1)
+    shifted: Array = np.minimum(np.maximum(values << bits, -limit), limit - 1)
+    return shifted
+
+
 def rescale(values: Array, factor: float | Array) -> Array:
     """Multiply by a real factor, or by one for each channel of the last axis, rounding twice."""
     mantissa: Any
     if isinstance(factor, np.ndarray):
-        mantissa, exponent = np.array([split_multiplier(f) for f in factor.tolist()], np.int64).T
+        mantissa, exponent = _split_each(tuple(factor.tolist()))
         left, right = np.maximum(exponent, 0), np.maximum(-exponent, 0)
         grows = left.any()
     else:
@@ -44,7 +60,7 @@ def rescale(values: Array, factor: float | Array) -> Array:
         left, right = max(exponent, 0), max(-exponent, 0)
         grows = left > 0
     if grows:
-        values = np.clip(values << left, -(2**31), 2**31 - 1)
+        values = shift_saturating(values, left)
     return shift_rounding(multiply_q31(values, mantissa), right)
 
 

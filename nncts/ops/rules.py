@@ -100,7 +100,7 @@ class BiasOf(Struct, frozen=True):
 
     def needed(self, type: OperandType, arguments: Arguments) -> tuple[float, int] | None:
         weights = first_tensor(arguments, self.weights)
-        if not weights.type.is_quantized:
+        if not first_tensor(arguments, self.input).type.is_quantized:
             return None
         if weights.type is Q8_PER_CHANNEL:
             return 0.0, 0

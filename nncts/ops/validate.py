@@ -29,6 +29,8 @@ def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Opera
                     raise InvalidModel(f'"{arg.name}" is omitted, but is required')
             elif isinstance(value, Tensor):
                 _check_shape(arg, value.data.shape, sizes, arguments)
+                if arg.channel_axis is not None:
+                    _check_channel_axis(arg, value.operand)
                 if arg.broadcasts:
                     common = _broadcast(arg, value.data.shape, common)
     # Values and quantization refer to other arguments, which are now known to be there.
@@ -88,6 +90,9 @@ def _check_shape(
         raise InvalidModel(
             f'"{arg.name}" has rank {len(shape)}, but needs {least if least == most else needed}'
         )
+    if arg.nonzero_from is not None and 0 in shape[arg.nonzero_from :]:
+        rule = "only its batch may be empty" if arg.nonzero_from else "cannot be empty"
+        raise InvalidModel(f'"{arg.name}" has shape {list(shape)}, but {rule}')
     for name, size in zip(reversed(names), reversed(shape), strict=False):
         if name == "_":
             continue
@@ -103,6 +108,14 @@ def _check_shape(
             raise InvalidModel(
                 f'"{arg.name}" has shape {list(shape)}, but needs [{", ".join(names)}]{reason}'
             )
+
+
+def _check_channel_axis(arg: Arg, operand: Operand) -> None:
+    if operand.channel_scales and operand.channel_axis != arg.channel_axis:
+        raise InvalidModel(
+            f'"{arg.name}" has its scales along dimension {operand.channel_axis}, '
+            f"but needs them along {arg.channel_axis}"
+        )
 
 
 def _check_values(arg: Arg, values: Sequence[float], arguments: Arguments) -> None:
