@@ -70,8 +70,8 @@ def tanh_q4(values: Array) -> Array:
     return result
 
 
-def divide_by_root(values: Array, squares: Array) -> Array:
-    """values / sqrt(squares), rounded, for whole numbers. A divisor of 0 counts as 1."""
+def inverse_root(squares: Array) -> tuple[Array, Array]:
+    """1 / sqrt(x) for whole numbers, as a Q0.31 mantissa and a right shift. 0 counts as 1."""
     # Powers of 4 bring the squares to 28 or 29 bits, where Newton's method converges from 1.
     pairs = (29 - np.frexp(squares)[1].astype(np.int64)) >> 1
     normal = (squares << np.maximum(2 * pairs, 0)) >> np.maximum(-2 * pairs, 0)
@@ -81,5 +81,4 @@ def divide_by_root(values: Array, squares: Array) -> Array:
         cube = shift_saturating(multiply_q31(multiply_q31(guess, guess), guess), 6)
         guess = (multiply_q31(guess, _fixed(1.5, 28)) - multiply_q31(half, cube)) << 3
     inverse = multiply_q31(guess, _fixed(math.sqrt(0.5))) << np.maximum(pairs - 11, 0)
-    quotient = shift_rounding(multiply_q31(values, inverse), np.maximum(11 - pairs, 0))
-    return np.where(squares > 1, quotient, values)
+    return np.where(squares > 1, inverse, ONE), np.maximum(11 - pairs, 0)

@@ -14,11 +14,12 @@ ACTIVATION_RANGES = ((-math.inf, math.inf), (0.0, math.inf), (-1.0, 1.0), (0.0, 
 
 def split_multiplier(factor: float) -> tuple[int, int]:
     """A positive factor as a Q0.31 mantissa and a power of two."""
-    fraction, exponent = math.frexp(factor)
+    # Any larger factor saturates just the same.
+    fraction, exponent = math.frexp(min(factor, 2**31 - 1))
     mantissa = math.floor(fraction * 2**31 + 0.5)
     if mantissa == 2**31:
         mantissa, exponent = mantissa // 2, exponent + 1
-    return (0, 0) if exponent < -31 else (mantissa, min(exponent, 31))
+    return (0, 0) if exponent < -31 else (mantissa, exponent)
 
 
 @lru_cache(maxsize=16)

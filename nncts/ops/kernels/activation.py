@@ -62,12 +62,13 @@ def hard_swish(input: Tensor, out: Operand) -> Array:
 
 
 def _split_q15(factor: np.float32) -> tuple[int, int]:
-    mantissa, exponent = split_multiplier(min(float(factor), 2.0**31))
+    mantissa, exponent = split_multiplier(float(factor))
     return min((mantissa + 2**15) >> 16, 2**15 - 1), exponent
 
 
 def _multiply_q15(values: Array, mantissa: int) -> Array:
-    return (values * mantissa + 2**14) >> 15
+    product: Array = (values * mantissa + 2**14) >> 15
+    return product
 
 
 def _hard_swish_steps(input: Tensor, out: Operand) -> Array:

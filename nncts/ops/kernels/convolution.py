@@ -30,7 +30,7 @@ from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import DILATIONS, IMAGE, PADDING, PADS, STRIDES, Window, padded_forms
 
 # So many float64 patch values stay in the processor's cache while they are multiplied.
-_BLOCK = 2**16
+_BLOCK = 2**17
 
 
 def _blocks(batches: int, rows: int, row_size: int) -> Iterator[tuple[slice, slice]]:

@@ -87,7 +87,10 @@ def einsum(inputs: list[Tensor], equation: Tensor) -> Array:
         )
     sizes: dict[str | int, int] = {}
     for term, tensor in zip(match[1].split(","), inputs, strict=True):
-        for label, size in zip(_labels(term, tensor.data.ndim), tensor.shape, strict=False):
+        labels = _labels(term, tensor.data.ndim)
+        if len(labels) != tensor.data.ndim:
+            raise InvalidModel(f'"equation" has the term "{term}" for shape {list(tensor.shape)}')
+        for label, size in zip(labels, tensor.shape, strict=True):
             sizes[label] = max(size, sizes.get(label, 0))
     kept = [size for label, size in sizes.items() if isinstance(label, int) or label in match[2]]
     limit_size(kept)
@@ -101,6 +104,8 @@ def einsum(inputs: list[Tensor], equation: Tensor) -> Array:
 
 def _labels(term: str, rank: int) -> list[str | int]:
     """A letter for each axis or, under an ellipsis, its place from that one's end."""
+    if "..." not in term:
+        return list(term)
     head, _, tail = term.partition("...")
     return [*head, *range(len(head) + len(tail) - rank, 0), *tail]
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, OperandType
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
-from nncts.ops.fixed_functions import divide_by_root, exp_of_negative, one_over_one_plus
+from nncts.ops.fixed_functions import exp_of_negative, inverse_root, one_over_one_plus
 from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, Fixed
 from nncts.ops.tensor import Tensor, require
@@ -24,10 +24,15 @@ _LEAST_NORM = 1e-6
 def l2_normalization(input: Tensor, axis: int, out: Operand) -> Array:
     x = input.centered if input.type.is_quantized else input.data.astype(np.float64)
     squares = (x * x).sum(axis, keepdims=True)
-    if input.type.is_quantized:
-        return finish(divide_by_root(x * 128, squares), out)
-    normal: Array = x / np.maximum(np.sqrt(squares), _LEAST_NORM)
-    return normal
+    if not input.type.is_quantized:
+        normal: Array = x / np.maximum(np.sqrt(squares), _LEAST_NORM)
+        return normal
+    mantissa, shift = inverse_root(squares)
+    # The output counts 128ths. For signed values along the last axis alone, NNAPI takes those
+    # 7 bits off the final shift, which rounds differently from putting them on the input.
+    folds = input.type is Q8_SIGNED and axis in (-1, x.ndim - 1)
+    folded = np.minimum(shift, 7 if folds else 0)
+    return finish(shift_rounding(multiply_q31(x << (7 - folded), mantissa), shift - folded), out)
 
 
 def local_response_normalization(
@@ -94,7 +99,7 @@ def softmax(input: Tensor, beta: float, axis: int, out: Operand) -> Array:
 @lru_cache(maxsize=64)
 def _decays(step: float) -> Array:
     """e**(-step * n) in Q0.31, for each distance n between two 8-bit values."""
-    return exp_of_negative(rescale(-np.arange(256), min(step * 2**26, 2**31 - 1)), 5)
+    return exp_of_negative(rescale(-np.arange(256), step * 2**26), 5)
 
 
 def _softmax_steps(input: Tensor, beta: float, axis: int) -> Array:
