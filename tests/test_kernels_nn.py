@@ -248,7 +248,7 @@ REJECTIONS = [
     ("CONV_2D", [*LAYER, 0, 2, 0, 0, 1, 1, 0], '"pad_right" is 2'),
     ("CONV_2D", [*LAYER, SAME, 0, 1, 0], '"stride_width" is 0'),
     ("CONV_2D", [BYTES, BY_INPUT_CHANNEL, ints([0, 0]), SAME, 1, 1, 0], "needs them along 0"),
-    ("CONV_2D", [BYTES, BYTES, tensor([0], I32, 0.3), SAME, 1, 1, 0], '"bias" has scale 0.3'),
+    ("CONV_2D", [BYTES, BYTES, tensor([0], I32, 0.250001), SAME, 1, 1, 0], '"bias" has scale'),
     ("DEPTHWISE_CONV_2D", [IMAGE, ones(1, 1, 1, 2), ones(2), SAME, 1, 1, 2, 0], '"depth_mult'),
     ("GROUPED_CONV_2D", [*LAYER, SAME, 1, 1, 2, 0, False], '"groups" is 2'),
     ("TRANSPOSE_CONV_2D", [*LAYER, ints([1, 9, 4, 2]), SAME, 1, 1, 0, False], '"output_shape"'),

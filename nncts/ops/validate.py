@@ -13,8 +13,8 @@ from nncts.ops.decode import Signature
 from nncts.ops.rules import Arguments, first_tensor
 from nncts.ops.tensor import Tensor, limit_size
 
-# Specs write scales such as a bias's as rounded decimals.
-_SCALE_TOLERANCE = 1e-5
+# What NNAPI allows between a bias's scale and the product that it must equal.
+_SCALE_TOLERANCE = 1e-6
 
 
 def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
@@ -134,6 +134,6 @@ def _check_quantization(arg: Arg, operand: Operand, arguments: Arguments) -> Non
     close = math.isclose(operand.scale, scale, rel_tol=_SCALE_TOLERANCE)
     if not close or operand.zero_point != zero_point:
         raise InvalidModel(
-            f'"{arg.name}" has scale {operand.scale:g} and zero point {operand.zero_point}, '
-            f"but needs {scale:g} and {zero_point} ({arg.quantization})"
+            f'"{arg.name}" has scale {operand.scale:.7g} and zero point {operand.zero_point}, '
+            f"but needs {scale:.7g} and {zero_point} ({arg.quantization})"
         )
