@@ -44,6 +44,8 @@ class Arg(Struct, frozen=True):
     """The least and greatest rank, where `shape` does not say."""
     nonzero_from: int | None = None
     """Its dimensions from this one on cannot be 0. With 1, only the batch may be empty."""
+    batched_as: str = ""
+    """An earlier argument whose dimensions it must have, all but the last two."""
     channel_axis: int | None = None
     """The dimension that its scales must follow, if it is quantized per channel."""
     scalar: bool = False

@@ -90,6 +90,13 @@ def _check_shape(
         raise InvalidModel(
             f'"{arg.name}" has rank {len(shape)}, but needs {least if least == most else needed}'
         )
+    if arg.batched_as and shape[:-2] != (
+        lead := first_tensor(arguments, arg.batched_as).shape[:-2]
+    ):
+        raise InvalidModel(
+            f'"{arg.name}" has batches {list(shape[:-2])}, '
+            f'but needs {list(lead)}, as "{arg.batched_as}"'
+        )
     if arg.nonzero_from is not None and 0 in shape[arg.nonzero_from :]:
         rule = "only its batch may be empty" if arg.nonzero_from else "cannot be empty"
         raise InvalidModel(f'"{arg.name}" has shape {list(shape)}, but {rule}')

@@ -69,14 +69,6 @@ def batch_matmul(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool, out
     return sums if a.type is I32 else finish_sums(sums, a, b, None, 0, out)
 
 
-def unbroadcast_matmul(a: Tensor, b: Tensor, out: Operand, **transposes: bool) -> Array:
-    if a.shape[:-2] != b.shape[:-2]:
-        raise InvalidModel(
-            f'"b" has batches {list(b.shape[:-2])}, but needs those of "a", {list(a.shape[:-2])}'
-        )
-    return batch_matmul(a, b, out=out, **transposes)
-
-
 def einsum(inputs: list[Tensor], equation: Tensor) -> Array:
     text = equation.data.tobytes().decode("latin-1").replace(" ", "")
     match = _EQUATION.fullmatch(text)
@@ -131,9 +123,13 @@ OPERATIONS = (
         "BATCH_MATMUL",
         102,
         (*FLOATS, Q8_SIGNED, I32),
-        takes(*[Arg(name, rank=(2, 4), nonzero_from=0) for name in "ab"], *_TRANSPOSES),
+        takes(
+            Arg("a", rank=(2, 4), nonzero_from=0),
+            Arg("b", rank=(2, 4), nonzero_from=0, batched_as="a"),
+            *_TRANSPOSES,
+        ),
         _RESULT,
-        unbroadcast_matmul,
+        batch_matmul,
     ),
     Op(
         "BATCH_MATMUL_EX",
