@@ -8,9 +8,13 @@ from msgspec import Meta, Struct
 
 from nncts.graph.types import OperandType, Role
 
+MAX_ELEMENTS = 2**27
+MAX_RANK = 32
+MAX_NESTING = 32
+
 Array = np.ndarray[Any, np.dtype[Any]]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
-Shape = Annotated[tuple[Index, ...], Meta(max_length=32)]
+Shape = Annotated[tuple[Index, ...], Meta(max_length=MAX_RANK)]
 
 
 class Operand(Struct, frozen=True, array_like=True, gc=False):

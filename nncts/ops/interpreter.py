@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from nncts.errors import InvalidModel
-from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.quantization import quantization_fault, quantize
 from nncts.ops.declaration import Kernel
 from nncts.ops.decode import Signature, decode
@@ -17,7 +17,6 @@ from nncts.ops.tensor import Tensor
 from nncts.ops.validate import validate
 
 DEFAULT_LOOP_TIMEOUT = 2.0
-MAX_NESTING = 32
 TO_NHWC = (0, 2, 3, 1)
 TO_NCHW = (0, 3, 1, 2)
 

@@ -1,0 +1,175 @@
+"""A backend's outputs against a case's expected values."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nncts.compare.mismatch import MAX_ERROR, Comparison, Element, Excerpt, Mismatch, Number
+from nncts.compare.tolerances import PRESETS, Preset, Rule
+from nncts.graph.case import Case
+from nncts.graph.model import Array, Operand
+from nncts.graph.types import F16
+
+WORST_SHOWN = 5
+EXCERPT_SIZE = 256
+
+
+def compare(
+    case: Case, outputs: Sequence[Array], rules: Sequence[Rule] = PRESETS[Preset.DEFAULT]
+) -> Comparison:
+    """Count, type and shape first, then values. An ignored output's values and shape are free."""
+    if len(outputs) != len(case.expected):
+        message = f"got {len(outputs)} outputs, but the model has {len(case.expected)}"
+        return Comparison((Mismatch("count", message),), None)
+    mismatches, errors = [], []
+    for index, (expected, actual) in enumerate(zip(case.expected, outputs, strict=True)):
+        mismatch = _compare_form(index, expected, actual)
+        if mismatch is None and (expected.data is not None or case.distribution_tolerance):
+            error, mismatch = _compare_content(case, index, actual, rules)
+            errors.append(error)
+        if mismatch is not None:
+            mismatches.append(mismatch)
+    return Comparison(tuple(mismatches), max(errors, default=None))
+
+
+def rule_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Rule:
+    graphs = case.model.graphs
+    half = case.model.relaxed or any(o.type is F16 for graph in graphs for o in graph.operands)
+    operations = [op.type for graph in graphs for op in graph.operations if not op.helper]
+    fitting = (r for r in rules if r.fits(case.name, operations, expected.type.label, half))
+    return next(fitting, Rule(reason="no rule"))
+
+
+def as_numbers(values: Array) -> Array:
+    """Float64, which holds every operand type exactly."""
+    # By its byte, or a boolean that was never written would count as true.
+    return (values.view(np.uint8) if values.dtype == bool else values).astype(np.float64)
+
+
+def allowed_errors(expected: Array, rule: Rule) -> Array:
+    # Only infinity is close to infinity.
+    return rule.atol + rule.rtol * np.where(np.isfinite(expected), np.abs(expected), 0)
+
+
+def error_shares(expected: Array, actual: Array, rule: Rule) -> Array:
+    """Each element's error as a share of what the rule allows; an element is wrong above 1."""
+    with np.errstate(all="ignore"):
+        wanted, got = as_numbers(expected), as_numbers(actual)
+        allowed = rule.atol + rule.rtol * np.abs(wanted)
+        if not rule.atol:
+            # A part of the gap between values allows nothing, yet gives a share that can grow.
+            gap = np.abs(as_numbers(np.spacing(expected))) if expected.dtype.kind == "f" else 1.0
+            allowed = np.where(allowed > 0, allowed, np.fmin(gap, MAX_ERROR) / 4)
+        shares: Array = np.asarray(np.abs(got - wanted) / allowed)
+        if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
+            same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+            shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))
+    return shares
+
+
+def _compare_form(index: int, expected: Operand, actual: object) -> Mismatch | None:
+    if not isinstance(actual, np.ndarray) or type(actual) is not np.ndarray:
+        kind, found, needed = "type", f"is a {type(actual).__name__}", "a plain NumPy array"
+    elif actual.dtype != expected.type.dtype:
+        kind, found = "type", f"holds {actual.dtype}"
+        needed = f"{expected.type.dtype} ({expected.type})"
+    elif actual.shape != expected.shape and expected.data is not None:
+        kind, found, needed = "shape", f"has shape {list(actual.shape)}", f"{list(expected.shape)}"
+    else:
+        return None
+    return Mismatch(kind, f'output {index} "{expected.name}" {found}, but needs {needed}', index)
+
+
+def _compare_content(
+    case: Case, index: int, actual: Array, rules: Sequence[Rule]
+) -> tuple[float, Mismatch | None]:
+    operand = case.expected[index]
+    if case.distribution_tolerance:
+        return _compare_distribution(case, index, actual)
+    expected = operand.value
+    if expected is None or actual.tobytes() == operand.data:
+        return 0.0, None
+    rule = rule_for(case, operand, rules)
+    shares = error_shares(expected, actual, rule)
+    error = float(shares.max())
+    if error <= 1:
+        return error, None
+    return error, _describe("values", index, operand, expected, actual, shares, rule)
+
+
+def _compare_distribution(case: Case, index: int, samples: Array) -> tuple[float, Mismatch | None]:
+    """How often each class was drawn, row by row, against the softmax of the logits."""
+    operand = case.expected[index]
+    name = f'output {index} "{operand.name}"'
+    given = (*case.inputs, *case.model.main.operands)
+    logits = next((o.value for o in given if o.type.is_float and o.data), None)
+    if (
+        logits is None
+        or logits.ndim != 2
+        or samples.shape != operand.shape
+        or samples.ndim != 2
+        or len(logits) != len(samples)
+        or not samples.size
+    ):
+        message = f"{name} of shape {list(samples.shape)} is no sample of the model's logits"
+        return MAX_ERROR, Mismatch("shape", message, index)
+    classes = logits.shape[1]
+    strays = samples[~((samples >= 0) & (samples < classes))]
+    if strays.size:
+        message = f"{name} holds class {strays[0]}, but the classes are 0 to {classes - 1}"
+        return MAX_ERROR, Mismatch("distribution", message, index)
+    weights = np.exp(as_numbers(logits) - logits.max(axis=1, keepdims=True))
+    expected = weights / weights.sum(axis=1, keepdims=True)
+    counts = np.array([np.bincount(row, minlength=classes) for row in samples.astype(np.int64)])
+    actual = counts / samples.shape[1]
+    rule = Rule(case.distribution_tolerance, reason="each class's frequency")
+    shares = error_shares(expected, actual, rule)
+    error = float(shares.max())
+    if error <= 1:
+        return error, None
+    return error, _describe("distribution", index, operand, expected, actual, shares, rule)
+
+
+def _describe(
+    kind: str,
+    index: int,
+    operand: Operand,
+    expected: Array,
+    actual: Array,
+    shares: Array,
+    rule: Rule,
+) -> Mismatch:
+    shape = expected.shape
+    expected, actual, shares = expected.ravel(), actual.ravel(), shares.ravel()
+    wrong = np.flatnonzero(shares > 1)
+    worst = wrong[np.argsort(-shares[wrong], kind="stable")[:WORST_SHOWN]]
+    elements = zip(
+        [tuple(map(int, np.unravel_index(at, shape))) for at in worst],
+        _storable(expected[worst]),
+        _storable(actual[worst]),
+        allowed_errors(as_numbers(expected[worst]), rule).tolist(),
+        strict=True,
+    )
+    start = int(worst[0]) // EXCERPT_SIZE * EXCERPT_SIZE
+    part = slice(start, start + EXCERPT_SIZE)
+    errors = tuple(float(f"{share:.4g}") for share in shares[part].tolist())
+    what = "elements" if kind == "values" else "frequencies"
+    return Mismatch(
+        kind,
+        f'output {index} "{operand.name}": {wrong.size:,} of {shares.size:,} {what} are wrong',
+        index,
+        shape,
+        int(wrong.size),
+        str(rule),
+        tuple(Element(*element) for element in elements),
+        Excerpt(start, _storable(expected[part]), _storable(actual[part]), errors),
+    )
+
+
+def _storable(values: Array) -> tuple[Number, ...]:
+    if values.dtype.kind != "f":
+        return tuple(as_numbers(values).astype(np.int64).tolist())
+    # Through text, so that a float32 keeps its short form.
+    numbers = map(float, values.astype(str).tolist())
+    return tuple(number if math.isfinite(number) else str(number) for number in numbers)

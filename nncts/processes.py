@@ -1,0 +1,23 @@
+"""Starts Python processes that run a part of nncts."""
+
+import os
+import sys
+from pathlib import Path
+
+# Each process has a core to itself, so threads inside NumPy would only compete.
+SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+
+
+def python_command(module: str, function: str, *flags: str) -> list[str]:
+    """A command that calls the function, and imports from the same places as this process."""
+    here = str(Path(__file__).parents[1])
+    # The working folder is left out: it may hold other people's code, beside their specs.
+    places = [place for place in sys.path if Path(place).is_absolute()]
+    code = f"import sys; sys.path[:] = {[*places, here]!a}; import {module}; {module}.{function}()"
+    return [sys.executable, "-P", *flags, "-c", code]
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

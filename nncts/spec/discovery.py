@@ -1,0 +1,82 @@
+"""Finds spec files, and names them apart from where they lie."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from nncts.errors import UsageError, did_you_mean
+
+SUFFIX = ".mod.py"
+
+
+class SpecFile(Struct, frozen=True):
+    path: Path
+    id: str
+    """The file's name, with only as many of its folders as tell it from the others in the run."""
+
+    @property
+    def name(self) -> str:
+        """The start of its cases' names."""
+        return self.id.rpartition("/")[2].partition(".")[0]
+
+
+def bundled_specs() -> Path:
+    """The suite that ships with nncts: inside the package, or beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "specs" if (package / "specs").is_dir() else package.parent / "specs"
+
+
+def find_specs(paths: Sequence[Path]) -> list[SpecFile]:
+    """The specs at or under the paths, each once, in the order given and then by name."""
+    found: dict[Path, Path] = {}
+    for given in paths or [bundled_specs()]:
+        if not given.exists():
+            near = did_you_mean(given.name, (path.name for path in given.parent.glob("*")))
+            raise UsageError(f"{given}: no such file or folder", near)
+        for path in _walk(given, set()) if given.is_dir() else [given]:
+            found.setdefault(Path(os.path.realpath(path)), path)
+    files = list(found.values())
+    return [SpecFile(path, id) for path, id in zip(files, _ids(files), strict=True)]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in seen:  # A symbolic link that leads back up.
+        return
+    seen.add(real)
+    try:
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+    except OSError as error:
+        raise UsageError(f"{folder}: cannot list this folder: {error.strerror}") from None
+    for entry in entries:
+        # Hidden names are tools' own: .git, .venv, editors' locks, and macOS's "._" twins.
+        if entry.name.startswith("."):
+            continue
+        if os.path.isdir(entry):  # noqa: PTH112
+            yield from _walk(folder / entry.name, seen)
+        elif entry.name.lower().endswith(SUFFIX):
+            yield folder / entry.name
+
+
+def _ids(files: Sequence[Path]) -> list[str]:
+    parts = [Path(os.path.abspath(path)).parts for path in files]  # noqa: PTH100
+    ids = [""] * len(files)
+    unnamed, depth = list(range(len(files))), 1
+    while unnamed:
+        by_tail = defaultdict(list)
+        for index in unnamed:
+            ids[index] = printable_path("/".join(parts[index][-depth:]))
+            by_tail[ids[index]].append(index)
+        shared = [index for indices in by_tail.values() if indices[1:] for index in indices]
+        unnamed = [index for index in shared if depth < len(parts[index])]
+        depth += 1
+    return ids
+
+
+def printable_path(path: str | Path) -> str:
+    """A path as valid text, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")

@@ -1,0 +1,111 @@
+"""A finished draft as a model, with its values narrowed to their types."""
+
+from array import array
+from collections.abc import Callable, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
+from msgspec.structs import replace
+
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.types import Role
+from nncts.spec.draft import Draft, Slot
+from nncts.spec.language.model import Step
+from nncts.spec.language.place import SpecError
+from nncts.spec.messages import Problem
+
+Report = Callable[[Problem], None]
+
+
+def encode(draft: Draft, report: Report) -> tuple[Model, tuple[Operand, ...], tuple[Operand, ...]]:
+    """The model, its inputs and its expected outputs."""
+    referenced: dict[Draft, Graph] = {}
+    main = _graph(draft, referenced, report)
+    slots = list(draft.slots.values())
+    inputs = tuple([_encoded(slots[index], report)[1] for index in main.inputs])
+    expected = tuple([_encoded(slots[index], report)[1] for index in main.outputs])
+    return Model(main, tuple(referenced.values()), draft.relaxed), inputs, expected
+
+
+def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Graph:
+    operands, inputs, outputs = [], [], []
+    for index, slot in enumerate(draft.slots.values()):
+        operand = (slot.encoded or _encoded(slot, report))[0]
+        if slot.role == "input":
+            inputs.append(index)
+        elif slot.role == "output":
+            outputs.append(index)
+        elif slot.subgraph is not None:
+            if slot.subgraph not in referenced:
+                referenced[slot.subgraph] = _graph(slot.subgraph, referenced, report)
+            operand = replace(operand, subgraph=list(referenced).index(slot.subgraph))
+        operands.append(operand)
+    index_of = dict(zip(draft.slots, range(len(operands)), strict=True)).__getitem__
+    operations = [
+        Operation(
+            step.type,
+            tuple(map(index_of, step.inputs)),
+            tuple(map(index_of, step.outputs)),
+            step.line,
+            step.helper,
+        )
+        for step in _in_running_order(draft.steps)
+    ]
+    return Graph(tuple(operands), tuple(operations), tuple(inputs), tuple(outputs))
+
+
+def _in_running_order(steps: Sequence[Step]) -> Sequence[Step]:
+    writer = {key: index for index, step in enumerate(steps) for key in step.outputs}
+    needs = [[writer[key] for key in step.inputs if key in writer] for step in steps]
+    if all(need < index for index, needed in enumerate(needs) for need in needed):
+        return steps
+    try:
+        return [steps[index] for index in TopologicalSorter(dict(enumerate(needs))).static_order()]
+    except CycleError as error:
+        step = steps[error.args[1][0]]
+        raise SpecError(f"{step.type} depends on its own result", step.line) from None
+
+
+def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
+    if slot.encoded is not None:
+        return slot.encoded
+    type, channels = slot.type, slot.type.extraParams
+    shown = channels is not None and not channels.hide
+    full = Operand(
+        slot.source.name,
+        type.type,
+        tuple(type.dimensions),
+        slot.role,
+        array("f", [type.scale])[0],
+        type.zeroPoint,
+        tuple(array("f", channels.scales)) if channels and shown else (),
+        int(channels.channelDim) if channels and shown else 0,
+        None if slot.values is None else _narrowed(slot, slot.values, report).tobytes(),
+        line=slot.source.line,
+    )
+    in_graph = full if full.data is None or slot.role is Role.CONSTANT else replace(full, data=None)
+    slot.encoded = in_graph, full
+    return slot.encoded
+
+
+def _narrowed(slot: Slot, values: Array, report: Report) -> Array:
+    type = slot.type.type
+    # Android writes a float16 as a float32 literal, so it is rounded twice.
+    stored = (values.astype(np.float32) if type.is_float else values).astype(type.dtype, copy=False)
+    if type.is_float:
+        if np.count_nonzero(np.isinf(stored)):
+            _report_any(slot, np.isinf(stored) & ~np.isinf(values), "overflows", report, True)
+    elif np.count_nonzero(stored != values):
+        low, high = type.limits or (0, 1)
+        outside = ~((values > low - 1) & (values < high + 1))
+        _report_any(slot, outside, "is out of the range of", report, type.limits is None)
+        _report_any(slot, (stored != values) & ~outside, "loses its fraction in", report, True)
+    return stored
+
+
+def _report_any(slot: Slot, wrong: Array, verb: str, report: Report, warning: bool) -> None:
+    if slot.values is not None and wrong.any():
+        index = int(np.argmax(wrong))
+        value = f"{slot.values.flat[index]:g} at position {index}"
+        message = f'operand "{slot.source}" has {value}, which {verb} {slot.type.type}'
+        report(Problem(slot.line, message, warning))

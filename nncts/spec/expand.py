@@ -1,0 +1,115 @@
+"""A spec's examples as cases, in Android's order and with Android's names."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from nncts.graph.case import Case
+from nncts.spec.draft import Draft, Drafter
+from nncts.spec.encode import Report, encode
+from nncts.spec.language.example import Example
+from nncts.spec.language.lifetimes import AllInputsAsInternalCoverter, AllTensorsAsInputsConverter
+from nncts.spec.language.place import SpecError
+from nncts.spec.language.variations import ModelVariation
+from nncts.spec.messages import Problem, Request
+
+
+class _Choice(Struct, frozen=True):
+    variation: ModelVariation
+    word: str
+    tags: tuple[str, ...]
+
+
+def _choices(variations: Sequence[ModelVariation]) -> list[_Choice]:
+    return [_Choice(v, v.word(), tuple(tag for tag in v.tags() if tag)) for v in variations]
+
+
+_LIFETIMES = [
+    _choices([ModelVariation(), AllTensorsAsInputsConverter()]),
+    _choices([ModelVariation(), AllInputsAsInternalCoverter()]),
+]
+
+
+class _Names:
+    """Gives a repeated name the suffix _2, _3 and so on."""
+
+    def __init__(self) -> None:
+        self.taken: set[str] = set()
+        self._tried: Counter[str] = Counter()
+
+    def unique(self, *words: object) -> str:
+        name = stem = "_".join([str(word) for word in words if word not in (None, "")])
+        while name in self.taken:
+            self._tried[stem] += 1
+            name = f"{stem}_{self._tried[stem] + 1}"
+        self.taken.add(name)
+        return name
+
+
+def expand(examples: Sequence[Example], request: Request, report: Report) -> Iterator[Case]:
+    names, limit = _Names(), request.limits.cases
+    too_many = f"it makes more than the limit of {limit:,} cases (limits.cases)"
+    for example, levels in _in_android_order(examples):
+        if len(example.feeds) * math.prod(map(len, example.variations)) > limit:
+            raise SpecError(too_many, example.line)
+        if not (example.feeds and example.model.operations and example.model.GetOutputs()):
+            raise SpecError("an example needs values, an operation and an output", example.line)
+        for feed in example.feeds:
+            drafter = Drafter(outputs_may_lack_values=request.draft)
+            first = drafter.draft(example.model, feed)
+            for mistake in drafter.mistakes:
+                report(Problem(mistake.line, str(mistake)))
+            for draft, words, tags in () if drafter.mistakes else _vary(first, levels):
+                if len(names.taken) == limit:
+                    raise SpecError(too_many, example.line)
+                yield Case(
+                    names.unique(request.name, example.model.name, example.name, *words),
+                    *encode(draft, report),
+                    expect_failure=bool(example.expectFailure),
+                    distribution_tolerance=float(example.expectedMultinomialDistributionTolerance),
+                    variations=tuple(dict.fromkeys(tags + ("relaxed",) * draft.relaxed)),
+                    line=example.line,
+                    allows_unknown_shapes=bool(example.testDynamicOutputShape),
+                )
+
+
+def _in_android_order(examples: Sequence[Example]) -> Iterator[tuple[Example, list[list[_Choice]]]]:
+    """Examples with one model, name and set of variations follow the first of them, and share its
+    lifetime variations. This decides which case gets which suffix."""
+    groups: dict[object, list[Example]] = {}
+    for example in examples:
+        key = example.model, example.name, tuple(map(tuple, example.variations))
+        groups.setdefault(key, []).append(example)
+    for group in groups.values():
+        first = group[0]
+        try:
+            levels = [_choices(variations) for variations in first.variations]
+        except SpecError as error:
+            raise SpecError(str(error), error.line or first.line) from None
+        single = len(first.model.operations) == 1
+        sampled = first.expectedMultinomialDistributionTolerance
+        if single and first.testLifeTimeVariation and not sampled:
+            levels += _LIFETIMES
+        for example in group:
+            yield example, levels
+
+
+def _vary(
+    draft: Draft,
+    levels: Sequence[Sequence[_Choice]],
+    words: tuple[str, ...] = (),
+    tags: tuple[str, ...] = (),
+) -> Iterator[tuple[Draft, tuple[str, ...], tuple[str, ...]]]:
+    """Every combination of one choice from each level. Those that start alike share that work."""
+    if not levels:
+        yield draft, words, tags
+        return
+    for choice in levels[0]:
+        try:
+            varied = choice.variation.apply(draft)
+        except (SpecError, TypeError, ValueError) as error:
+            raise SpecError(str(error), choice.variation.line) from None
+        if varied is not None:
+            yield from _vary(varied, levels[1:], (*words, choice.word), tags + choice.tags)

@@ -1,0 +1,208 @@
+"""Operands and their types, as specs write them."""
+
+import itertools
+import math
+import operator
+import re
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from msgspec import Struct
+
+from nncts.errors import did_you_mean
+from nncts.graph.model import MAX_ELEMENTS, MAX_RANK, Array
+from nncts.graph.types import OperandType, Role
+from nncts.spec.language.place import SpecError, current_line
+
+_TYPES = {type.value: type for type in OperandType}
+_SHAPE_TEXT = re.compile(r"[^{]*\{([^}]*)\}(.*)", re.DOTALL)
+_keys = itertools.count()
+
+
+class SymmPerChannelQuantParams(Struct):
+    channelDim: int
+    scales: Sequence[float]
+    hide: bool = False
+    """Quantize the values with these scales, but leave the scales out of the model."""
+
+
+class Type(Struct):
+    type: OperandType
+    dimensions: list[int]
+    scale: float = 0.0
+    zeroPoint: int = 0
+    extraParams: SymmPerChannelQuantParams | None = None
+
+    def GetNumberOfElements(self) -> int:
+        return math.prod(self.dimensions)
+
+    def IsFloat(self) -> bool:
+        return self.type.is_float
+
+    def IsBool(self) -> bool:
+        return self.type.dtype == "bool"
+
+    def IsScalar(self) -> bool:
+        return not self.type.is_tensor
+
+    def GetSignatureTuple(self) -> tuple[str, list[int], float, int]:
+        return self.type, self.dimensions, self.scale, self.zeroPoint
+
+
+def type_named(name: str) -> OperandType:
+    if name not in _TYPES:
+        suggestion = did_you_mean(str(name), _TYPES) or "NNAPI's start with TENSOR_"
+        raise SpecError(f'no operand type is named "{name}"; {suggestion}')
+    return _TYPES[name]
+
+
+def make_type(
+    name: str,
+    dimensions: Sequence[int],
+    scale: float = 0,
+    zeroPoint: int = 0,
+    extraParams: SymmPerChannelQuantParams | None = None,
+) -> Type:
+    try:
+        shape = [operator.index(size) for size in dimensions]
+    except TypeError:
+        raise SpecError(f"a shape is a list of integers, not {dimensions!r}") from None
+    if min(shape, default=0) < 0:
+        raise SpecError(f"shape {shape} has a negative dimension")
+    if len(shape) > MAX_RANK:
+        raise SpecError(f"a shape of rank {len(shape)} is past the limit of {MAX_RANK}")
+    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
+        raise SpecError(f"shape {shape} is past the limit of {MAX_ELEMENTS:,} elements")
+    return Type(type_named(name), shape, float(scale), int(zeroPoint), extraParams)
+
+
+def _parse_shape(text: str) -> tuple[list[int], float, int]:
+    """Dimensions, scale and zero point, from text such as `{1, 2}, 0.5f, 128`."""
+    if text == "":
+        return [], 0.0, 0
+    try:
+        match = _SHAPE_TEXT.fullmatch(text)
+        if match is None:
+            raise ValueError(text)
+        dimensions = [int(size) for size in match[1].split(",")] if match[1].strip() else []
+        numbers = [part for part in match[2].replace("f", "").split(",") if part.strip()]
+        scale, zero_point = numbers + ["0"] * (2 - len(numbers))
+        return dimensions, float(scale), int(zero_point)
+    except (ValueError, TypeError):
+        raise SpecError(
+            f'cannot read the shape {text!r}; write it as "{{2, 3}}" or "{{2, 3}}, 0.5f, 128"'
+        ) from None
+
+
+def new_key() -> int:
+    return next(_keys)
+
+
+def as_sequence(value: Any) -> Any:
+    many = value is None or isinstance(value, list | tuple | range | np.ndarray)
+    return value if many else [value]
+
+
+class Operand:
+    """`Operand(name, "TYPE", "{shape}", values)`, or `Operand(name, ("TYPE", [shape]), values)`."""
+
+    role: ClassVar[Role] = Role.INTERNAL
+
+    def __init__(
+        self,
+        name: str,
+        opType: Any,
+        value: Any = None,
+        backward: Any = None,
+        skipRenaming: bool = False,
+        extraParams: SymmPerChannelQuantParams | None = None,
+    ) -> None:
+        self.name = str(name)
+        # A copy of an operand is the same operand, so identity will not do.
+        self.key = new_key()
+        self.line = current_line()
+        self.mayBeInternal = True
+        if isinstance(opType, str):
+            opType, value = (opType, *_parse_shape(value)), backward
+        self.type = make_type(*opType)
+        self.type.extraParams = extraParams or self.type.extraParams
+        self.value = as_sequence(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Operand) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return self.key
+
+    def __lt__(self, other: "Operand") -> bool:
+        return self.name < other.name
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def SetValue(self, value: Any) -> Self:
+        self.value = as_sequence(value)
+        return self
+
+    def SetValueFromNumpy(self, value: Array) -> Self:
+        return self.SetValue(value.ravel().tolist())
+
+    def GetValueAsNumpy(self) -> Array:
+        return np.array(self.value).reshape(self.type.dimensions)
+
+    def ShouldNeverBeInternal(self) -> Self:
+        self.mayBeInternal = False
+        return self
+
+
+class Input(Operand):
+    role = Role.INPUT
+
+
+class Output(Operand):
+    role = Role.OUTPUT
+
+
+class IgnoredOutput(Output):
+    """An output whose values are not compared."""
+
+
+class Internal(Operand):
+    pass
+
+
+class Parameter(Operand):
+    """A constant; with None for its values, an omitted operand."""
+
+    role = Role.CONSTANT
+
+
+class Int32Scalar(Parameter):
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__(name, ("INT32", []), int(value))
+
+
+class Float16Scalar(Parameter):
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__(name, ("FLOAT16", []), float(value))
+
+
+class Float32Scalar(Parameter):
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__(name, ("FLOAT32", []), float(value))
+
+
+class BoolScalar(Parameter):
+    def __init__(self, name: str, value: Any) -> None:
+        super().__init__(name, ("BOOL", []), bool(value))
+
+
+class Int32Vector(Parameter):
+    def __init__(self, name: str, value: Sequence[Any]) -> None:
+        super().__init__(name, ("TENSOR_INT32", [len(value)]), [int(v) for v in value])
+
+
+class Float32Vector(Parameter):
+    def __init__(self, name: str, value: Sequence[Any]) -> None:
+        super().__init__(name, ("TENSOR_FLOAT32", [len(value)]), [float(v) for v in value])

@@ -1,0 +1,48 @@
+"""What goes into the sandbox, and the plain data that comes out."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from nncts.graph.info import PackedCase
+
+MIB = 2**20
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    """What one spec may use while it loads."""
+
+    seconds: Annotated[float, Meta(gt=0, le=86_400)] = 20.0
+    memory_mib: Annotated[int, Meta(gt=0, le=2**30)] = 1024
+    file_mib: Annotated[float, Meta(gt=0, le=2**20)] = 32.0
+    cases: Annotated[int, Meta(gt=0)] = 20_000
+
+
+class Problem(Struct, frozen=True):
+    line: int
+    """0 if the file as a whole is at fault."""
+    message: str
+    warning: bool = False
+    """The cases can run all the same."""
+
+
+class Request(Struct, frozen=True):
+    name: str
+    """The start of every case's name."""
+    source: bytes
+    limits: Limits
+    trusted: bool = False
+    """Run it even if it cannot be confined."""
+    draft: bool = False
+    """Outputs may lack expected values."""
+    modules: tuple[str, ...] = ()
+    """To import before confinement, after which no file opens."""
+
+
+class Reply(Struct, frozen=True):
+    cases: list[PackedCase] = []
+    problems: list[Problem] = []
+    needs_module: str = ""
+    """The spec stopped at this import; send it again, with the module in `Request.modules`."""
+    cannot_confine: str = ""
+    """Why the spec was not run."""

@@ -1,0 +1,172 @@
+"""Loads specs, each in a confined process of its own. `docs/sandbox.md` says what holds."""
+
+import os
+import socket
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nncts.errors import UsageError
+from nncts.graph.info import PackedCase
+from nncts.processes import SINGLE_THREADED, python_command
+from nncts.spec.discovery import SpecFile, bundled_specs
+from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
+from nncts.spec.modules import importable
+
+_HELPER = "nncts.spec.helper"
+_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH")
+_MAX_MODULES = 64
+_GRACE_SECONDS = 30
+_decode = msgspec.msgpack.Decoder(Reply).decode
+
+
+class LoadedSpec(Struct, frozen=True):
+    file: SpecFile
+    cases: list[PackedCase]
+    problems: list[Problem]
+
+    @property
+    def error(self) -> Problem | None:
+        """The first problem that keeps the spec from running."""
+        return next((problem for problem in self.problems if not problem.warning), None)
+
+
+class _Refused(Exception):
+    """The spec gave no cases, for a reason that concerns the whole file."""
+
+
+class Sandbox:
+    def __init__(self, limits: Limits, trusted: bool = False, draft: bool = False) -> None:
+        """`trusted` runs specs even where they cannot be confined; `draft` is as in `Request`."""
+        self._limits, self._trusted, self._draft = limits, trusted, draft
+        # A fixed hash seed keeps the order of a spec's sets the same on every run.
+        self._environment = {"PYTHONHASHSEED": "0", **SINGLE_THREADED}
+        # Some builds of Python cannot start without these.
+        self._environment |= {name: os.environ[name] for name in _TO_START if name in os.environ}
+        self._helper: subprocess.Popen[bytes] | None = None
+        self._sending = threading.Lock()
+        if hasattr(os, "fork"):
+            self._control, theirs = socket.socketpair()
+            with theirs:
+                self._helper = subprocess.Popen(
+                    python_command(_HELPER, "serve", "-S"),
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    env=self._environment,
+                    cwd="/",
+                    start_new_session=True,
+                )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._helper is not None:
+            self._helper.kill()  # Its children die with it.
+            self._helper.wait()
+            self._control.close()
+
+    def load_all(self, files: Iterable[SpecFile], jobs: int) -> Iterator[LoadedSpec]:
+        """Load several at once, in order, and only a little ahead of the caller."""
+        pool = ThreadPoolExecutor(jobs)
+        ahead: deque[Future[LoadedSpec]] = deque()
+        try:
+            for file in files:
+                ahead.append(pool.submit(self.load, file))
+                if len(ahead) > 8 * jobs:
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def load(self, file: SpecFile) -> LoadedSpec:
+        try:
+            request = Request(file.name, self._read(file), self._limits, self._trusted, self._draft)
+            reply = self._negotiate(file, request)
+        except _Refused as refusal:
+            return LoadedSpec(file, [], [Problem(0, str(refusal))])
+        return LoadedSpec(file, reply.cases, reply.problems)
+
+    def _read(self, file: SpecFile) -> bytes:
+        limit = self._limits.file_mib
+        try:
+            if file.path.stat().st_size > limit * MIB:
+                raise _Refused(f"it is larger than the limit of {limit:g} MiB (limits.file_mib)")
+            if not file.path.is_file():
+                raise _Refused("it is not a regular file")
+            return file.path.read_bytes()
+        except OSError as error:
+            raise _Refused(f"cannot read it: {error.strerror}") from None
+
+    def _negotiate(self, file: SpecFile, request: Request) -> Reply:
+        # A confined process opens no file, so one that needs a module starts over with it loaded.
+        deadline = time.monotonic() + 2 * self._limits.seconds + _GRACE_SECONDS
+        while len(request.modules) < _MAX_MODULES and time.monotonic() < deadline:
+            reply = self._ask(request)
+            if reply.cannot_confine and not request.trusted:
+                if not _is_bundled(file, request.source):
+                    raise UsageError(
+                        f"{file.path} is code that cannot be confined here: {reply.cannot_confine}",
+                        "pass --trust-specs to run it with your own rights",
+                    )
+                request = replace(request, trusted=True)
+            elif importable(reply.needs_module):
+                request = replace(request, modules=(*request.modules, reply.needs_module))
+            else:
+                return self._checked(reply)
+        raise _Refused(f"it imports more than the limit of {_MAX_MODULES} modules, or too slowly")
+
+    def _checked(self, reply: Reply) -> Reply:
+        names = {case.info.name for case in reply.cases}
+        broken = any(not problem.warning for problem in reply.problems)
+        if not (names or broken) or not len(reply.cases) == len(names) <= self._limits.cases:
+            raise _Refused("its process gave an answer that makes no sense")
+        return reply
+
+    def _ask(self, request: Request) -> Reply:
+        started = time.monotonic()
+        exchange = self._ask_new_process if self._helper is None else self._ask_fork
+        try:
+            return _decode(exchange(msgspec.msgpack.encode(request)))
+        except (ValueError, RecursionError, OSError, subprocess.TimeoutExpired):
+            seconds = self._limits.seconds
+            if time.monotonic() - started >= seconds:
+                raise _Refused(f"it ran past the limit of {seconds:g} s (limits.seconds)") from None
+            raise _Refused("its process ended without a proper answer") from None
+
+    def _ask_fork(self, request: bytes) -> bytes:
+        ours, theirs = socket.socketpair()
+        with ours, ours.makefile("rb") as stream:
+            with theirs, self._sending:
+                socket.send_fds(self._control, [b"+"], [theirs.fileno()])
+            ours.settimeout(self._limits.seconds + _GRACE_SECONDS)
+            ours.sendall(request)
+            ours.shutdown(socket.SHUT_WR)
+            answer = bytearray()
+            while len(answer) <= self._limits.memory_mib * MIB and (part := stream.read1(2**16)):
+                answer += part
+            return bytes(answer)
+
+    def _ask_new_process(self, request: bytes) -> bytes:
+        return subprocess.run(
+            python_command(_HELPER, "once", "-S"),
+            input=request,
+            stdout=subprocess.PIPE,
+            env=self._environment,
+            timeout=self._limits.seconds + 1,
+            check=False,
+        ).stdout
+
+
+def _is_bundled(file: SpecFile, source: bytes) -> bool:
+    own = (path for path in bundled_specs().rglob("*.mod.py") if path.name == file.path.name)
+    return any(path.read_bytes() == source for path in own)

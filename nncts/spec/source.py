@@ -1,0 +1,54 @@
+"""Compiles a spec. Python's compiler is slow on long lists of numbers, so a JSON parser reads those."""
+
+import re
+from importlib.util import decode_source
+from types import CodeType
+from typing import Any
+
+import msgspec
+
+from nncts.spec.language.place import SPEC_FILE, SpecError
+
+_LONG_LIST = re.compile(r"\[([-+0-9.eE, \t\n]{120,}+)\]")
+
+
+def compile_spec(source: bytes) -> tuple[CodeType, dict[str, Any]]:
+    """The code, and the names that it needs in scope."""
+    text = _decode(source)
+    lists: dict[str, Any] = {}
+
+    def lift(match: re.Match[str]) -> str:
+        try:
+            numbers = msgspec.json.decode(f"[{match[1].rstrip().removesuffix(',')}]")
+        except msgspec.DecodeError:
+            return match[0]  # Python's own spellings, such as `1.` or `1 + 2`.
+        name = f"_long_list_{len(lists)}"
+        lists[name] = numbers
+        return f"[*{name}" + "\n" * match[1].count("\n") + "]"
+
+    try:
+        code = compile(_LONG_LIST.sub(lift, text), SPEC_FILE, "exec")
+        # A name that the code lacks went into a string or a comment.
+        if lists.keys() <= _names(code):
+            return code, lists
+    except SyntaxError:
+        pass
+    return compile(text, SPEC_FILE, "exec"), {}
+
+
+def _decode(source: bytes) -> str:
+    if b"\0" in source:
+        line = source.count(b"\n", 0, source.index(b"\0")) + 1
+        raise SpecError("it holds NUL bytes, as binary and UTF-16 files do; save it as UTF-8", line)
+    try:
+        return decode_source(source)
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise SpecError(f"it is not {error.encoding} text; save it as UTF-8", line) from None
+    except SyntaxError as error:
+        raise SpecError(f"{error.msg}; save it as UTF-8", 1) from None
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
