@@ -1,0 +1,60 @@
+"""CONCATENATION, PACK and SPLIT. Expected values are NumPy's concatenate, stack and split."""
+
+import numpy as np
+
+MIDDLES = {"TENSOR_QUANT8_ASYMM": 128, "TENSOR_QUANT8_ASYMM_SIGNED": 0}
+
+
+def distinct(*shape):
+    """Up to 211 different multiples of 1.1, out of order."""
+    return (np.arange(1, np.prod(shape) + 1) * 37 % 211 - 100).reshape(shape) * 1.1
+
+
+def declare(role, name, arrays):
+    return {role(name, ("TENSOR_FLOAT32", list(x.shape))): x.ravel().tolist() for x in arrays}
+
+
+def probe(name, operation, before, arrays, after, results, *more_types):
+    inputs, outputs = declare(Input, "input", arrays), declare(Output, "output", results)
+    Model(operation.lower()).Operation(operation, *before, *inputs, *after).To(*outputs)
+    unsigned = DataTypeConverter("quant8", scale=1.1, zeroPoint=107)
+    signed = DataTypeConverter("quant8_signed", scale=1.1, zeroPoint=-15)
+    example = Example({**inputs, **outputs}, name=name)
+    example.AddVariations("float16", unsigned, signed, *more_types)
+
+
+for name, whole, cuts, axis in (
+    ("uneven_channels", distinct(2, 3, 2, 11), [1, 8], 3),
+    ("height", distinct(2, 5, 3, 4), [2], 1),
+    ("first_axis", distinct(7, 19), [1, 3, 4, 6], 0),
+    ("one_input", distinct(3, 5), [], 1),
+):
+    probe(name, "CONCATENATION", [], np.split(whole, cuts, axis), [axis], [whole])
+
+for name, parts, axis in (
+    ("first_axis", distinct(3, 2, 5), 0),
+    ("middle_axis", distinct(4, 2, 3, 5), 2),
+    ("new_last_axis", distinct(2, 19), 1),
+    ("one_input", distinct(1, 3, 5), 1),
+):
+    probe(name, "PACK", [axis], parts, [], [np.stack(parts, axis)], "int32")
+
+for name, whole, count, axis in (
+    ("first_axis", distinct(6, 17), 2, 0),
+    ("negative_axis", distinct(2, 6, 5), 3, -2),
+    ("last_axis_rank_5", distinct(2, 1, 3, 2, 12), 4, 4),
+):
+    probe(name, "SPLIT", [], [whole], [axis, count], np.split(whole, count, axis), "int32")
+
+# Each input has its own scale and zero point, and the second overflows the output's range.
+x, y = distinct(3, 5), distinct(3, 7) * 2
+inputs, outputs = declare(Input, "input", [x, y]), declare(Output, "output", [np.hstack([x, y])])
+(a, b), (output,) = inputs, outputs
+Model("concatenation").Operation("CONCATENATION", a, b, 1).To(output)
+types = [
+    DataTypeConverter().Identify(
+        {a: (kind, 1.1, middle - 21), b: (kind, 2.2, middle + 9), output: (kind, 1.3, middle + 2)}
+    )
+    for kind, middle in MIDDLES.items()
+]
+Example({**inputs, **outputs}, name="rescaled").AddVariations(*types, includeDefault=False)
