@@ -2,6 +2,12 @@
 
 from msgspec import Raw, Struct
 
+_ANDROID_WORDS = {
+    "quant8_asymm": "quant8",
+    "quant8_asymm_signed": "quant8_signed",
+    "quant8_symm_per_channel": "channelquant8",
+}
+
 
 class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     name: str
@@ -18,6 +24,16 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     """The labels of all its data tensors' types."""
     variations: tuple[str, ...]
     expect_failure: bool = False
+
+    @property
+    def traits(self) -> set[str]:
+        """The words that find it as a variation, in lower case. A case written in float16 is as
+        much a float16 case as one converted to it."""
+        return {
+            *map(str.lower, self.variations),
+            self.type,
+            _ANDROID_WORDS.get(self.type, self.type),
+        }
 
 
 class PackedCase(Struct, frozen=True, array_like=True, gc=False):

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,6 +22,21 @@ class SpecFile(Struct, frozen=True):
     def name(self) -> str:
         """The start of its cases' names."""
         return self.id.rpartition("/")[2].partition(".")[0]
+
+    @property
+    def origin(self) -> str:
+        """Its place in its git checkout, or else its name with two of its folders."""
+        checkout, folder = _checkout_and_folder(self.path.parent)
+        parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-2:]
+        return printable_path("/".join((*parts, self.path.name)))
+
+
+@cache
+def _checkout_and_folder(given: Path) -> tuple[Path | None, Path]:
+    folder = given.resolve()
+    if folder.is_relative_to(bundled_specs().resolve()):
+        return bundled_specs().resolve().parent, folder
+    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None), folder
 
 
 def bundled_specs() -> Path:

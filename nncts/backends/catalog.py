@@ -1,0 +1,120 @@
+"""Finds a backend by name, and starts it."""
+
+import os
+import sys
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from nncts.errors import BackendUnavailable, did_you_mean
+
+if TYPE_CHECKING:
+    from nncts.backends.base import Backend
+
+ENTRY_POINTS = "nncts.backends"
+# The runtimes read these when they are imported.
+NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+class BuiltIn(Struct, frozen=True):
+    target: str
+    summary: str
+    packages: tuple[str, ...] = ()
+    """What it imports from the extra of its name."""
+
+
+BUILT_IN = {
+    "ref": BuiltIn("nncts.backends.ref:Reference", "NumPy reference kernels"),
+    "litert": BuiltIn("nncts.backends.litert:LiteRT", "LiteRT, or a delegate", ("ai_edge_litert",)),
+    "onnxruntime": BuiltIn(
+        "nncts.backends.onnxruntime:OnnxRuntime",
+        "ONNX Runtime, on any execution provider",
+        ("onnxruntime", "onnx"),
+    ),
+    "openvino": BuiltIn(
+        "nncts.backends.openvino:OpenVino", "OpenVINO, on any device", ("openvino", "onnx")
+    ),
+    "nnapi": BuiltIn("nncts.backends.nnapi:Nnapi", "a libneuralnetworks.so"),
+    "exec": BuiltIn("nncts.backends.exec:Exec", "a program that speaks the driver protocol"),
+    "command": BuiltIn("nncts.backends.command:Command", "a simulator that takes a model file"),
+}
+
+
+def plugin_backends() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+
+
+def missing_packages(name: str) -> list[str]:
+    return [package for package in BUILT_IN[name].packages if find_spec(package) is None]
+
+
+def install_command(extra: str) -> str:
+    """Installs the extra's packages beside this very nncts, wherever that came from."""
+    import shlex
+    from importlib.metadata import requires
+
+    wanted = [line.partition(";") for line in requires("nncts") or []]
+    packages = [
+        name.strip() for name, _, marker in wanted if extra in marker.replace('"', "'").split("'")
+    ]
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
+
+
+def resolve(name: str, setups: Mapping[str, object] = {}) -> str:
+    """The `module:Class` of a backend. `setups` only feeds the suggestion."""
+    if ":" in name:
+        return name
+    if name.lower() in BUILT_IN:
+        name = name.lower()
+        if missing := missing_packages(name):
+            raise BackendUnavailable(
+                f'the backend "{name}" needs {" and ".join(missing)}, from the extra nncts[{name}]',
+                f"install it with: {install_command(name)}",
+            )
+        return BUILT_IN[name].target
+    plugins = plugin_backends()
+    if name not in plugins:
+        suggestion = did_you_mean(name, [*BUILT_IN, *plugins, *setups])
+        hint = f"{suggestion} `nncts backends` lists them".strip()
+        raise BackendUnavailable(f'no backend named "{name}"', hint)
+    return plugins[name]
+
+
+def import_plugin(module: str) -> ModuleType:
+    """Import a module that the user named, which may lie in the working folder."""
+    if not module.startswith("nncts.") and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return import_module(module)
+    except Exception as error:
+        problem = f"{type(error).__name__}: {error}"
+        raise BackendUnavailable(f'cannot import "{module}": {problem}') from error
+
+
+def backend_class(name: str) -> "type[Backend[Any]]":
+    from nncts.backends.base import Backend
+
+    os.environ.update(NO_TELEMETRY)
+    module, _, attribute = resolve(name).partition(":")
+    found = getattr(import_plugin(module), attribute, None)
+    if not (isinstance(found, type) and issubclass(found, Backend)):
+        raise BackendUnavailable(f'"{module}" has no subclass of Backend named "{attribute}"')
+    return found
+
+
+def start_backend(name: str, options: Mapping[str, str]) -> "Backend[Any]":
+    kind = backend_class(name)
+    for key in options:
+        if not any(fnmatchcase(key, known) for known in kind.known_options):
+            known = ", ".join(kind.known_options) or "none"
+            hint = did_you_mean(key, kind.known_options) or f"its options: {known}"
+            raise BackendUnavailable(f'the backend "{name}" has no option "{key}"', hint)
+    return kind(options)

@@ -1,0 +1,27 @@
+"""A backend with everything that it takes to run it."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from nncts.compare.tolerances import Preset, Rule
+
+Jobs = Annotated[int, Meta(ge=1, le=1024)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+
+
+class Setup(Struct, frozen=True):
+    backend: str
+    """A built-in name, an entry point's name, or `package.module:Class`."""
+    options: dict[str, str] = {}
+    env: dict[str, str] = {}
+    plugins: tuple[str, ...] = ()
+    """Modules that declare vendors' operations."""
+    timeout: Seconds | None = None
+    jobs: Jobs | None = None
+    tolerance: Preset | None = None
+    tolerances: tuple[Rule, ...] = ()
+    recover: str = ""
+    """A command that brings the board back after a fault of the rig."""
+    log: str = ""
+    """A command that prints the board's log, to attach to a failure."""

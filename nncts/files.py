@@ -1,0 +1,78 @@
+"""Reads users' files within a limit, and writes them so that a failure never leaves half of one."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from nncts.errors import UsageError
+
+
+def read_bytes(path: Path, most_mib: int) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(most_mib * 2**20 + 1)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot read it: {error.strerror}") from None
+    if len(content) > most_mib * 2**20:
+        raise UsageError(f"{path}: it is larger than the limit of {most_mib} MiB")
+    return content
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns a failure to write the path into a clear error."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"{path}: cannot write it: {error.strerror}") from None
+
+
+def require_folder(folder: Path) -> None:
+    """Create the folder, or refuse one that takes no files."""
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def require_writable(path: Path) -> None:
+    """Refuse a bad output path now, not after the work."""
+    if path.is_dir():
+        raise UsageError(f"{path}: cannot write it: it is a folder", "name a file in it")
+    if path.name.lower().endswith(".mod.py") and path.exists():
+        raise UsageError(f"{path}: this is a spec, and a report would replace it")
+    if not _is_device(path):
+        require_folder(path.resolve().parent if path.is_symlink() else path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A stream whose content takes the path's place once it is whole."""
+    with writing(path):
+        if _is_device(path):
+            with path.open("wb") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        draft = target.with_name(f".nncts-{os.getpid()}.tmp")
+        try:
+            with draft.open("wb") as stream:
+                yield stream
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as stream:
+        stream.write(text.encode(errors="backslashreplace"))
+
+
+def _is_device(path: Path) -> bool:
+    # Such as /dev/stdout, which must be written to, not replaced.
+    return path.exists() and not path.is_file()

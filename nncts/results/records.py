@@ -1,0 +1,143 @@
+"""What happened in a run: facts, apart from what a baseline makes of them.
+
+These structs are the stored format, which `docs/results.md` describes. A field may be added, with a
+default; any other change needs a new FORMAT_VERSION and a migration.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from nncts.compare.mismatch import Mismatch
+from nncts.compare.tolerances import Rule
+from nncts.graph.info import BackendInfo, CaseInfo
+
+FORMAT = "nncts-results"
+FORMAT_VERSION = 1
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    MISMATCH = "mismatch"
+    """Wrong outputs, or outputs where the model should have been rejected."""
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    """The driver refused a valid model, or failed on it."""
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    INTERNAL = "internal"
+    """A fault of nncts or of the adapter; no verdict on the driver."""
+    RIG = "rig"
+    """The driver could not be reached; no verdict on it."""
+    NEVER_RUN = "never-run"
+
+    @property
+    def failed(self) -> bool:
+        return self not in ("pass", "unsupported", "never-run")
+
+
+class Mode(StrEnum):
+    PLAIN = "plain"
+    UNKNOWN_SHAPES = "unknown-shapes"
+    SIGNED = "signed"
+    TWICE = "twice"
+
+
+class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
+    """What came of running one case."""
+
+    outcome: Outcome
+    message: str = ""
+    phase: str = ""
+    """Where it stopped short: convert, prepare or execute."""
+    seconds: float = 0.0
+    error: float | None = None
+    """The worst element's error as a share of its tolerance."""
+    mismatches: tuple[Mismatch, ...] = ()
+    rewrites: tuple[str, ...] = ()
+    log: str = ""
+    """The end of what the driver printed, and of the board's log."""
+    flaky: bool = False
+    """It failed like this, and then passed on a retry."""
+
+
+class Result(Struct, frozen=True, gc=False, omit_defaults=True):
+    spec: str
+    """A key of `Run.specs`."""
+    position: int
+    """Among its spec's cases."""
+    case: CaseInfo
+    observed: Observation
+    mode: Mode = Mode.PLAIN
+
+    @property
+    def title(self) -> str:
+        return title(self.case.name, self.mode)
+
+    @property
+    def key(self) -> tuple[str, str, Mode]:
+        """The same for the same case in any checkout, and for no other case."""
+        return self.case.name, self.case.fingerprint, self.mode
+
+
+def title(name: str, mode: Mode) -> str:
+    return name if mode is Mode.PLAIN else f"{name} [{mode}]"
+
+
+class SpecRecord(Struct, frozen=True, omit_defaults=True):
+    path: str
+    """As the user could type it."""
+    origin: str
+    """Its place in its git checkout, or else its name with two of its folders."""
+
+
+class LoadError(Struct, frozen=True):
+    spec: str
+    line: int
+    message: str
+
+
+class Shard(Struct, frozen=True):
+    number: int
+    of: int
+
+
+class Conditions(Struct, frozen=True):
+    """What was run on what."""
+
+    nncts: str
+    backend: str
+    """As the user named it."""
+    options: dict[str, str] = {}
+    tolerances: tuple[Rule, ...] = ()
+    modes: tuple[Mode, ...] = (Mode.PLAIN,)
+    filters: tuple[str, ...] = ()
+    """The arguments that narrowed the selection, apart from the shard."""
+    shard: Shard | None = None
+    whole_folders: bool = False
+    """No spec was named by file."""
+    rerun_arguments: tuple[str, ...] = ()
+    """What `nncts run` needs, beside a case, to run it like this again."""
+
+
+class Run(Struct, kw_only=True):
+    format: str = FORMAT
+    version: int = FORMAT_VERSION
+    conditions: Conditions
+    driver: BackendInfo = BackendInfo()
+    labels: dict[str, str] = {}
+    started: str = ""
+    seconds: float = 0.0
+    incomplete: str = ""
+    """Why the run ended early, if it did."""
+    specs: dict[str, SpecRecord] = {}
+    """By id, in the run's order."""
+    load_errors: list[LoadError] = []
+    results: list[Result] = []
+
+    def sort(self) -> None:
+        """Put the results in the order of the specs, whichever worker finished first."""
+        specs = {spec: rank for rank, spec in enumerate(self.specs)}
+        modes = {mode: rank for rank, mode in enumerate(Mode)}
+        self.results.sort(key=lambda r: (specs[r.spec], r.position, modes[r.mode]))
+        self.load_errors.sort(key=lambda error: specs[error.spec])

@@ -1,0 +1,161 @@
+"""Stored runs: the result file, the journal that outlives a kill, and the merging of shards."""
+
+import codecs
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nncts.errors import UsageError
+from nncts.files import read_bytes, replacing, writing
+from nncts.graph.info import BackendInfo
+from nncts.results.records import FORMAT, FORMAT_VERSION, LoadError, Result, Run
+
+_MOST_MIB = 2048
+_encode = msgspec.json.Encoder().encode
+
+
+class _Stamp(Struct):
+    format: str = ""
+    version: int = 0
+
+
+class _Entry(Struct, omit_defaults=True):
+    """A line of a journal, after the first, which is the run as it began."""
+
+    result: Result | None = None
+    load_error: LoadError | None = None
+    driver: BackendInfo | None = None
+
+
+def journal_path(path: Path) -> Path:
+    return path.with_name(path.name + ".partial")
+
+
+class Journal:
+    """Keeps each result on disk as it arrives, until the result file takes over."""
+
+    def __init__(self, path: Path, run: Run) -> None:
+        self._path = journal_path(path)
+        with replacing(self._path) as stream:
+            stream.write(_encode(replace(run, incomplete="the run was cut off")) + b"\n")
+        self._stream = self._path.open("ab", buffering=0)
+
+    def add(self, news: Result | LoadError | BackendInfo) -> None:
+        match news:
+            case Result():
+                entry = _Entry(result=news)
+            case LoadError():
+                entry = _Entry(load_error=news)
+            case BackendInfo():
+                entry = _Entry(driver=news)
+        with writing(self._path):
+            self._stream.write(_encode(entry) + b"\n")
+
+    def close(self) -> None:
+        self._stream.close()
+
+
+def save_run(run: Run, path: Path) -> None:
+    with replacing(path) as stream:
+        # A line for each result, so that grep and diff work on the file.
+        stream.write(_encode(replace(run, results=[])).removesuffix(b"]}"))
+        for index, result in enumerate(run.results):
+            stream.write((b",\n" if index else b"\n") + _encode(result))
+        stream.write(b"\n]}\n")
+    journal_path(path).unlink(missing_ok=True)
+
+
+def load_run(path: Path) -> Run:
+    """A journal beside the file is of a later run than the file, so it counts instead."""
+    if journal_path(path).exists():
+        path = journal_path(path)
+    content = read_bytes(path, _MOST_MIB).removeprefix(codecs.BOM_UTF8)
+    try:
+        run = _from_journal(path, content) if path.suffix == ".partial" else _decode(path, content)
+        run.sort()
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: it is not a whole nncts result file: {error}") from None
+    except KeyError as error:
+        raise UsageError(f"{path}: a result names the spec {error}, which it lacks") from None
+    return run
+
+
+def _decode(path: Path, content: bytes) -> Run:
+    stamp = msgspec.json.decode(content, type=_Stamp)
+    if stamp.format != FORMAT:
+        raise ValueError(f'its "format" is not "{FORMAT}"')
+    if stamp.version != FORMAT_VERSION:
+        message = (
+            f"{path}: it has format version {stamp.version}; this nncts reads {FORMAT_VERSION}"
+        )
+        raise UsageError(message, "upgrade nncts")
+    return msgspec.json.decode(content, type=Run)
+
+
+def _from_journal(path: Path, content: bytes) -> Run:
+    first, *lines = content.split(b"\n")
+    run = _decode(path, first)
+    # The last piece is empty, or a line that the kill cut short.
+    for entry in map(msgspec.json.Decoder(_Entry).decode, lines[:-1]):
+        run.driver = entry.driver or run.driver
+        run.results += [entry.result] if entry.result else []
+        run.load_errors += [entry.load_error] if entry.load_error else []
+    return run
+
+
+def load_runs(paths: Sequence[Path]) -> list[Run]:
+    """The runs in the files, with the shards of each merged."""
+    groups: dict[object, list[tuple[Path, Run]]] = {}
+    for index, path in enumerate(paths):
+        run = load_run(path)
+        key = (run.conditions.backend, run.conditions.shard.of) if run.conditions.shard else index
+        groups.setdefault(key, []).append((path, run))
+    return [_merge(group) for group in groups.values()]
+
+
+def _merge(shards: Sequence[tuple[Path, Run]]) -> Run:
+    first_path, first = shards[0]
+    if first.conditions.shard is None:
+        return first
+    total = first.conditions.shard.of
+    runs = [run for _, run in shards]
+    counts = Counter(run.conditions.shard.number for run in runs if run.conditions.shard)
+    for number in range(1, total + 1):
+        if counts[number] != 1:
+            state = "is given more than once" if counts[number] else "is missing"
+            raise UsageError(f'shard {number}/{total} of "{first.conditions.backend}" {state}')
+    for path, run in shards[1:]:
+        for what, ours, theirs in zip(_AGREED, _agreed(first), _agreed(run), strict=True):
+            if ours != theirs:
+                raise UsageError(f"{path} is no shard of the same run as {first_path}: {what}")
+    merged = replace(
+        first,
+        conditions=replace(first.conditions, shard=None),
+        labels={key: value for run in runs for key, value in run.labels.items()},
+        started=min(run.started for run in runs),
+        seconds=sum(run.seconds for run in runs),
+        incomplete=next((run.incomplete for run in runs if run.incomplete), ""),
+        load_errors=list(dict.fromkeys(error for run in runs for error in run.load_errors)),
+        results=[result for run in runs for result in run.results],
+    )
+    merged.sort()
+    return merged
+
+
+# Options and devices may differ: each board of a rack has its own address.
+_AGREED = (
+    "their specs differ",
+    "their selections differ",
+    "their tolerances differ",
+    "their runtimes differ",
+)
+
+
+def _agreed(run: Run) -> tuple[object, ...]:
+    conditions = run.conditions
+    selection = conditions.filters, conditions.modes
+    return set(run.specs), selection, conditions.tolerances, run.driver.runtime

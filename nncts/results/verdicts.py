@@ -1,0 +1,157 @@
+"""What outcomes mean for the build, given a baseline or none."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from nncts.results.baseline import Baseline, Entry, Pin
+from nncts.results.records import Outcome, Result, Run
+
+MARKED_GROWTH = 2.0
+"""An error that has grown by more than this factor is no longer the known one."""
+
+
+class Standing(StrEnum):
+    FINE = "fine"
+    KNOWN = "known failure"
+    GAINED_SUPPORT = "gained support"
+    FAILED = "failed"
+    NEW = "new failure"
+    LOST_SUPPORT = "lost support"
+    CHANGED = "changed failure"
+    GREW = "error grew"
+    FIXED = "now passes"
+    FLAKY = "flaky"
+
+    @property
+    def fails_build(self) -> bool:
+        return self not in ("fine", "known failure", "gained support")
+
+
+class Verdict(Struct, frozen=True, gc=False):
+    result: Result
+    standing: Standing
+    note: str = ""
+    """What the baseline says of the case."""
+
+
+class Assessment(Struct, frozen=True):
+    """A run with its verdicts. Every report is a function of this."""
+
+    run: Run
+    verdicts: Sequence[Verdict]
+    stale: Sequence[Pin | Entry] = ()
+    """Baseline entries that match nothing, though the run covered where they would."""
+    outside: int = 0
+    """How many other entries match nothing, as they may be for cases that were not selected."""
+
+    @property
+    def exit_code(self) -> int:
+        run = self.run
+        if run.load_errors or run.incomplete or any(v.standing.fails_build for v in self.verdicts):
+            return 1
+        # A driver that declines everything has not earned a green build.
+        outcomes = {result.observed.outcome for result in run.results}
+        return 0 if outcomes - {Outcome.UNSUPPORTED, Outcome.NEVER_RUN} else 5
+
+
+def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
+    verdicts = [judge(result, baseline) for result in run.results]
+    if baseline is None:
+        return Assessment(run, verdicts)
+    seen = {result.key for result in run.results}
+    unmatched = [pin for key, pin in baseline.pins.items() if key not in seen]
+    used = {id(entry) for r in run.results for entry in baseline.fitting(r.case, r.mode)}
+    unused = [entry for entry in baseline.patterns if id(entry) not in used]
+    stale = [*_gone(unmatched, run), *(unused if _is_whole(run) else [])]
+    verdicts = _with_shifted_names(verdicts, unmatched)
+    return Assessment(run, verdicts, stale, len(unmatched) + len(unused) - len(stale))
+
+
+def judge(result: Result, baseline: Baseline | None) -> Verdict:
+    observed = result.observed
+    known = baseline.find(result.case, result.mode) if baseline else None
+    if observed.outcome is Outcome.RIG:
+        return Verdict(result, Standing.FAILED)
+    if known is not None and known.outcome != "pass":
+        standing, change = _against(result, known)
+        return Verdict(result, standing, "; ".join(filter(None, [change, known.reason])))
+    if observed.flaky:
+        return Verdict(result, Standing.FLAKY)
+    if observed.outcome.failed:
+        return Verdict(result, Standing.NEW if baseline else Standing.FAILED)
+    lost = baseline is not None and observed.outcome is Outcome.UNSUPPORTED
+    return Verdict(result, Standing.LOST_SUPPORT if lost else Standing.FINE)
+
+
+def _against(result: Result, known: Pin | Entry) -> tuple[Standing, str]:
+    observed, outcome = result.observed, result.observed.outcome
+    as_known = Standing.KNOWN if outcome.failed else Standing.FINE
+    was = f"the baseline has {known.outcome}"
+    if outcome is Outcome.NEVER_RUN or known.outcome == "never-run":
+        return as_known, ""
+    if known.outcome == "flaky":
+        lost = outcome is Outcome.UNSUPPORTED
+        return (Standing.LOST_SUPPORT, was) if lost else (as_known, "")
+    if observed.flaky:
+        return Standing.FLAKY, was
+    if outcome is Outcome.PASS:
+        return Standing.GAINED_SUPPORT if known.outcome == "unsupported" else Standing.FIXED, was
+    if known.outcome not in ("failure", outcome):
+        return Standing.CHANGED if outcome.failed else Standing.LOST_SUPPORT, was
+    if isinstance(known, Pin) and outcome is Outcome.MISMATCH and known.error is not None:
+        error = value_error(result)
+        if error is None:
+            return Standing.CHANGED, "the baseline has wrong values"
+        if error > known.error * MARKED_GROWTH:
+            return Standing.GREW, f"from {known.error:.3g} to {error:.3g} times the tolerance"
+    elif isinstance(known, Pin) and known.outcome == "mismatch" and value_error(result):
+        return Standing.CHANGED, "the baseline has a mismatch other than in values"
+    return as_known, ""
+
+
+def value_error(result: Result) -> float | None:
+    """A mismatch's error, if values are all that is wrong."""
+    kinds = {mismatch.kind for mismatch in result.observed.mismatches}
+    return result.observed.error if kinds and kinds <= {"values", "distribution"} else None
+
+
+def _is_whole(run: Run) -> bool:
+    conditions = run.conditions
+    return not (conditions.filters or conditions.shard or run.incomplete)
+
+
+def _gone(unmatched: Sequence[Pin], run: Run) -> list[Pin]:
+    """Those pins whose case has changed or left its spec, as opposed to not being selected."""
+    broken = {run.specs[error.spec].origin for error in run.load_errors}
+    loaded = {spec.origin for spec in run.specs.values()} - broken
+    searched = {PurePosixPath(origin).parent for origin in loaded if run.conditions.whole_folders}
+    named = {(run.specs[r.spec].origin, r.case.name, r.mode) for r in run.results}
+
+    def covered(pin: Pin) -> bool:
+        deleted = pin.spec not in broken and PurePosixPath(pin.spec).parent in searched
+        return pin.mode in run.conditions.modes and (pin.spec in loaded or deleted)
+
+    whole = _is_whole(run)
+    return [p for p in unmatched if (p.spec, p.name, p.mode) in named or (whole and covered(p))]
+
+
+def _with_shifted_names(verdicts: Sequence[Verdict], unmatched: Sequence[Pin]) -> list[Verdict]:
+    """Say so where a new failure only looks new, or only looks known, because names have moved."""
+    renamed = {(pin.fingerprint, pin.mode): pin for pin in unmatched}
+    reused = {(pin.name, pin.mode) for pin in unmatched}
+
+    def explained(verdict: Verdict) -> Verdict:
+        result = verdict.result
+        if verdict.standing not in (Standing.NEW, Standing.LOST_SUPPORT):
+            return verdict
+        if pin := renamed.get((result.case.fingerprint, result.mode)):
+            return Verdict(result, verdict.standing, f'the baseline knows this case as "{pin}"')
+        if (result.case.name, result.mode) in reused:
+            note = "the baseline's entry of this name is for a different case"
+            return Verdict(result, verdict.standing, note)
+        return verdict
+
+    return [explained(verdict) for verdict in verdicts]

@@ -1,0 +1,97 @@
+"""Reads YAML into typed settings, with errors that name the line."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import yaml
+
+from nncts.errors import UsageError, did_you_mean
+
+Value = TypeVar("Value")
+_MAX_DEPTH = 16
+# This loader leaves every scalar a string, so that `no`, `1e-5` and `0123` mean what the schema says.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+class YamlFile:
+    def __init__(self, path: Path, content: bytes) -> None:
+        self.path = path
+        self._lines: dict[tuple[str | int, ...], int] = {}
+        try:
+            events = yaml.parse(content, _LOADER)  # type: ignore[no-untyped-call]
+            documents = [
+                self._read(next(events), events, ())
+                for event in events
+                if isinstance(event, yaml.DocumentStartEvent)
+            ]
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line if error.problem_mark else 0
+            tabs = b"\t" in b"".join(content.splitlines()[line : line + 1])
+            hint = "YAML is indented with spaces, not tabs" if tabs else ""
+            raise UsageError(f"{path}:{line + 1}: {error.problem}", hint) from None
+        except yaml.reader.ReaderError as error:
+            line = content.count(b"\n", 0, error.position)
+            raise UsageError(f"{path}:{line + 1}: {error.reason}", "save it as UTF-8") from None
+        if len(documents) > 1:
+            raise UsageError(f"{path}: it holds {len(documents)} YAML documents, but needs one")
+        self.data: Any = documents[0] if documents else None
+
+    def _read(self, event: Any, events: Iterator[Any], place: tuple[str | int, ...]) -> Any:
+        self._lines.setdefault(place, event.start_mark.line + 1)
+        if isinstance(event, yaml.ScalarEvent):
+            return event.value if event.value or event.style else None
+        if isinstance(event, yaml.AliasEvent):
+            raise self.error(place, "aliases are not read", "quote a pattern that starts with *")
+        if len(place) > _MAX_DEPTH:
+            raise self.error(place, f"it nests past the limit of {_MAX_DEPTH} levels")
+        items: list[Any] = []
+        mapping: dict[str, Any] = {}
+        while not isinstance(item := next(events), yaml.CollectionEndEvent):
+            if isinstance(event, yaml.SequenceStartEvent):
+                items.append(self._read(item, events, (*place, len(items))))
+                continue
+            if not isinstance(item, yaml.ScalarEvent):
+                raise self.error(place, "a key must be plain text")
+            self._lines[*place, item.value] = item.start_mark.line + 1
+            if item.value in mapping:
+                raise self.error((*place, item.value), f'"{item.value}" is given twice')
+            mapping[item.value] = self._read(next(events), events, (*place, item.value))
+        return items if isinstance(event, yaml.SequenceStartEvent) else mapping
+
+    def error(self, place: tuple[str | int, ...], message: str, hint: str = "") -> UsageError:
+        while place and place not in self._lines:
+            place = place[:-1]
+        return UsageError(f"{self.path}:{self._lines.get(place, 1)}: {message}", hint)
+
+    def convert(self, type: type[Value], *place: str | int) -> Value:
+        """The part at `place` as that struct. A key with nothing after it keeps its default."""
+        data = self.data
+        for step in place:
+            data = data[step]
+        if isinstance(data, dict):
+            self._check_keys(msgspec.inspect.type_info(type), data, place)
+        try:
+            return msgspec.convert({} if data is None else data, type, strict=False)
+        except msgspec.ValidationError as error:
+            message, _, where = str(error).partition(" - at ")
+            steps = re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0])
+            inner = tuple(key or int(index) for key, index in steps)
+            name = next((step for step in reversed(place + inner) if isinstance(step, str)), "file")
+            raise self.error(place + inner, f'"{name}": {message}') from None
+
+    def _check_keys(self, type: Any, data: Any, place: tuple[str | int, ...]) -> None:
+        if isinstance(data, list) and hasattr(type, "item_type"):
+            for index, item in enumerate(data):
+                self._check_keys(type.item_type, item, (*place, index))
+        elif isinstance(data, dict) and isinstance(type, msgspec.inspect.StructType):
+            fields = {field.encode_name: field.type for field in type.fields}
+            for key, value in list(data.items()):
+                if key not in fields:
+                    hint = did_you_mean(key, fields) or f"the keys here are {', '.join(fields)}"
+                    raise self.error((*place, key), f'unknown key "{key}"', hint)
+                if value is None:
+                    del data[key]
+                self._check_keys(fields[key], value, (*place, key))

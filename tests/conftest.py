@@ -1,0 +1,118 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from nncts.backends.catalog import NO_TELEMETRY
+
+ROOT = Path(__file__).parents[1]
+NNCTS = [sys.executable, "-m", "nncts"]
+
+os.environ.update(NO_TELEMETRY)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder beside the checkout that holds the public suites."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "corpus").is_dir():
+        report = pytest.fail if os.environ.get("CI") else pytest.skip
+        report("the public suites are not in ../shared")
+    return folder
+
+
+class Finished:
+    """A finished command. For `run`, also the results that it stored."""
+
+    def __init__(self, process, stored_at):
+        self.exit_code = process.returncode
+        self.stdout, self.stderr = process.stdout, process.stderr
+        self.output = process.stdout + process.stderr
+        self.stored_at = stored_at
+        self.stored = json.loads(stored_at.read_bytes()) if stored_at.exists() else None
+
+    @property
+    def results(self):
+        assert self.stored, self.output
+        return self.stored["results"]
+
+    @property
+    def observed(self):
+        return [result["observed"] for result in self.results]
+
+    @property
+    def outcomes(self):
+        return [observed["outcome"] for observed in self.observed]
+
+    @property
+    def names(self):
+        return [result["case"]["name"] for result in self.results]
+
+
+def environment(**extra):
+    """One in which the backends in this folder can be imported."""
+    return {**os.environ, "PYTHONPATH": str(ROOT / "tests"), "COLUMNS": "140", **extra}
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs nncts in an empty folder. A `run` stores its results, unless told where to."""
+    count = 0
+
+    def call(*arguments, env=None, cwd=tmp_path, command=NNCTS, **how):
+        nonlocal count
+        count += 1
+        stored_at = tmp_path / f"stored-{count}.json"
+        arguments = [str(argument) for argument in arguments]
+        if "--json" in arguments:
+            stored_at = cwd / arguments[arguments.index("--json") + 1]
+        elif arguments[:1] in (["run"], ["fuzz"]):
+            arguments += ["--json", str(stored_at)]
+        process = subprocess.run(
+            [*command, *arguments],
+            cwd=cwd,
+            env=environment(**(env or {})),
+            capture_output=True,
+            text=True,
+            timeout=900,
+            **how,
+        )
+        return Finished(process, stored_at)
+
+    return call
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes dedented text to a file in the test's folder, and gives its path."""
+
+    def write_file(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def three_cases(write):
+    """neg_first, neg_second and neg_third, whose inputs start with 1, 2 and 3."""
+    return write(
+        "neg.mod.py",
+        """
+        for name, start in ("first", 1), ("second", 2), ("third", 3):
+            x = Input("x", "TENSOR_FLOAT32", "{3}")
+            y = Output("y", "TENSOR_FLOAT32", "{3}")
+            Model().Operation("NEG", x).To(y)
+            example = Example({x: [start, 5, -7], y: [-start, -5, 7]}, name=name)
+            example.DisableLifeTimeVariation()
+        """,
+    )
