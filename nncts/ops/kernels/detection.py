@@ -190,7 +190,7 @@ def detection_postprocessing(
     else:
         require(max_classes_per_detection > 0, "max_classes_per_detection", "must be above 0")
     slots = max_detections * (1 if regular_nms else max_classes_per_detection)
-    limit_size((max(images, 1), slots, 4))
+    limit_size((images, slots, 4))
 
     # Here y comes before x, which is all the same to suppression.
     steps = deltas.real[..., :4] / np.array([scale_y, scale_x, scale_height, scale_width], "f4")

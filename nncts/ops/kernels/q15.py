@@ -9,26 +9,27 @@ import math
 import numpy as np
 
 from nncts.graph.model import Array
-from nncts.ops.fixed_point import shift_rounding
+from nncts.ops.fixed_point import shift_rounding, shift_saturating
 
 ONE = 2**15 - 1
 
 
 def saturate16(values: Array) -> Array:
-    return np.asarray(np.minimum(np.maximum(values, -ONE - 1), ONE))
+    return shift_saturating(values, 0, width=16)
 
 
 def multiply_q15(a: Array, b: Array | int) -> Array:
     """The product, whose integer bits are those of both factors together."""
-    return (a * b + 2**14) >> 15
+    product: Array = a * b
+    return (product + 2**14) >> 15
 
 
 def _constant(value: float, integer_bits: int = 0) -> int:
-    return int(round(value * 2 ** (15 - integer_bits)))
+    return round(math.ldexp(value, 15 - integer_bits))
 
 
 def _exp_of_minus(size: Array, integer_bits: int) -> Array:
-    """exp(-size), as a series for the last part of a quarter, times a factor for each higher bit."""
+    """exp(-size), as a series for the last quarter, times a factor for each higher bit."""
     quarter = _constant(1 / 4, integer_bits)
     quarters, part = np.divmod(size - 1, quarter)
     x = _constant(1 / 8) - ((part + 1) << integer_bits)

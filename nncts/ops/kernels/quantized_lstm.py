@@ -8,6 +8,7 @@ import numpy as np
 from nncts.graph.model import Array
 from nncts.graph.types import I32, Q8, Q8_SIGNED, Q8_SYMM, Q16_SYMM
 from nncts.ops.declaration import FLOAT, Arg, Op, gives, scalar, takes
+from nncts.ops.fixed_functions import inverse_root
 from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
 from nncts.ops.kernels.lstm_cell import GATES, CellArgs, Gate, read_cell
 from nncts.ops.kernels.q15 import ONE, logistic, multiply_q15, saturate16, tanh
@@ -52,26 +53,14 @@ def _truncating_divide(values: Array, divisor: int) -> Array:
     return np.asarray(np.sign(values) * (np.abs(values) // divisor))
 
 
-def _divide_by_root(values: Array, squares: Array) -> Array:
-    """values / sqrt(squares), by five Newton steps on numbers with three integer bits."""
-    pairs = (29 - np.frexp(squares)[1].astype(np.int64)) // 2
-    scaled = (squares << 2 >> np.maximum(-2 * pairs, 0) << np.maximum(2 * pairs, 0)) >> 3
-    half_scaled = shift_rounding(scaled, 1)
-    root = np.full_like(squares, 2**28)
-    for _ in range(5):
-        cube = multiply_q31(multiply_q31(root, root), root) << 6
-        root = (multiply_q31(root, 3 * 2**27) - multiply_q31(half_scaled, cube)) << 3
-    root = multiply_q31(root, round(2**30.5)) << np.maximum(pairs - 11, 0)
-    divided = shift_rounding(multiply_q31(values, root), np.maximum(11 - pairs, 0))
-    return np.where(squares > 1, divided, values)
-
-
 def _normalize(level: Array, weights: Tensor, bias: Tensor) -> Array:
     units, unit = level.shape[1], 2**_NORM_BITS
     mean = _truncating_divide(level.sum(axis=1, keepdims=True) * unit, units)
     mean_square = (level * level).sum(axis=1, keepdims=True) * (unit**2 // units)
     variance = np.maximum((mean_square - mean * mean) // unit**2, 1)
-    weighted = _divide_by_root(level * unit - mean, variance) * weights.centered + bias.data
+    mantissa, shift = inverse_root(variance)
+    standard = shift_rounding(multiply_q31(level * unit - mean, mantissa), shift)
+    weighted = standard * weights.centered + bias.data
     factor = weights.scale * 2 ** (15 - _GATE_BITS)
     return saturate16(rescale(shift_rounding(weighted, _NORM_BITS), factor))
 

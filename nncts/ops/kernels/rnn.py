@@ -83,7 +83,6 @@ def svdf(
     """`state` holds each filter's past results, oldest first, and a spare slot for the newest."""
     batches, (filters, memory_size) = input.shape[0], time_weights.shape
     require(filters % rank == 0, "rank", 'must divide the number of rows of "time_weights"')
-    require(memory_size, "time_weights", "must have at least one column")
     fits = state.shape[1] == filters * memory_size
     require(fits, "state", 'needs a column for each element of "time_weights"')
     units = filters // rank
@@ -152,7 +151,7 @@ OPERATIONS = (
         takes(
             _STEP,
             Arg("feature_weights", shape="F I"),
-            Arg("time_weights", shape="F M"),
+            Arg("time_weights", shape="F M", nonzero_from=0),
             Arg("bias", shape="_", omittable=True),
             Arg("state", shape="B _"),
             scalar("rank", values=POSITIVE),

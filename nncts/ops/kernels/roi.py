@@ -26,7 +26,6 @@ def _regions(
     input: Tensor, boxes: Tensor, batches: Tensor, stride_height: float, stride_width: float
 ) -> Array:
     """The boxes in the feature map's coordinates."""
-    require(input.data.size, "input", "must not be empty")
     if not boxes.data.size:
         return boxes.data
     images, height, width, _ = input.shape
@@ -67,7 +66,7 @@ def _mean_of_samples(
             total = total + (weights * cells).sum(axis=(1, 3))
     samples = rows.shape[1] * columns.shape[1]
     if not quantized:
-        return total / samples
+        return np.asarray(total / samples)
     return finish(rescale(total, float(input.scale * _WEIGHT_STEP / out.scale / samples)), out)
 
 
@@ -100,7 +99,7 @@ def roi_align(
 
 def _blank(input: Tensor, regions: int, height: int, width: int) -> Array:
     shape = (regions, height, width, input.shape[3])
-    limit_size((max(regions, 1), *shape[1:]))
+    limit_size(shape)
     return np.empty(shape, input.data.dtype)
 
 
@@ -108,7 +107,7 @@ def _bin_bounds(first: np.float32, last: np.float32, bins: int, cells: int) -> A
     """Each bin's start and stop, one after the other. Neighbours share a cell that an edge cuts."""
     edges = (last - first + 1) / np.float32(bins) * np.arange(bins + 1, dtype=np.float32) + first
     bounds = np.stack([np.floor(edges[:-1]), np.ceil(edges[1:])], axis=1).ravel()
-    return np.minimum(bounds, cells).astype(np.intp)
+    return np.asarray(np.minimum(bounds, cells), np.intp)
 
 
 def roi_pooling(
@@ -171,7 +170,7 @@ def heatmap_max_keypoint(heatmaps: Tensor, boxes: Tensor) -> tuple[Array, Array]
 _TYPES = (*FLOATS, *QUANT8)
 _NCHW = scalar("nchw", BOOL)
 _REGIONS = (
-    Arg("input", shape="N H W C", layout=True),
+    Arg("input", shape="N H W C", nonzero_from=0, layout=True),
     pixels("boxes", "R 4"),
     BATCHES,
     scalar("output_height", values=POSITIVE),

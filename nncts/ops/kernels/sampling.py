@@ -20,7 +20,7 @@ _MIXING_KEY = (0x3EC8F720, 0x02461E29)
 
 def _philox(key: Sequence[int], start: int, stream: Sequence[int], count: int) -> Array:
     """`count` 32-bit words of Philox-4x32-10 (Salmon et al., 2011), from the block `start` on."""
-    blocks = start + np.arange((count + 3) // 4, dtype=np.uint64)
+    blocks: Array = start + np.arange((count + 3) // 4, dtype=np.uint64)
     a, b = blocks & _WORD, blocks >> 32
     c, d = (np.full_like(blocks, word) for word in stream)
     for turn in range(10):
@@ -52,12 +52,11 @@ def multinomial(logits: Tensor, samples: int, seeds: Tensor) -> Array:
 
 def stateless_uniform(shape: Tensor, seeds: Tensor) -> Array:
     sizes = shape.data.tolist()
-    require(len(sizes) <= 32, "shape", "must have at most 32 dimensions")
-    limit_size([size or 1 for size in sizes])
+    limit_size(sizes)
     first, second = seeds.data.astype(np.uint32).tolist()
     mixed = _philox(_MIXING_KEY, first, (second, 0), 4).tolist()
     words = _philox(mixed[:2], 0, mixed[2:], math.prod(sizes))
-    return (words % 2**23 / 2**23).reshape(sizes)
+    return np.reshape(words % 2**23 / 2**23, sizes)
 
 
 _SEEDS = Arg("seeds", (I32,), shape="2")

@@ -12,7 +12,6 @@ from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
 _DENSE, _COMPRESSED = 0, 1
-_MAX_LEVELS = 32
 
 
 def _compressed_level(
@@ -44,7 +43,6 @@ def densify(
     order, sizes = traversal_order.data.tolist(), dimensions.data.tolist()
     blocked = [] if block_map is None else block_map.data.tolist()
     rank = len(order) - len(blocked)
-    require(len(order) <= _MAX_LEVELS, "traversal_order", "must have at most 32 dimensions")
     require(len(levels) == 2 * len(order), "levels", "needs two operands for each dimension")
     rising = blocked == sorted(set(blocked)) and all(axis < rank for axis in blocked)
     require(rising, "block_map", "must hold axes of the output, in ascending order")
