@@ -49,4 +49,4 @@ for operation in DEFINITIONS:
         example.DisableLifeTimeVariation()
 
 for operation in "ADD", "SUB", "MUL":
-    probe("saturation", operation, [5, 7], [5, 7], output_scale=0.015).DisableLifeTimeVariation()
+    probe("saturation", operation, [5, 7], [5, 7], output_scale=0.022).DisableLifeTimeVariation()

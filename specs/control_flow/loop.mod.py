@@ -42,24 +42,22 @@ def run(current, previous, count, repeats):
 
 # With one output, `previous` and the counter are state that only the loop sees.
 for name, count, repeats, output_count in (
-    ("no_iteration", 0, 0, 2),
+    ("no_iteration", 0, 0, 1),
     ("one_iteration", 1, 0, 2),
     ("even_count", 4, 0, 2),
     ("odd_count_hidden_state", 7, 0, 1),
     ("nested", 2, 3, 2),
 ):
-    current, previous, limit = (
-        Input("current", DATA),
-        Input("previous", DATA),
-        Input("limit", COUNT),
-    )
+    total, previous = Input("total", DATA), Input("previous", DATA)
+    current, limit = Internal("current", DATA), Input("limit", COUNT)
     outputs = [Output("output", DATA) for _ in range(output_count)]
     arguments = [below_limit(), body(repeats), current, previous, [0], limit]
-    model = Model().Operation("WHILE", *arguments).To(outputs)
-    values = {current: x.tolist(), previous: y.tolist(), limit: [count]}
+    model = Model().Operation("SUB", total, previous, 0).To(current)
+    model.Operation("WHILE", *arguments).To(outputs)
+    values = {total: (x + y).tolist(), previous: y.tolist(), limit: [count]}
     values |= {o: v.tolist() for o, v in zip(outputs, run(x, y, count, repeats), strict=False)}
-    unsigned = DataTypeConverter("quant8", scale=1.0, zeroPoint=120)
-    signed = DataTypeConverter("quant8_signed", scale=1.0, zeroPoint=-9)
+    unsigned = DataTypeConverter("quant8", scale=0.25, zeroPoint=120)
+    signed = DataTypeConverter("quant8_signed", scale=0.25, zeroPoint=-9)
     example = Example(values, model=model, name=name)
     example.AddVariations("relaxed", "float16", "int32", unsigned, signed)
 

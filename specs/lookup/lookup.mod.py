@@ -27,31 +27,26 @@ for name, table, rows in (
     signed = DataTypeConverter("quant8_signed", scale=1.1, zeroPoint=-15)
     Example(values, name=name).AddVariations("relaxed", "float16", "int32", unsigned, signed)
 
+BIG = 2**29
 for name, table, keys, lookups in (
-    (
-        "misses_below_between_above",
-        distinct(5, 19),
-        [-70, -3, 0, 8, 900],
-        [8, -99, -70, 5, 900, 901, 0],
-    ),
-    (
-        "large_keys_rank_3",
-        distinct(3, 2, 5),
-        [-(2**29), 2**29, 2**29 + 2],
-        [2**29 + 2, 2**29 + 1, -(2**29)],
-    ),
+    ("hits_and_misses", distinct(5, 19), [-70, -3, 0, 8, 900], [8, -99, -70, 5, 900, 901, 0]),
+    ("large_keys_rank_3", distinct(3, 2, 5), [-BIG, BIG, BIG + 2], [BIG + 2, BIG + 1, -BIG]),
 ):
-    values = {}
+    # Zero point 0: the definition does not say whether a miss is a stored or a real zero.
+    table, values = abs(table), {}
     found = [table[keys.index(key)] if key in keys else table[0] * 0 for key in lookups]
+    flags = [int(key in keys) for key in lookups]
     inputs = [declare(Input, "input", np.array(array)) for array in (lookups, keys, table)]
     output = declare(Output, "output", np.array(found))
-    hits = Output("hits", ("TENSOR_QUANT8_ASYMM", [len(lookups)], 1.0, 0))
-    values[hits] = [int(key in keys) for key in lookups]
+    hits_type = ("TENSOR_QUANT8_ASYMM", [len(lookups)], 1.0, 0)
+    hits = Output("hits", hits_type)
     Model("hashtable").Operation("HASHTABLE_LOOKUP", *inputs).To(output, hits)
-    # Zero point 0: the definition does not say whether a miss is a stored or a real zero.
-    stored = {
-        operand: [round(abs(v) / 1.1) for v in values[operand]] for operand in (inputs[2], output)
-    }
-    Example(values, name=name).AddVariations("relaxed", "int32")
-    unsigned = DataTypeConverter("quant8", scale=0.5, zeroPoint=0)
-    Example(values | stored, name=name).AddVariations(unsigned, includeDefault=False)
+    unsigned = DataTypeConverter("quant8", scale=1.1, zeroPoint=0)
+    Example({**values, hits: flags}, name=name).AddVariations("relaxed", "int32", unsigned)
+
+    # A quantized output may be one step off, which hides a wrong flag. An int32 one may not.
+    hits, whole = Internal("hits", hits_type), Internal("whole", ("TENSOR_INT32", [len(lookups)]))
+    model = Model("hashtable").Operation("HASHTABLE_LOOKUP", *inputs).To(output, hits)
+    model.Operation("CAST", hits).To(whole)
+    model.Operation("MINIMUM", whole, [1]).To(declare(Output, "flags", np.array(flags)))
+    Example(values, name=f"{name}_exact_flags")

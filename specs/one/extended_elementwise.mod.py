@@ -56,11 +56,16 @@ probe("halves_to_even", "ROUND_EX", [x], [], np.round(x))
 x = np.array([[511, 513, -511], [-513, 1535, 1537]]) / 1024
 probe("next_to_halves", "ROUND_EX", [x], [], np.round(x))
 
-# In its older form, EQUAL_EX writes 255 for true.
+# In its older form EQUAL_EX gives bytes, where any but 0 is true. MINIMUM makes that 1.
 a, b = Input("a", ("TENSOR_FLOAT32", [2, 1])), Input("b", ("TENSOR_FLOAT32", [3]))
-output = Output("output", ("TENSOR_QUANT8_ASYMM", [2, 3], 1.0, 0))
-Model("equal_ex").Operation("EQUAL_EX", a, b).To(output)
-Example({a: [1.5, -2], b: [-2, 1.5, -2], output: [0, 255, 0, 255, 0, 255]}, name="byte_output")
+truth = Internal("truth", ("TENSOR_QUANT8_ASYMM", [2, 3], 1.0, 0))
+whole, output = (
+    Internal("whole", ("TENSOR_INT32", [2, 3])),
+    Output("output", ("TENSOR_INT32", [2, 3])),
+)
+model = Model("equal_ex").Operation("EQUAL_EX", a, b).To(truth).Operation("CAST", truth).To(whole)
+model.Operation("MINIMUM", whole, [1]).To(output)
+Example({a: [1.5, -2], b: [-2, 1.5, -2], output: [0, 1, 0, 1, 0, 1]}, name="byte_output")
 
 # CAST_EX ignores scales and zero points, and rounds toward zero.
 fractions = [0.75, 1.5, 2.5, 99, 254.5]

@@ -59,6 +59,7 @@ def probe(name, operation, x, window, stride, padding, activation=NONE, layout=(
 
 image = noise([2, 5, 8, 3], 10, 1 / 4)
 negative = noise([1, 4, 7, 19], 4, 1 / 4, seed=1) - 5
+small = noise([2, 2, 3, 9], 2, 1 / 4, seed=3) + np.arange(-4, 5)
 uneven = ((1, 0), (2, 1))
 
 for op in DEFINITIONS:
@@ -66,8 +67,17 @@ for op in DEFINITIONS:
     probe("uneven_padding_all_negative", op, negative, (2, 3), (1, 2), uneven)
     probe("valid_leftover_nchw", op, image, (2, 4), (2, 3), VALID, layout=[True])
     probe("uneven_padding_nchw_relu6", op, image, (2, 3), (3, 1), uneven, RELU6, [True])
-    probe("stride_past_window_relu1", op, image / 2 // 1 / 4, (1, 2), (2, 5), SAME, RELU1, [False])
-    probe("window_past_image_relu", op, image[:, :2, :3], (3, 5), (1, 2), SAME, RELU)
+    probe(
+        "stride_past_window_relu1",
+        op,
+        noise([2, 5, 8, 3], 1.5, 1 / 8),
+        (1, 2),
+        (2, 5),
+        SAME,
+        RELU1,
+        [False],
+    )
+    probe("window_past_image_relu", op, small, (3, 5), (1, 2), SAME, RELU)
     # The stored bytes of each window add up to more than 15 bits hold.
     probe(
         "global",

@@ -27,24 +27,29 @@ def noise(shape, limit, step, seed=0):
     return np.reshape(steps, shape) * float(step)
 
 
-def probe(name, operation, arguments, results, *scratch):
-    """An array is a model input, and None an omitted one."""
-    values = {operand: [0] * operand_size for operand, operand_size in scratch}
-    ignored = list(values)
+def constant(array):
+    """None gives an omitted operand."""
+    if array is None:
+        return Parameter("omitted", ("TENSOR_FLOAT32", [0]), None)
+    return Parameter("weights", ("TENSOR_FLOAT32", list(array.shape)), array.ravel().tolist())
 
-    def declare(role, array):
-        if array is None:
-            return Parameter("omitted", ("TENSOR_FLOAT32", [0]), None)
-        operand = role(
-            "input" if role is Input else "output", ("TENSOR_FLOAT32", list(array.shape))
-        )
+
+def probe(name, operation, arguments, results, *scratch):
+    """An array among the arguments is a model input."""
+    values = {}
+
+    def declare(role, label, array):
+        operand = role(label, ("TENSOR_FLOAT32", list(array.shape)))
         values[operand] = array.ravel().tolist()
         return operand
 
-    operands = [a if isinstance(a, int | float) else declare(Input, a) for a in arguments]
-    outputs = [*ignored, *(declare(Output, result) for result in results)]
+    operands = [declare(Input, "input", a) if isinstance(a, np.ndarray) else a for a in arguments]
+    outputs = [declare(IgnoredOutput, "scratch", array) for array in scratch]
+    outputs += [declare(Output, "output", result) for result in results]
     Model(operation.split("_")[0].lower()).Operation(operation, *operands).To(outputs)
-    Example(values, name=name).AddVariations("relaxed", "float16").DisableLifeTimeVariation()
+    example = Example(values, name=name).AddVariations("relaxed", "float16")
+    if name != "plain":
+        example.DisableLifeTimeVariation()
 
 
 class Cell:
@@ -62,21 +67,17 @@ class Cell:
             ]
 
         size = units - 1 if "projection" in options else units
-        self.input, self.recurrent, self.bias = (
-            by_gate(units, FEATURES),
-            by_gate(units, size),
-            by_gate(units),
-        )
+        self.input, self.recurrent = by_gate(units, FEATURES), by_gate(units, size)
+        self.bias = by_gate(units)
         self.peephole = by_gate(units, present="peephole" in options)
         del self.peephole[2]
         self.norm = by_gate(units, present="layer_norm" in options)
         self.aux = by_gate(units, FEATURES, present="cross_linked" in options)
-        self.projection = [
-            draw(size, units, present=size < units),
-            draw(size, present="bias" in options),
-        ]
-        self.weights = [*self.input, *self.recurrent, *self.peephole, *self.bias, *self.projection]
-        self.state = [draw(BATCH, size), draw(BATCH, units) * 2]
+        self.projection = draw(size, units, present=size < units)
+        self.offset = draw(size, present="bias" in options)
+        gates = [*self.input, *self.recurrent, *self.peephole, *self.bias]
+        self.weights = [constant(array) for array in (*gates, self.projection, self.offset)]
+        self.state = [draw(BATCH, size), draw(BATCH, units) * (32 if "relu6" in options else 2)]
 
     def gate(self, index, x, aux, h, c=None):
         total = x @ self.input[index].T + h @ self.recurrent[index].T
@@ -98,9 +99,8 @@ class Cell:
             c = forget * c + admit * squash(self.gate(2, x, aux, h))
             c = c.clip(-cell_clip, cell_clip) if cell_clip else c
             h = sigmoid(self.gate(3, x, aux, h, c)) * squash(c)
-            matrix, bias = self.projection
-            if matrix is not None:
-                h = h @ matrix.T + (0 if bias is None else bias)
+            if self.projection is not None:
+                h = h @ self.projection.T + (0 if self.offset is None else self.offset)
                 h = h.clip(-projection_clip, projection_clip) if projection_clip else h
             outputs.append(h)
         return np.array(outputs), h, c
@@ -128,9 +128,7 @@ for name, *settings in (
     ("cross_linked_cifg_time_major_merged", TANH, 0.0, 0.0),
     ("parallel_linked_time_major", TANH, 0.0, 0.0),
 ):
-    time_major, merged, with_state = (
-        word in name for word in ("time_major", "merged", "with_state")
-    )
+    time_major, merged, with_state = "time_major" in name, "merged" in name, "state" in name
     forward, backward = Cell(name, units=7, seed=100), Cell(name, units=9, seed=200)
     ahead, *ahead_state = forward.unroll(x, aux, *settings)
     backward_input = aux if "parallel_linked" in name else x
@@ -139,20 +137,20 @@ for name, *settings in (
     sequences = [np.concatenate([ahead, behind[::-1]], axis=2)] if merged else [ahead, behind[::-1]]
     results = [arranged(s, name) for s in sequences] + (ahead_state + behind_state) * with_state
     arguments = [arranged(x, name), *forward.weights, *backward.weights, *forward.state]
-    arguments += [*backward.state, arranged(aux, name) if "linked" in name else None]
-    arguments += [*forward.aux, *backward.aux, *settings, merged, time_major]
-    probe(name, "BIDIRECTIONAL_SEQUENCE_LSTM", [*arguments, *forward.norm, *backward.norm], results)
+    arguments += [*backward.state, arranged(aux, name) if "linked" in name else constant(None)]
+    arguments += [*map(constant, forward.aux + backward.aux), *settings, merged, time_major]
+    arguments += map(constant, forward.norm + backward.norm)
+    probe(name, "BIDIRECTIONAL_SEQUENCE_LSTM", arguments, results)
     if "linked" in name:
         continue
 
     name, common = name.replace("_merged", ""), [*forward.weights, *forward.state, *settings]
-    arguments = [arranged(x, name), *common, time_major, *forward.norm]
+    arguments = [arranged(x, name), *common, time_major, *map(constant, forward.norm)]
     results = [arranged(ahead, name), *ahead_state * with_state]
     probe(name, "UNIDIRECTIONAL_SEQUENCE_LSTM", arguments, results)
 
     name = name.replace("_time_major", "").replace("_with_state", "")
     _, h, c = forward.unroll(x[:1], aux[:1], *settings)
-    width = 7 * (3 if "cifg" in name else 4)
-    scratch = IgnoredOutput("scratch", ("TENSOR_FLOAT32", [BATCH, width]))
+    scratch = np.zeros((BATCH, 7 * (3 if "cifg" in name else 4)))
     norm = forward.norm if "layer_norm" in name or "cifg" in name else []
-    probe(name, "LSTM", [x[0], *common, *norm], [h, c, h], (scratch, BATCH * width))
+    probe(name, "LSTM", [x[0], *common, *map(constant, norm)], [h, c, h], scratch)

@@ -25,14 +25,17 @@ class Step:
         self.name, self.draw = name, random.Random(name).random
         self.arguments, self.outputs, self.values = [], [], {}
 
-    def add(self, kind, shape, scale, zero_point=0, limit=100, center=0, present=True):
-        """Adds a tensor within `limit` steps of `center`, and returns its real values."""
+    def add(self, kind, shape, scale, zero_point=0, limit=100, center=0, present=True, fed=False):
+        """Adds a tensor within `limit` steps of `center`, a model input if `fed`. Returns its
+        real values."""
         if not present:
             self.arguments.append(Parameter("omitted", (kind, [0], scale, zero_point), None))
             return np.zeros(shape)
         steps = [center + round((2 * self.draw() - 1) * limit) for _ in np.ndindex(*shape)]
-        self.arguments.append(Input("input", (kind, shape, scale, zero_point)))
-        self.values[self.arguments[-1]] = [step + zero_point for step in steps]
+        declared, stored = (kind, shape, scale, zero_point), [step + zero_point for step in steps]
+        operand = Input("input", declared) if fed else Parameter("weights", declared, stored)
+        self.arguments.append(operand)
+        self.values[operand] = stored
         return np.reshape(steps, shape) * scale
 
     def expect(self, real, kind, scale, zero_point=0):
@@ -46,14 +49,12 @@ class Step:
 
 for name, units, weight_zero in ("16bit_state", 4, 100), ("16bit_state_vector_tail", 19, 150):
     step = Step(name)
-    x = step.add(Q8, [BATCH, FEATURES], 2**-7, 128, limit=127)
+    x = step.add(Q8, [BATCH, FEATURES], 2**-7, 128, limit=127, fed=True)
     direct = [step.add(Q8, [units, FEATURES], 2**-8, weight_zero) for _ in range(4)]
     recurrent = [step.add(Q8, [units, units], 2**-8, weight_zero) for _ in range(4)]
     biases = [step.add(I32, [units], 2**-15, limit=40_000) for _ in range(4)]
-    c, h = (
-        step.add(Q16, [BATCH, units], 2**-11, limit=3000),
-        step.add(Q8, [BATCH, units], 2**-7, 128),
-    )
+    c = step.add(Q16, [BATCH, units], 2**-11, limit=3000, fed=True)
+    h = step.add(Q8, [BATCH, units], 2**-7, 128, fed=True)
     gates = [x @ direct[g].T + h @ recurrent[g].T + biases[g] for g in range(4)]
     c = sigmoid(gates[1]) * c + sigmoid(gates[0]) * np.tanh(gates[2])
     step.expect(c, Q16, 2**-11)
@@ -74,7 +75,7 @@ for name, units, cell_clip, projection_clip in (
     # Normalized sums may be tiny, which lets the biases have a fine scale. Others are Q3.12.
     scale, sum_scale = (2**-11, 2**-20) if norm else (2**-7, 2**-12)
     output_zero = 0 if projection_clip else -9
-    x = step.add(SIGNED, [BATCH, FEATURES], scale, 21)
+    x = step.add(SIGNED, [BATCH, FEATURES], scale, 21, fed=True)
     direct = [step.add(WEIGHTS, [units, FEATURES], scale, present=p) for p in used]
     recurrent = [step.add(WEIGHTS, [units, size], scale**2 * 2**6, present=p) for p in used]
     peephole = [
@@ -83,8 +84,8 @@ for name, units, cell_clip, projection_clip in (
     biases = [step.add(I32, [units], scale**2, limit=2**21 * norm, present=p) for p in used]
     projection = step.add(WEIGHTS, [size, units], 2**-7, limit=45, present=project)
     projection_bias = step.add(I32, [size], 2**-14, limit=4000, present=project)
-    h = step.add(SIGNED, [BATCH, size], 2**-7, output_zero)
-    c = step.add(Q16, [BATCH, units], 2**-9, limit=700)
+    h = step.add(SIGNED, [BATCH, size], 2**-7, output_zero, fed=True)
+    c = step.add(Q16, [BATCH, units], 2**-9, limit=700, fed=True)
     gains = [step.add(Q16, [units], 2**-12, 0, 1000, 2000, present=p and norm) for p in used]
 
     gates = [x @ direct[g].T + h @ recurrent[g].T for g in range(4)]

@@ -16,19 +16,24 @@ def noise(shape, limit, step, seed=0):
     return np.reshape(steps, shape) * float(step)
 
 
+def constant(array):
+    """None gives an omitted operand."""
+    if array is None:
+        return Parameter("omitted", ("TENSOR_FLOAT32", [0]), None)
+    return Parameter("weights", ("TENSOR_FLOAT32", list(array.shape)), array.ravel().tolist())
+
+
 def probe(name, operation, arguments, results):
-    """An array is a model input, and None an omitted one."""
+    """An array among the arguments is a model input."""
     values = {}
 
-    def declare(role, array):
-        if array is None:
-            return Parameter("omitted", ("TENSOR_FLOAT32", [0]), None)
-        operand = role(role.__name__.lower(), ("TENSOR_FLOAT32", list(array.shape)))
+    def declare(role, label, array):
+        operand = role(label, ("TENSOR_FLOAT32", list(array.shape)))
         values[operand] = array.ravel().tolist()
         return operand
 
-    operands = [a if isinstance(a, int) else declare(Input, a) for a in arguments]
-    outputs = [declare(Output, result) for result in results]
+    operands = [declare(Input, "input", a) if isinstance(a, np.ndarray) else a for a in arguments]
+    outputs = [declare(Output, "output", result) for result in results]
     Model(operation.lower()).Operation(operation, *operands).To(outputs)
     Example(values, name=name).AddVariations("relaxed", "float16")
 
@@ -37,6 +42,10 @@ def cell(units, seed, features=FEATURES):
     """Input weights, recurrent weights, bias and first state."""
     shapes = [units, features], [units, units], [units], [BATCH, units]
     return [noise(shape, 0.5, 1 / 4, seed + index) for index, shape in enumerate(shapes)]
+
+
+def passed(parameters):
+    return [*map(constant, parameters[:3]), parameters[3]]
 
 
 def unroll(sequence, parameters, activation, extra=(0,) * TIME):
@@ -49,13 +58,13 @@ def unroll(sequence, parameters, activation, extra=(0,) * TIME):
 
 
 def arranged(sequence, time_major):
-    return sequence if time_major or sequence is None else sequence.swapaxes(0, 1)
+    return sequence if time_major else sequence.swapaxes(0, 1)
 
 
 for name, activation in ("linear", NONE), ("relu", RELU), ("relu1", RELU1), ("relu6", RELU6):
     x, parameters = noise([BATCH, 35], 4, 1 / 2), cell(19, seed=1, features=35)
     (state,) = unroll([x], parameters, activation)
-    probe(name, "RNN", [x, *parameters, activation], [state, state])
+    probe(name, "RNN", [x, *passed(parameters), activation], [state, state])
 
 x, aux = noise([TIME, BATCH, FEATURES], 2, 1), noise([TIME, BATCH, FEATURES], 2, 1, seed=9)
 forward, backward = cell(4, seed=10), cell(7, seed=20)
@@ -66,8 +75,9 @@ for name, activation, time_major, with_state in (
     ("batch_major_relu1_with_state", RELU1, 0, True),
     ("time_major_relu6_with_state", RELU6, 1, True),
 ):
-    states = unroll(x, backward, activation)
-    arguments = [arranged(x, time_major), *backward, activation, time_major]
+    sequence = x * 4 if activation == RELU6 else x
+    states = unroll(sequence, backward, activation)
+    arguments = [arranged(sequence, time_major), *passed(backward), activation, time_major]
     results = [arranged(states, time_major), *([states[-1]] * with_state)]
     probe(name, "UNIDIRECTIONAL_SEQUENCE_RNN", arguments, results)
 
@@ -77,20 +87,20 @@ for name, linking, activation, time_major, merge, with_state in (
     ("batch_major_merged_with_state", None, RELU1, False, True, True),
     ("cross_linked_with_state", "cross", RELU1, True, False, True),
     ("cross_linked_batch_major", "cross", RELU, False, True, False),
-    ("parallel_linked", "parallel", RELU6, False, False, True),
+    ("parallel_linked", "parallel", RELU, False, False, True),
 ):
     aux_weights, extras = [None, None], [np.zeros(TIME)] * 2
     if linking == "cross":
         aux_weights = [noise([units, FEATURES], 0.5, 1 / 4, seed=units) for units in (4, 7)]
         extras = [aux @ weights.T for weights in aux_weights]
     ahead = unroll(x, forward, activation, extras[0])
-    behind = unroll(
-        (aux if linking == "parallel" else x)[::-1], backward, activation, extras[1][::-1]
-    )
+    backward_input = aux if linking == "parallel" else x
+    behind = unroll(backward_input[::-1], backward, activation, extras[1][::-1])
     sequences = [np.concatenate([ahead, behind[::-1]], axis=2)] if merge else [ahead, behind[::-1]]
     results = [arranged(s, time_major) for s in sequences] + [ahead[-1], behind[-1]] * with_state
-    arguments = [arranged(x, time_major), *forward, *backward]
-    arguments += [arranged(aux if linking else None, time_major), *aux_weights]
+    arguments = [arranged(x, time_major), *passed(forward), *passed(backward)]
+    arguments += [arranged(aux, time_major) if linking else constant(None)]
+    arguments += map(constant, aux_weights)
     probe(name, "BIDIRECTIONAL_SEQUENCE_RNN", [*arguments, activation, time_major, merge], results)
 
 # SVDF's state is laid out as in Android's CPU reference: each filter's memory, oldest first,
@@ -106,5 +116,5 @@ for name, rank, units, length, activation, bias in (
     memory = np.concatenate([past, (x[0] @ features.T)[..., None]], axis=2)
     total = (memory * time).reshape(BATCH, units, -1).sum(2) + (0 if bias is None else bias)
     before, after = (np.pad(part, spare).reshape(BATCH, -1) for part in (past, memory[..., 1:]))
-    arguments = [x[0], features, time, bias, before, rank, activation]
+    arguments = [x[0], *map(constant, [features, time, bias]), before, rank, activation]
     probe(name, "SVDF", arguments, [after, np.clip(total, *CLAMPS[activation])])

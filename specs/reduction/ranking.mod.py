@@ -21,7 +21,7 @@ def probe(name, operation, x, argument, *results):
     example.AddVariations("float16", "int32", unsigned, signed)
 
 
-ties = np.array([[1, 7, -3, 7, -3, 2, 7], [-4, -2, -9, -9, -2, -9, -5]]) * 1.1
+ties = np.array([[1, 7, -3, 7, -3, 2, 7], [-9, -4, -9, -2, -2, -9, -5]]) * 1.1
 
 for name, x, axis in (
     ("first_axis", distinct(5, 3, 4), 0),

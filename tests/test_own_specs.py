@@ -1,0 +1,135 @@
+"""The suite in specs/: it passes on ref, has no mistakes, and leaves no declaration untried."""
+
+from collections import Counter
+
+import pytest
+
+from nncts.graph.case import unpack
+from nncts.graph.types import OperandType
+from nncts.ops.decode import decode
+from nncts.ops.registry import operations
+from nncts.spec.discovery import bundled_specs, find_specs
+from nncts.spec.sandbox import Limits, Sandbox
+
+# Taken now, before any test's plugin adds a vendor's operation.
+OPS = list(operations().values())
+
+
+@pytest.fixture(scope="module")
+def specs():
+    with Sandbox(Limits()) as sandbox:
+        loaded = list(sandbox.load_all(find_specs([bundled_specs()]), jobs=1))
+    assert [spec.error for spec in loaded if spec.error] == []
+    return loaded
+
+
+@pytest.fixture(scope="module")
+def cases(specs):
+    return [(spec.file.path, unpack(packed)) for spec in specs for packed in spec.cases]
+
+
+def calls(case):
+    """Each operation that the case is about, with its graph and its signature."""
+    for graph in case.model.graphs:
+        for operation in graph.operations:
+            if not operation.helper:
+                yield graph, operation, decode(graph, operation)
+
+
+@pytest.fixture(scope="module")
+def valid_calls(cases):
+    return [call for _, case in cases if not case.expect_failure for call in calls(case)]
+
+
+def arguments(op):
+    return [arg for form in (*op.forms, op.outputs) for arg in [*form.variants()][-1]]
+
+
+def computable_types():
+    return {
+        type
+        for op in OPS
+        if not takes_graphs(op)
+        for arg in [*op.outputs.variants()][-1]
+        for own in op.types
+        for type in arg.allowed(own)
+    }
+
+
+def takes_graphs(op):
+    return any(arg.types == (OperandType.SUBGRAPH,) for arg in arguments(op))
+
+
+def own_types(op):
+    declared = {*op.types, *op.also}
+    # IF and WHILE take the type of their result, which another operation must first compute.
+    return declared & computable_types() if takes_graphs(op) else declared
+
+
+def test_every_operation_runs_in_each_of_its_types(valid_calls):
+    tried = {(signature.op.name, signature.type) for _, _, signature in valid_calls}
+    declared = {(op.name, type) for op in OPS for type in own_types(op)}
+    assert sorted(declared - tried) == []
+
+
+def test_every_argument_is_given_in_each_of_its_types(valid_calls):
+    tried = set()
+    for graph, operation, signature in valid_calls:
+        sides = (signature.inputs, operation.inputs), (signature.outputs, operation.outputs)
+        for slots, indices in sides:
+            for arg, positions in slots:
+                operands = [graph.operands[index] for index in indices[positions]]
+                tried |= {
+                    (operation.type, arg.name, o.type) for o in operands if o.role != "omitted"
+                }
+
+    declared = set()
+    for op in OPS:
+        for arg in arguments(op):
+            types = {*arg.also, *(type for own in own_types(op) for type in arg.allowed(own))}
+            if arg.name == op.typed_by:
+                types = own_types(op)
+            # What these bytes mean is up to a vendor.
+            types -= {OperandType.TENSOR_OEM_BYTE}
+            declared |= {(op.name, arg.name, type) for type in types}
+    assert sorted(declared - tried) == []
+
+
+def test_every_form_is_called_with_each_number_of_inputs_and_outputs(valid_calls):
+    tried = {
+        (signature.op.name, form.name, tuple(arg.name for arg, _ in slots))
+        for _, _, signature in valid_calls
+        for form, slots in (
+            (signature.form, signature.inputs),
+            (signature.op.outputs, signature.outputs),
+        )
+    }
+    declared = {
+        (op.name, form.name, tuple(arg.name for arg in variant))
+        for op in OPS
+        for form in (*op.forms, op.outputs)
+        for variant in form.variants()
+    }
+    assert sorted(declared - tried) == []
+
+
+def test_every_operation_has_a_negative_case(cases):
+    negative = [case for _, case in cases if case.expect_failure]
+    tried = {operation.type for case in negative for operation in case.model.main.operations}
+    assert sorted({op.name for op in OPS} - tried) == []
+
+
+def test_uses_beyond_the_standard_are_all_in_one_folder(cases):
+    folders = {
+        path.parent.name
+        for path, case in cases
+        if not case.expect_failure
+        for _, _, signature in calls(case)
+        if signature.beyond_standard or not signature.op.standard
+    }
+    assert folders == {"one"}
+
+
+def test_file_and_case_names_are_unique(specs, cases):
+    names = Counter([spec.file.path.name for spec in specs] + [case.name for _, case in cases])
+    assert [name for name, count in names.items() if count > 1] == []
