@@ -29,9 +29,16 @@ def _weigh(values: Tensor, weights: Tensor) -> Array:
 def lstm_16bit(
     input: Tensor, cell_state: Tensor, output_state: Tensor, **named: Tensor
 ) -> tuple[Array, Array]:
+    # NNAPI lines up [input, output] with [recurrent weights, input weights], crosswise to what
+    # the names say. Android's expected values, and so all conforming drivers, depend on that.
+    values = np.hstack([input.centered, output_state.centered])
+
     def level(gate: str) -> Array:
-        weights = named[f"input_to_{gate}_weights"]
-        total = _weigh(input, weights) + _weigh(output_state, named[f"recurrent_to_{gate}_weights"])
+        weights, recurrent = (
+            named[f"input_to_{gate}_weights"],
+            named[f"recurrent_to_{gate}_weights"],
+        )
+        total = values @ np.hstack([recurrent.centered, weights.centered]).T
         factor = input.scale * weights.scale * 2 ** (15 - _GATE_BITS)
         return saturate16(rescale(total + named[f"{gate}_gate_bias"].data, factor))
 
