@@ -20,8 +20,8 @@ def saturate16(values: Array) -> Array:
 
 def multiply_q15(a: Array, b: Array | int) -> Array:
     """The product, whose integer bits are those of both factors together."""
-    product: Array = a * b
-    return (product + 2**14) >> 15
+    product: Array = (a * b + 2**14) >> 15
+    return product
 
 
 def _constant(value: float, integer_bits: int = 0) -> int:
