@@ -20,8 +20,8 @@ def saturate16(values: Array) -> Array:
 
 def multiply_q15(a: Array, b: Array | int) -> Array:
     """The product, whose integer bits are those of both factors together."""
-    product: Array = (a * b + 2**14) >> 15
-    return product
+    product: Array = a * b + 2**14
+    return product >> 15
 
 
 def _constant(value: float, integer_bits: int = 0) -> int:
