@@ -55,7 +55,9 @@ for name, units, weight_zero in ("16bit_state", 4, 100), ("16bit_state_vector_ta
     biases = [step.add(I32, [units], 2**-15, limit=40_000) for _ in range(4)]
     c = step.add(Q16, [BATCH, units], 2**-11, limit=3000, fed=True)
     h = step.add(Q8, [BATCH, units], 2**-7, 128, fed=True)
-    gates = [x @ direct[g].T + h @ recurrent[g].T + biases[g] for g in range(4)]
+    # Android's own expected values pair inputs and weights crosswise to their names.
+    rows = [np.hstack([recurrent[g], direct[g]]) for g in range(4)]
+    gates = [np.hstack([x, h]) @ rows[g].T + biases[g] for g in range(4)]
     c = sigmoid(gates[1]) * c + sigmoid(gates[0]) * np.tanh(gates[2])
     step.expect(c, Q16, 2**-11)
     step.expect(sigmoid(gates[3]) * np.tanh(c), Q8, 2**-7, 128)
