@@ -1,10 +1,270 @@
-"""Simple faults that would account for a wrong tensor."""
+"""Simple faults that would account for a wrong tensor.
+
+An explanation is the fault's name, a colon and the particulars. Failures are grouped by the name.
+"""
+
+import math
+from collections.abc import Iterator
+from itertools import permutations
+from typing import Any
+
+import numpy as np
 
 from nncts.compare.tolerances import Rule
+from nncts.errors import InvalidModel, UnknownOperation
 from nncts.graph.case import Case
-from nncts.graph.model import Array
+from nncts.graph.model import Array, Graph
+from nncts.graph.quantization import quantize
+from nncts.graph.types import B8, F32
+from nncts.ops.declaration import ACTIVATION, NCHW
+from nncts.ops.decode import decode
+from nncts.ops.fixed_point import ACTIVATION_RANGES
+from nncts.results.evidence import Places, WrongTensor
+
+_ACTIVATIONS = {"RELU": 1, "RELU1": 2, "RELU6": 3}
+_LAYOUTS: dict[tuple[int, ...], str] = {
+    (0, 3, 1, 2): "NCHW instead of NHWC",
+    (0, 2, 3, 1): "NHWC instead of NCHW",
+}
+_MOST_AXES = 5
+_HALF_ERROR = 5 * 2**-10
+# Regions that the model singles out need less evidence than those that any tensor has.
+_BOUND_BITS = 6
+_REGION_BITS = 10
 
 
 def explain(case: Case, output: int, actual: Array, rule: Rule) -> str:
     """The fault that fits the wrong values of that output, or an empty string if none does."""
+    operand = case.expected[output]
+    expected = operand.value
+    if expected is None or case.distribution_tolerance or actual.shape != expected.shape:
+        return ""
+    with np.errstate(all="ignore"):
+        tensor = WrongTensor(operand, expected, actual, rule)
+        if not tensor.wrong.size:
+            return ""
+        settings = _settings(case.model.main, output)
+        nchw = bool(settings.get(NCHW.name)) and expected.ndim == 4
+        # Faults that predict every value come before those that only say where the errors are.
+        return (
+            _never_written(tensor)
+            or _axes_swapped(tensor)
+            or _float16(tensor, error=0)
+            or _offset_or_factor(tensor)
+            or _activation_missing(tensor, settings.get(ACTIVATION.name))
+            or _wrapped(tensor)
+            or _float16(tensor, error=_HALF_ERROR)
+            or _one_channel(tensor, nchw)
+            or _border(tensor, nchw)
+        )
+
+
+def _settings(graph: Graph, output: int) -> dict[str, Any]:
+    """The constant scalar arguments of the operation that writes an output."""
+    for operation in graph.operations:
+        if graph.outputs[output] not in operation.outputs:
+            continue
+        if operation.type in _ACTIVATIONS:
+            return {ACTIVATION.name: _ACTIVATIONS[operation.type]}
+        try:
+            slots = decode(graph, operation).inputs
+        except (InvalidModel, UnknownOperation):
+            break
+        given = {
+            arg.name: graph.operands[operation.inputs[at.start]].value
+            for arg, at in slots
+            if arg.scalar and not arg.repeated
+        }
+        return {name: v.item() for name, v in given.items() if v is not None and v.size == 1}
+    return {}
+
+
+def _never_written(tensor: WrongTensor) -> str:
+    type = tensor.operand.type
+    wrong_bytes = tensor.stored[tensor.wrong].view(np.uint8)
+    # No arithmetic gives that NaN or that boolean, but an integer may be the filler by chance.
+    telling = type.is_float or type is B8 or wrong_bytes.size >= 3
+    if telling and (wrong_bytes == type.unwritten_byte).all():
+        if (np.ascontiguousarray(tensor.stored).view(np.uint8) == type.unwritten_byte).all():
+            return "output never written: it still holds what filled it before the run"
+        return "output partly written: the wrong values are what filled it before the run"
+    if tensor.variety(tensor.sample) >= 3 and tensor.values_tell(tensor.sample):
+        if not tensor.actual.any():
+            return "output never written: every value is 0, as in a fresh buffer"
+        if np.isnan(tensor.actual).all():
+            return "output never written: every value is NaN, as the buffer was before the run"
+    return ""
+
+
+def _axes_swapped(tensor: WrongTensor) -> str:
+    if not tensor.values_tell(tensor.sample):
+        return ""
+    for moved, particulars in _rearrangements(tensor.expected.reshape(tensor.operand.shape)):
+        if tensor.misfit(moved.flat.__getitem__) is not None:
+            return f"layout or axes swapped: {particulars}"
+    return ""
+
+
+def _rearrangements(values: Array) -> Iterator[tuple[Array, str]]:
+    """The values with their axes in every other order, the common mistakes first."""
+    long_axes = [axis for axis, size in enumerate(values.shape) if size > 1]
+    if not 2 <= len(long_axes) <= _MOST_AXES:
+        return
+    orders: list[tuple[int, ...]] = list(_LAYOUTS) if values.ndim == 4 else []
+    for shuffled in list(permutations(long_axes))[1:]:
+        moves = dict(zip(long_axes, shuffled, strict=True))
+        orders.append(tuple(moves.get(axis, axis) for axis in range(values.ndim)))
+    for order in orders:
+        layout = _LAYOUTS.get(order, f"the axis order {list(order)}")
+        yield values.transpose(order), f"the values are right, but stored in {layout}"
+    for order in orders:
+        misread = values.reshape([values.shape[axis] for axis in order])
+        particulars = f"the values are right, but were rearranged from shape {list(misread.shape)}"
+        yield misread.transpose(np.argsort(order)), particulars
+
+
+def _float16(tensor: WrongTensor, error: float) -> str:
+    """Errors of float16's size could be any noise, so the values must also be float16 numbers."""
+    if tensor.operand.type is not F32:
+        return ""
+    for places in tensor.sample, tensor.wrong:
+        expected, actual = tensor.expected[places], tensor.actual[places]
+        rounded = expected.astype(np.float16)
+        size = np.abs(expected)
+        slack = error * (size + min(1.0, size.max()))
+        near = (actual == rounded) | (np.abs(actual - expected) <= slack)
+        if not (near & (actual == actual.astype(np.float16))).all():
+            return ""
+    # Small whole numbers are float16 numbers anyway.
+    telling = (expected != rounded) | (actual != np.rint(actual))
+    if np.unique(actual[telling][: tensor.sample.size]).size < 2:
+        return ""
+    return "float16 precision: the wrong values are float16 numbers next to the expected ones"
+
+
+def _offset_or_factor(tensor: WrongTensor) -> str:
+    sample = tensor.sample
+    expected, actual = tensor.expected[sample], tensor.actual[sample]
+    free = ~tensor.at_limit(expected) & ~tensor.at_limit(actual) & np.isfinite(actual - expected)
+    places = sample[free]
+    if not places.size or tensor.variety(places) < 3 or not tensor.values_tell(places, fitted=1):
+        return ""
+    fits = [*_offsets(tensor, places), *_factors(tensor, places)]
+    # Values that lie close together can fit both.
+    return min(fits, key=lambda fit: fit[0])[1] if fits else ""
+
+
+def _offsets(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
+    operand = tensor.operand
+    differences = np.sort(tensor.actual[places] - tensor.expected[places])
+    offset = float(differences[places.size // 2])
+    misfit = tensor.misfit(lambda at: _saturated(tensor, tensor.expected[at] + offset, at))
+    if misfit is None and operand.type.limits:
+        low, high = operand.type.limits
+        span = high - low + 1
+        misfit = tensor.misfit(lambda at: (tensor.expected[at] + offset - low) % span + low)
+    if misfit is None:
+        return
+    particulars = f"the values are off by {offset:+.6g}"
+    if operand.type.is_quantized and abs(offset) == abs(operand.zero_point):
+        particulars += ", the size of the zero point"
+    elif operand.type.itemsize == 1 and abs(offset) == 128:
+        particulars += ", as between signed and unsigned bytes"
+    yield misfit, f"constant offset: {particulars}"
+
+
+def _factors(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
+    zero = tensor.operand.zero_point
+    expected, actual = tensor.expected[places] - zero, tensor.actual[places] - zero
+    factor = float(expected @ actual / (expected @ expected))
+    if not math.isfinite(factor) or np.ptp(actual) <= 2 * tensor.slack(actual).max():
+        return
+
+    def predict(at: Places) -> Array:
+        return _saturated(tensor, (tensor.expected[at] - zero) * factor + zero, at)
+
+    gain = max(1.0, abs(factor)) if tensor.operand.type.is_quantized else 1.0
+    misfit = tensor.misfit(predict, gain)
+    if misfit is not None and tensor.values_tell(places, fitted=1, gain=gain):
+        yield misfit, f"constant factor: the values are {factor:.6g} times the expected ones"
+
+
+def _saturated(tensor: WrongTensor, values: Array, places: Places) -> Array:
+    """Predicted values as an integer output would store them."""
+    if tensor.operand.type.limits is None:
+        return values
+    low, high = tensor.operand.type.limits
+    values = np.clip(np.rint(values), low, high)
+    # An expected value at a limit may stand for any value past it.
+    expected, actual = tensor.expected[places], tensor.actual[places]
+    past = ((expected == high) & (actual > values)) | ((expected == low) & (actual < values))
+    return np.where(past, actual, values)
+
+
+def _activation_missing(tensor: WrongTensor, activation: int | None) -> str:
+    name = next((name for name, code in _ACTIVATIONS.items() if code == activation), None)
+    if name is None:
+        return ""
+    bounds = np.array(ACTIVATION_RANGES[_ACTIVATIONS[name]], np.float64)
+    low, high = quantize(bounds, tensor.operand) if tensor.operand.type.is_quantized else bounds
+    expected, actual = tensor.expected, tensor.actual
+    unclamped = ((expected == low) & (actual < low)) | ((expected == high) & (actual > high))
+    if not unclamped[tensor.wrong].all():
+        return ""
+    clamped = (expected == low) | (expected == high)
+    # Each error also has the one sign of two that fits, unless every value is the same.
+    signs = tensor.wrong.size if np.ptp(expected) else 0
+    if not tensor.places_tell(clamped, _BOUND_BITS, signs):
+        return ""
+    return f"activation not applied: the wrong values are those that {name} would clamp"
+
+
+def _wrapped(tensor: WrongTensor) -> str:
+    limits = tensor.operand.type.limits
+    if limits is None:
+        return ""
+    saturated = tensor.at_limit(tensor.expected)
+    # What overflows by a little comes back at the far end of the range.
+    distances = np.abs(tensor.actual - tensor.expected)[tensor.wrong] / (limits[1] - limits[0])
+    far = int(np.count_nonzero(distances > 0.5))
+    if np.median(distances) < 0.25 or np.count_nonzero(~saturated) < 2:
+        return ""
+    if not tensor.places_tell(saturated, _BOUND_BITS, 2 * max(0, 2 * far - distances.size)):
+        return ""
+    return "wrap-around instead of saturation: only values at the type's limits are wrong"
+
+
+def _one_channel(tensor: WrongTensor, nchw: bool) -> str:
+    shape = tensor.operand.shape
+    if len(shape) < 2:
+        return ""
+    axis = 1 if nchw else len(shape) - 1
+    channel = np.unravel_index(tensor.wrong[0], shape)[axis]
+    region = np.zeros(shape, bool)
+    np.moveaxis(region, axis, 0)[channel] = True
+    if not tensor.places_tell(region.ravel(), _REGION_BITS, -math.log2(shape[axis])):
+        return ""
+    return f"errors in one channel: only channel {channel} of {shape[axis]} is wrong"
+
+
+def _border(tensor: WrongTensor, nchw: bool) -> str:
+    shape = tensor.operand.shape
+    if len(shape) != 4:
+        return ""
+    axes = (2, 3) if nchw else (1, 2)
+    height, width = (shape[axis] for axis in axes)
+    index = np.unravel_index(tensor.wrong, shape)
+    rows, columns = (index[axis] for axis in axes)
+    near = np.minimum(rows, columns) + 1
+    far = np.minimum(height - rows, width - columns)
+    around = int(np.minimum(near, far).max())
+    # Padding is the usual cause, and SAME padding may add to the far sides alone.
+    for before, after in (0, int(far.max())), (int(near.max()), 0), (around, around):
+        depth = max(before, after)
+        if depth > max(1, min(height, width) // 4):
+            continue
+        region = np.ones(shape, bool)
+        np.moveaxis(region, axes, (0, 1))[before : height - after, before : width - after] = False
+        if tensor.places_tell(region.ravel(), _REGION_BITS):
+            return f"errors on the border: all are within {depth} of the image's edge"
     return ""
