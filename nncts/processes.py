@@ -1,6 +1,7 @@
 """Starts Python processes that run a part of nncts."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -21,3 +22,11 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def describe_exit(status: int) -> str:
+    """A process's end, from its `returncode`."""
+    if status >= 0:
+        return f"exited with code {status}"
+    names = {member.value: member.name for member in signal.Signals}
+    return f"killed by {names.get(-status, f'signal {-status}')}"

@@ -41,6 +41,9 @@ class Backend(ABC, Generic[Program]):
     known_options: ClassVar[Mapping[str, str]] = {}
     """What each option means, by its name or by a pattern such as `provider.*`."""
 
+    default_jobs: int | None = None
+    """How many workers to use unless the user says; 1 where they would share a device."""
+
     def __init__(self, options: Mapping[str, str]) -> None:
         self.options = options
 

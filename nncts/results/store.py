@@ -1,9 +1,11 @@
 """Stored runs: the result file, the journal that outlives a kill, and the merging of shards."""
 
 import codecs
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -11,7 +13,6 @@ from msgspec.structs import replace
 
 from nncts.errors import UsageError
 from nncts.files import read_bytes, replacing, writing
-from nncts.graph.info import BackendInfo
 from nncts.results.records import FORMAT, FORMAT_VERSION, LoadError, Result, Run
 
 _MOST_MIB = 2048
@@ -28,7 +29,6 @@ class _Entry(Struct, omit_defaults=True):
 
     result: Result | None = None
     load_error: LoadError | None = None
-    driver: BackendInfo | None = None
 
 
 def journal_path(path: Path) -> Path:
@@ -38,25 +38,27 @@ def journal_path(path: Path) -> Path:
 class Journal:
     """Keeps each result on disk as it arrives, until the result file takes over."""
 
-    def __init__(self, path: Path, run: Run) -> None:
-        self._path = journal_path(path)
-        with replacing(self._path) as stream:
-            stream.write(_encode(replace(run, incomplete="the run was cut off")) + b"\n")
-        self._stream = self._path.open("ab", buffering=0)
+    def __init__(self, path: Path, run: Run, earlier: Sequence[Result] = ()) -> None:
+        """`earlier` are the results of the run that this one resumes."""
+        self._path, self._run, self._earlier = journal_path(path), run, earlier
+        self._stream: BinaryIO | None = None
 
-    def add(self, news: Result | LoadError | BackendInfo) -> None:
-        match news:
-            case Result():
-                entry = _Entry(result=news)
-            case LoadError():
-                entry = _Entry(load_error=news)
-            case BackendInfo():
-                entry = _Entry(driver=news)
+    def add(self, news: Result | LoadError) -> None:
+        entry = _Entry(result=news) if isinstance(news, Result) else _Entry(load_error=news)
+        # Not sooner, so that a run that never starts leaves an earlier one's results in force.
+        if self._stream is None:
+            begun = replace(self._run, results=list(self._earlier), load_errors=[])
+            with replacing(self._path) as stream:
+                stream.write(_encode(replace(begun, incomplete="the run was cut off")) + b"\n")
+            self._stream = self._path.open("ab")
         with writing(self._path):
             self._stream.write(_encode(entry) + b"\n")
+            self._stream.flush()
 
     def close(self) -> None:
-        self._stream.close()
+        if self._stream is not None:
+            with contextlib.suppress(OSError):  # `add` has reported it.
+                self._stream.close()
 
 
 def save_run(run: Run, path: Path) -> None:
@@ -101,7 +103,6 @@ def _from_journal(path: Path, content: bytes) -> Run:
     run = _decode(path, first)
     # The last piece is empty, or a line that the kill cut short.
     for entry in map(msgspec.json.Decoder(_Entry).decode, lines[:-1]):
-        run.driver = entry.driver or run.driver
         run.results += [entry.result] if entry.result else []
         run.load_errors += [entry.load_error] if entry.load_error else []
     return run

@@ -1,0 +1,3 @@
+from nncts.cli.app import main
+
+main()

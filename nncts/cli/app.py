@@ -1,0 +1,71 @@
+"""The `nncts` command."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from nncts import __version__
+from nncts.cli import results, run
+from nncts.errors import UsageError
+
+# Plain help: the rich kind takes longer to import than NumPy does.
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(run.run)
+app.command("list")(run.list_cases)
+app.command()(results.report)
+app.command()(results.diff)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nncts {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _nncts(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Conformance tests for neural-network operators, on any backend.
+
+    \b
+    Examples:
+      nncts run --backend ref       the bundled suite, on the reference kernels
+      nncts run specs/ -b litert    your specs, on a real runtime
+      nncts backends                what can be tested here
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="nncts")
+        finally:
+            sys.stdout.flush()
+    except UsageError as error:
+        _fail(str(error), error.hint)
+    except OSError as error:
+        # Such as a full disk or a closed pipe behind standard output, which must not be retried.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            raise SystemExit(1) from None
+        _fail(f"{error.filename or 'the system'}: {error.strerror or error}")
+
+
+def _fail(message: str, hint: str = "") -> None:
+    from nncts.report.text import safe
+
+    print(safe(f"error: {message}" + (f"\nhint: {hint}" if hint else "")), file=sys.stderr)
+    raise SystemExit(2)

@@ -1,0 +1,74 @@
+"""A started backend that takes jobs: what a worker process holds."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from nncts.backends.catalog import start_backend
+from nncts.backends.plugins import load_plugins
+from nncts.errors import BackendUnavailable, UsageError
+from nncts.files import replacing
+from nncts.graph.case import unpack
+from nncts.results.records import Observation, Outcome, title
+from nncts.run.messages import Job, Launch, Ready
+from nncts.run.trial import Trial
+
+
+class Bench:
+    def __init__(self, launch: Launch, on_phase: Callable[[str], None] = lambda _: None) -> None:
+        self._launch, self._on_phase = launch, on_phase
+        setup = launch.setup
+        try:
+            load_plugins(setup.plugins)
+            self._backend = start_backend(setup.backend, setup.options)
+            self.ready = Ready(self._backend.describe(), self._backend.default_jobs)
+        except UsageError:
+            raise
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+            raise BackendUnavailable(f'"{setup.backend}" cannot start: {problem}') from error
+
+    def run(self, job: Job) -> Observation | None:
+        try:
+            case = unpack(job.case)
+        except ValueError as error:
+            return Observation(Outcome.ERROR, f"the spec's process gave a broken case: {error}")
+        trial = Trial(self._backend, case, job.rules + self._launch.rules, job.mode, self._on_phase)
+        observed = trial.observe()
+        if observed is not None and observed.outcome.failed and self._launch.dump:
+            try:
+                _dump(trial, job, Path(self._launch.dump))
+            except UsageError as error:
+                observed = replace(observed, log=f"{observed.log}\n{error}".strip())
+        return observed
+
+    def close(self) -> None:
+        self._backend.close()
+
+
+def _dump(trial: Trial, job: Job, folder: Path) -> None:
+    groups: dict[str, list[Any]] = {
+        "input": [operand.value for operand in trial.case.inputs],
+        "expected": [operand.value for operand in trial.case.expected],
+        "actual": trial.outputs,
+    }
+    arrays: dict[str, Any] = {
+        f"{group}_{index}": array
+        for group, members in groups.items()
+        for index, array in enumerate(members)
+        if isinstance(array, np.ndarray) and not array.dtype.hasobject
+    }
+    path = (
+        folder / f"{file_stem(title(job.case.info.name, job.mode), job.case.info.fingerprint)}.npz"
+    )
+    with replacing(path) as stream:
+        np.savez(stream, **arrays)
+
+
+def file_stem(name: str, fingerprint: str) -> str:
+    """A name that stays in its folder, fits any file system, and is no other case's."""
+    return re.sub(r"\W+", "_", f"{name[:150]}_{fingerprint[:10]}", flags=re.ASCII)

@@ -1,0 +1,72 @@
+"""What the coordinating process and a worker say to each other."""
+
+import struct
+from typing import IO, Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from nncts.backends.setup import Setup
+from nncts.compare.tolerances import Rule
+from nncts.graph.info import BackendInfo, PackedCase
+from nncts.results.records import Mode
+
+PHASES = ("", "convert", "prepare", "execute")
+"""A worker keeps the index of its phase in shared memory, where it outlives a crash."""
+FLOOD_MIB = 16
+LOG_TAIL = 4000
+FLOODED = f"the driver printed more than the limit of {FLOOD_MIB} MiB for one case"
+
+_LENGTH = struct.Struct("<Q")
+_encode = msgspec.msgpack.Encoder().encode
+Message = TypeVar("Message")
+
+
+class Launch(Struct, frozen=True):
+    """How to run cases on a backend."""
+
+    setup: Setup
+    rules: tuple[Rule, ...]
+    timeout: float
+    retries: int = 0
+    dump: str = ""
+    """A folder for failing cases' tensors."""
+    in_process: bool = False
+
+
+class Ready(Struct, frozen=True):
+    driver: BackendInfo = BackendInfo()
+    default_jobs: int | None = None
+    failure: str = ""
+    """Why the backend did not start."""
+    hint: str = ""
+
+
+class Job(Struct, frozen=True, array_like=True, gc=False):
+    spec: str
+    position: int
+    case: PackedCase
+    mode: Mode = Mode.PLAIN
+    rules: tuple[Rule, ...] = ()
+    """Tolerances for this case alone, ahead of the launch's."""
+
+
+def send(stream: IO[bytes], message: Any) -> None:
+    content = _encode(message)
+    stream.write(_LENGTH.pack(len(content)) + content)
+    stream.flush()
+
+
+def receive(stream: IO[bytes], decoder: "msgspec.msgpack.Decoder[Message]") -> Message:
+    """Raises EOFError if the other side has gone, or has stopped making sense."""
+    try:
+        (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
+        return decoder.decode(stream.read(length))
+    except (struct.error, ValueError, OverflowError, MemoryError) as error:
+        raise EOFError from error
+
+
+def log_tail(log: IO[bytes]) -> str:
+    size = log.seek(0, 2)
+    log.seek(max(0, size - LOG_TAIL))
+    return log.read(LOG_TAIL).decode(errors="replace").strip()

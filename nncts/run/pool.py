@@ -1,0 +1,120 @@
+"""Spreads jobs over workers, each looked after by a thread."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterable
+from queue import SimpleQueue
+from typing import Self
+
+from nncts.graph.info import BackendInfo
+from nncts.processes import cores
+from nncts.results.records import Observation, Outcome
+from nncts.run.messages import Job, Launch, Ready
+from nncts.run.worker import Worker
+
+RIG_FAULTS_IN_A_ROW = 3
+_BATCH = 16
+_BATCHES_AHEAD = 64
+_ABORT_SECONDS = 5
+
+OnResult = Callable[[Job, Observation | None], None]
+
+
+class Pool:
+    """The first worker starts at once; the others only once it has, and there is work for them."""
+
+    def __init__(self, launch: Launch, jobs: int | None, on_result: OnResult) -> None:
+        """`on_result` is called from other threads, one call at a time."""
+        self.stopped = ""
+        """Why the pool takes no more jobs, if it has stopped early."""
+        self.lock = threading.RLock()
+        """Held during each call of `on_result`."""
+        self._launch, self._on_result = launch, on_result
+        self._jobs = 1 if launch.in_process else jobs
+        self._batches: SimpleQueue[list[Job] | None] = SimpleQueue()
+        self._room = threading.Semaphore(_BATCHES_AHEAD)
+        self._workers: list[tuple[Worker, threading.Thread]] = []
+        self._started = threading.Event()
+        self._ready = Ready()
+        self._failure: BaseException | None = None
+        self._rig_faults = 0
+        self._add_worker()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(self.stopped or "the run has ended")
+        self._join(0 if self._launch.in_process else _ABORT_SECONDS)
+
+    def driver(self) -> BackendInfo:
+        """Wait for the backend to start, or raise BackendUnavailable."""
+        self._started.wait()
+        self._raise_failure()
+        return self._ready.driver
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """Run them all, unless the pool stops first. Call it once."""
+        self.driver()
+        most = self._jobs or self._ready.default_jobs or cores()
+        waiting = iter(jobs)
+        for count in itertools.count(1):
+            batch = [] if self.stopped else list(itertools.islice(waiting, _BATCH))
+            if not batch:
+                break
+            if len(self._workers) < min(count, most):
+                self._add_worker()
+            self._room.acquire()
+            self._batches.put(batch)
+        self._join(None)
+        self._raise_failure()
+
+    def stop(self, reason: str) -> None:
+        with self.lock:
+            self.stopped = self.stopped or reason
+            for worker, _ in self._workers:
+                worker.abort()
+        self._room.release(_BATCHES_AHEAD)
+
+    def _join(self, seconds: float | None) -> None:
+        for _ in self._workers:
+            self._batches.put(None)
+        for _, thread in self._workers:
+            thread.join(seconds)
+
+    def _add_worker(self) -> None:
+        worker = Worker(self._launch)
+        thread = threading.Thread(target=self._look_after, args=[worker], daemon=True)
+        with self.lock:
+            self._workers.append((worker, thread))
+            thread.start()
+
+    def _look_after(self, worker: Worker) -> None:
+        try:
+            self._ready = worker.start()
+            self._started.set()
+            while not self.stopped and (batch := self._batches.get()):
+                self._room.release()
+                for job, observed in worker.run(batch):
+                    self._deliver(job, observed)
+        except BaseException as error:
+            if not self.stopped:
+                self._failure = error
+                self.stop(str(error) or type(error).__name__)
+        finally:
+            self._started.set()
+            worker.close()
+
+    def _deliver(self, job: Job, observed: Observation | None) -> None:
+        with self.lock:
+            if self.stopped:
+                return
+            self._on_result(job, observed)
+            if observed is not None:
+                self._rig_faults = self._rig_faults + 1 if observed.outcome is Outcome.RIG else 0
+            if self._rig_faults == RIG_FAULTS_IN_A_ROW:
+                self.stop(f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row")
+
+    def _raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure

@@ -1,0 +1,112 @@
+"""One run: cases from specs go to a pool, and what comes back goes into the record."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from nncts.errors import UsageError
+from nncts.results.baseline import Baseline
+from nncts.results.records import LoadError, Observation, Outcome, Result, Run
+from nncts.results.store import Journal
+from nncts.results.verdicts import Verdict, judge
+from nncts.run.messages import Job, Launch
+from nncts.run.pool import Pool
+from nncts.run.selection import Selected
+
+_FAILED_FAST = "stopped at the first failure (--fail-fast)"
+
+
+class Session:
+    """Fills in `run`, which stays valid whenever and however the session ends."""
+
+    def __init__(
+        self,
+        run: Run,
+        launch: Launch,
+        jobs: int | None = None,
+        *,
+        baseline: Baseline | None = None,
+        fail_fast: bool = False,
+        stored_at: Path | None = None,
+        resumes: Run | None = None,
+        on_verdict: Callable[[Verdict, float], None] = lambda verdict, progress: None,
+    ) -> None:
+        """`on_verdict` also gets the share of the run that is done."""
+        self._run, self._baseline, self._fail_fast = run, baseline, fail_fast
+        self._resumes, self._on_verdict = resumes, on_verdict
+        earlier = [
+            result
+            for result in (resumes.results if resumes else [])
+            if result.spec in run.specs and result.observed.outcome is not Outcome.RIG
+        ]
+        self._earlier = {(result.spec, result.key): result.observed for result in earlier}
+        self._journal = Journal(stored_at, run, earlier) if stored_at else None
+        self._specs_seen = self._jobs_seen = self._jobs_done = 0
+        self._pool = Pool(launch, jobs, self._record)
+
+    def conduct(self, jobs: Iterable[Job]) -> None:
+        """Run the jobs. An error or interruption marks the run as incomplete, and propagates."""
+        run = self._run
+        try:
+            with self._pool as pool:
+                run.driver = pool.driver()
+                if self._resumes and self._resumes.driver != run.driver:
+                    raise UsageError("--resume: the stored run had another runtime or device")
+                pool.run(filter(self._needs_running, jobs))
+                run.incomplete = pool.stopped
+        except BaseException as error:
+            run.incomplete = str(error).partition("\n")[0] or "interrupted"
+            raise
+        finally:
+            if run.incomplete and self._resumes:
+                unreached = self._earlier
+                run.results += [r for r in self._resumes.results if (r.spec, r.key) in unreached]
+            run.sort()
+            if self._journal:
+                self._journal.close()
+
+    def jobs_for(self, selection: Iterable[Selected]) -> Iterator[Job]:
+        for selected in selection:
+            spec = selected.spec.file.id
+            self._specs_seen += 1
+            if problem := selected.spec.error:
+                self._record_load_error(LoadError(spec, problem.line, problem.message))
+            modes = self._run.conditions.modes
+            self._jobs_seen += len(selected.cases) * len(modes)
+            for position, case in selected.cases:
+                yield from (Job(spec, position, case, mode) for mode in modes)
+
+    def _needs_running(self, job: Job) -> bool:
+        case = job.case.info
+        known = self._baseline and self._baseline.find(case, job.mode)
+        with self._pool.lock:
+            if observed := self._earlier.pop(
+                (job.spec, (case.name, case.fingerprint, job.mode)), None
+            ):
+                self._record(job, observed, is_news=False)
+            elif known and known.outcome == "never-run":
+                self._record(job, Observation(Outcome.NEVER_RUN, known.reason))
+            else:
+                return True
+        return False
+
+    def _record(self, job: Job, observed: Observation | None, is_news: bool = True) -> None:
+        self._jobs_done += 1
+        if observed is None:
+            return
+        result = Result(job.spec, job.position, job.case.info, observed, job.mode)
+        self._run.results.append(result)
+        if self._journal and is_news:
+            self._journal.add(result)
+        verdict = judge(result, self._baseline)
+        loaded = self._specs_seen / max(len(self._run.specs), 1)
+        self._on_verdict(verdict, loaded * self._jobs_done / max(self._jobs_seen, 1))
+        if self._fail_fast and verdict.standing.fails_build:
+            self._pool.stop(_FAILED_FAST)
+
+    def _record_load_error(self, error: LoadError) -> None:
+        with self._pool.lock:
+            self._run.load_errors.append(error)
+            if self._journal:
+                self._journal.add(error)
+            if self._fail_fast:
+                self._pool.stop(_FAILED_FAST)

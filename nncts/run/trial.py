@@ -1,0 +1,174 @@
+"""Runs one case on a backend, and says what came of it."""
+
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from nncts import errors
+from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.compare.mismatch import Mismatch
+from nncts.compare.outputs import compare, rule_for
+from nncts.compare.tolerances import Rule
+from nncts.graph.case import Case
+from nncts.graph.model import Array
+from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
+from nncts.ops.registry import lookup
+from nncts.results.records import Mode, Observation, Outcome
+from nncts.run.messages import LOG_TAIL
+from nncts.run.modes import in_mode
+
+# As in Android's tests, so that an endless loop that is meant to fail does so quickly.
+FAILING_LOOP_TIMEOUT = 0.001
+
+_OUTCOMES: dict[type[Exception], Outcome] = {
+    errors.Unsupported: Outcome.UNSUPPORTED,
+    errors.LoopTimeout: Outcome.TIMEOUT,
+    errors.Rejected: Outcome.ERROR,
+    errors.DriverError: Outcome.ERROR,
+    errors.UnknownOperation: Outcome.ERROR,
+    errors.TooLarge: Outcome.ERROR,
+    errors.DriverCrash: Outcome.CRASH,
+    errors.RigFault: Outcome.RIG,
+}
+
+
+class Trial:
+    def __init__(
+        self,
+        backend: Backend[Any],
+        case: Case,
+        rules: Sequence[Rule],
+        mode: Mode = Mode.PLAIN,
+        on_phase: Callable[[str], None] = lambda phase: None,
+    ) -> None:
+        self.case = case
+        self.outputs: list[Array] = []
+        """What the backend gave, once `observe` has run."""
+        self._backend, self._rules, self._mode, self._on_phase = backend, rules, mode, on_phase
+        self._phase = ""
+        self._rewrites: tuple[str, ...] = ()
+
+    def observe(self) -> Observation | None:
+        """None if the mode does not apply to the case."""
+        started = time.perf_counter()
+        try:
+            for graph in self.case.model.graphs:
+                for operation in graph.operations:
+                    lookup(operation.type)
+            case = in_mode(self.case, self._mode)
+            if case is None:
+                return None
+            self.case = case
+            observed = self._judge(self._drive())
+        except Exception as error:
+            observed = self._interpret(error)
+        self._enter("")
+        seconds = round(time.perf_counter() - started, 6)
+        return replace(observed, seconds=seconds, rewrites=self._rewrites)
+
+    def _enter(self, phase: str) -> None:
+        self._phase = phase
+        self._on_phase(phase)
+
+    def _drive(self) -> list[Mismatch]:
+        """Fill in `outputs`, and return what the mode found wrong."""
+        # Copies, because native code writes even to a read-only array.
+        inputs = [
+            None if (v := operand.value) is None else v.copy() for operand in self.case.inputs
+        ]
+        self._enter("convert")
+        program = self._backend.convert(self.case.model, inputs)
+        self._enter("prepare")
+        prepared = self._backend.prepare(program)
+        try:
+            self._rewrites = tuple(map(str, prepared.rewrites))
+            self._enter("execute")
+            self.outputs = self._execute(prepared, inputs)
+            found = self._execute_again(prepared, inputs) if self._mode is Mode.TWICE else []
+        finally:
+            prepared.close()
+        self._enter("")
+        return found
+
+    def _execute(self, prepared: Prepared, inputs: Inputs) -> list[Array]:
+        loop_timeout = FAILING_LOOP_TIMEOUT if self.case.expect_failure else DEFAULT_LOOP_TIMEOUT
+        # Copies, because they may be the driver's own buffers.
+        return [
+            np.array(output, subok=True) if isinstance(output, np.ndarray | np.generic) else output
+            for output in prepared.execute(inputs, loop_timeout)
+        ]
+
+    def _execute_again(self, prepared: Prepared, inputs: Inputs) -> list[Mismatch]:
+        if changed := self._changed_inputs(inputs):
+            return changed
+        again = self._execute(prepared, inputs)
+        if self.case.distribution_tolerance:  # A second sample may differ, but must be as good.
+            same = not compare(self.case, again, self._rules).mismatches
+        else:
+            same = self._compared_content(again) == self._compared_content(self.outputs)
+        differs = Mismatch("repeat", "a second execution gave other outputs than the first")
+        return self._changed_inputs(inputs) + ([] if same else [differs])
+
+    def _compared_content(self, outputs: Sequence[Array]) -> list[object]:
+        ignored = {i for i, expected in enumerate(self.case.expected) if expected.data is None}
+        arrays = [np.asarray(output) for i, output in enumerate(outputs) if i not in ignored]
+        return [len(outputs), *((a.dtype, a.shape, a.tobytes()) for a in arrays)]
+
+    def _changed_inputs(self, inputs: Inputs) -> list[Mismatch]:
+        return [
+            Mismatch("input", f'executing changed input {index} "{operand.name}"')
+            for index, (operand, now) in enumerate(zip(self.case.inputs, inputs, strict=True))
+            if now is not None and now.tobytes() != operand.data
+        ]
+
+    def _judge(self, by_mode: list[Mismatch]) -> Observation:
+        if self.case.expect_failure:
+            return Observation(Outcome.MISMATCH, "the driver ran a model that it must reject")
+        comparison = compare(self.case, self.outputs, self._rules)
+        mismatches = (*map(self._explained, comparison.mismatches), *by_mode)
+        error = comparison.error and float(f"{comparison.error:.6g}")
+        if not mismatches:
+            return Observation(Outcome.PASS, error=error)
+        return Observation(
+            Outcome.MISMATCH, mismatches[0].message, error=error, mismatches=mismatches
+        )
+
+    def _explained(self, mismatch: Mismatch) -> Mismatch:
+        if mismatch.kind != "values":
+            return mismatch
+        from nncts.results.explain import explain
+
+        index = mismatch.output
+        rule = rule_for(self.case, self.case.expected[index], self._rules)
+        return replace(mismatch, explanation=explain(self.case, index, self.outputs[index], rule))
+
+    def _interpret(self, error: Exception) -> Observation:
+        phase, message = self._phase, _text(str(error))
+        outcome = next((o for kind, o in _OUTCOMES.items() if isinstance(error, kind)), None)
+        if isinstance(error, errors.Rejected):
+            if phase == "convert":  # That was not the driver speaking.
+                outcome = Outcome.UNSUPPORTED
+            elif not self.case.expect_failure:
+                message = message if outcome is Outcome.TIMEOUT else f"rejected: {message}"
+            elif outcome is Outcome.ERROR or self._has_loop():
+                outcome = Outcome.PASS
+        if outcome is not None:
+            return Observation(outcome, message or type(error).__name__, phase)
+        ours = not phase or type(self._backend).__module__.startswith("nncts.")
+        culprit = "nncts" if ours else "the backend's adapter"
+        message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {message}"
+        trace = "".join(traceback.format_exception(error, limit=-4))
+        return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
+
+    def _has_loop(self) -> bool:
+        return any(
+            op.type == "WHILE" for graph in self.case.model.graphs for op in graph.operations
+        )
+
+
+def _text(text: str) -> str:
+    return text.strip()[:LOG_TAIL].encode(errors="backslashreplace").decode()
