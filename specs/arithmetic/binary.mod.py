@@ -34,6 +34,11 @@ def probe(name, operation, x, y, output_scale=None):
             types.append(
                 DataTypeConverter().Identify({**inputs, output: (kind, output_scale, middle + 6)})
             )
+    if name == "vector_tail" and output_scale:
+        for kind, middle in MIDDLES.items():
+            changes = dict.fromkeys([a, b, output], (kind, 1 / 16, middle + 17))
+            label = "quant8_one_scale" if middle else "quant8_signed_one_scale"
+            types.append(DataTypeConverter(name=label).Identify(changes))
     Example(values, name=name).AddVariations(*types)
 
 

@@ -49,4 +49,7 @@ for name, shape, output_scale in (
         types.append(
             DataTypeConverter().Identify({**inputs, output: (kind, output_scale, middle + 4)})
         )
+    if name == "vector_tail":
+        types.append(DataTypeConverter("quant8", "quant8_one_scale", 1.0, 110))
+        types.append(DataTypeConverter("quant8_signed", "quant8_signed_one_scale", 1.0, 13))
     Example({o: v.ravel().tolist() for o, v in arrays.items()}, name=name).AddVariations(*types)
