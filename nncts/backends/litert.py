@@ -1,0 +1,172 @@
+"""LiteRT's interpreter: its own kernels, XNNPACK, or a vendor's delegate."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+import ai_edge_litert
+import numpy as np
+from ai_edge_litert.interpreter import Delegate, Interpreter, OpResolverType
+
+from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.backends.litert_refusals import classify, left_on_cpu
+from nncts.convert.tflite.graph import Subgraph, Tensor
+from nncts.convert.tflite.translate import Translation, translate
+from nncts.errors import BackendUnavailable, Unsupported, did_you_mean
+from nncts.graph.info import BackendInfo
+from nncts.graph.model import Array, Model
+from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
+
+_KERNELS = {
+    "optimized": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+    "reference": OpResolverType.BUILTIN_REF,
+    "xnnpack": OpResolverType.BUILTIN,
+}
+_FLOAT16 = ("native", "float32")
+_RUNTIME_ERRORS = (RuntimeError, ValueError)
+
+
+class LiteRT(Backend[Translation]):
+    known_options: ClassVar[Mapping[str, str]] = {
+        "kernels": "optimized (the default), reference or xnnpack",
+        "delegate": "the path of a delegate library to test",
+        "delegate.*": "an option for that delegate",
+        "float16": "native (the default), or float32 to compute float16 operations in float32",
+    }
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        super().__init__(options)
+        self._kernels = _choice(options, "kernels", tuple(_KERNELS))
+        self._widens_float16 = _choice(options, "float16", _FLOAT16) == "float32"
+        self._delegates = _load_delegates(options)
+        if self._delegates and self._kernels == "xnnpack":
+            raise BackendUnavailable(
+                "kernels=xnnpack cannot be combined with a delegate",
+                "XNNPACK is a delegate itself; test one at a time",
+            )
+
+    def describe(self) -> BackendInfo:
+        device = f"{self._kernels} kernels"
+        if self._delegates:
+            device = Path(self.options["delegate"]).name
+        devices = dict.fromkeys([*(f"{name} kernels" for name in _KERNELS), device])
+        return BackendInfo(f"LiteRT {ai_edge_litert.__version__}", device, tuple(devices))
+
+    def convert(self, model: Model, inputs: Inputs) -> Translation:
+        return translate(model, inputs, self._widens_float16)
+
+    def prepare(self, program: Translation) -> Prepared:
+        delegated = bool(self._delegates) or self._kernels == "xnnpack"
+        try:
+            interpreter = Interpreter(
+                model_content=program.converted.content,
+                experimental_delegates=self._delegates,
+                experimental_op_resolver_type=_KERNELS[self._kernels],
+            )
+            interpreter.allocate_tensors()
+        except _RUNTIME_ERRORS as error:
+            raise classify(str(error), program.subgraphs, delegated) from None
+        if delegated:
+            _require_delegated(interpreter, program.subgraphs[0])
+        return _Loaded(interpreter, program, delegated)
+
+
+def _choice(options: Mapping[str, str], key: str, choices: tuple[str, ...]) -> str:
+    """The option's value, by default the first choice."""
+    value = options.get(key, choices[0])
+    if value not in choices:
+        message = f'the option "{key}" is "{value}", but must be one of {", ".join(choices)}'
+        raise BackendUnavailable(message, did_you_mean(value, choices))
+    return value
+
+
+def _load_delegates(options: Mapping[str, str]) -> list[Any]:
+    prefix = "delegate."
+    settings = {key[len(prefix) :]: options[key] for key in options if key.startswith(prefix)}
+    if "delegate" not in options:
+        if settings:
+            raise BackendUnavailable(
+                f'the option "{prefix}{min(settings)}" needs a delegate',
+                "name its library with --backend-option delegate=PATH",
+            )
+        return []
+    try:
+        return [Delegate(options["delegate"], settings)]
+    except (OSError, AttributeError, ValueError) as error:
+        problem = str(error) or "it refused to start"
+        raise BackendUnavailable(
+            f'cannot load the delegate "{options["delegate"]}": {problem}'
+        ) from None
+
+
+def _require_delegated(interpreter: Any, main: Subgraph) -> None:
+    """Raise Unsupported unless the delegate took every node that computes an operation under test.
+
+    LiteRT keeps the nodes that it replaced, and appends one for each run of them. Such a run is
+    what lies between that node's inputs and its outputs.
+    """
+    native = interpreter._interpreter
+    tensors = list(main.number_tensors())
+    writers = {tensor: node for node in main.nodes for tensor in node.outputs}
+    claimed = set()
+    for index in range(len(main.nodes), native.NumNodes()):
+        borders = {tensors[i] for i in native.NodeInputs(index) if 0 <= i < len(tensors)}
+        pending: list[Tensor | None] = [tensors[i] for i in native.NodeOutputs(index) if i >= 0]
+        while pending:
+            tensor = pending.pop()
+            node = None if tensor is None or tensor in borders else writers.get(tensor)
+            if node is not None and node not in claimed:
+                claimed.add(node)
+                pending += node.inputs
+    for node in main.nodes:
+        if node.tested and node not in claimed:
+            raise left_on_cpu(node)
+
+
+def _written_by_each_run(main: Subgraph) -> set[Tensor]:
+    """LiteRT may compute the other tensors, which depend on no input's values, only once."""
+    changing = set(main.inputs)
+    for node in main.nodes:
+        if node.name not in ("RANK", "SHAPE") and not changing.isdisjoint(node.inputs):
+            changing.update(node.outputs)
+    return changing
+
+
+class _Loaded(Prepared):
+    def __init__(self, interpreter: Any, program: Translation, delegated: bool) -> None:
+        self._interpreter = interpreter
+        self._program = program
+        self._delegated = delegated
+        self.rewrites = program.converted.rewrites
+
+    def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
+        converted, subgraphs = self._program.converted, self._program.subgraphs
+        if loop_timeout < DEFAULT_LOOP_TIMEOUT and any(
+            node.name == "WHILE" for subgraph in subgraphs for node in subgraph.nodes
+        ):
+            raise Unsupported("LiteRT has no loop timeout")
+        main, interpreter = subgraphs[0], self._interpreter
+        indices = main.number_tensors()
+        for tensor in _written_by_each_run(main).intersection(main.outputs):
+            self._prefill(indices[tensor], tensor)
+        try:
+            for tensor, values in zip(main.inputs, converted.feed(inputs), strict=True):
+                if values.size:
+                    interpreter.set_tensor(indices[tensor], values)
+            interpreter.invoke()
+            return converted.collect([self._read(indices[tensor]) for tensor in main.outputs])
+        except _RUNTIME_ERRORS as error:
+            raise classify(str(error), subgraphs, self._delegated) from None
+
+    def _prefill(self, index: int, tensor: Tensor) -> None:
+        # An output whose shape is found during the run has no buffer yet.
+        with suppress(ValueError):
+            buffer = self._interpreter.tensor(index)()
+            buffer.reshape(-1).view(np.uint8).fill(tensor.type.unwritten_byte)
+
+    def _read(self, index: int) -> Array:
+        return np.asarray(self._interpreter.get_tensor(index))
+
+    def close(self) -> None:
+        self._interpreter = None
