@@ -1,62 +1,145 @@
-"""A run, on the console."""
+"""A run, on the console. The summary comes last, where a terminal leaves it in view."""
 
-from rich import box
+from collections.abc import Iterator, Sequence
+
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from rich.segment import Segment, Segments
+from rich.style import Style
 
-from nncts.report.tally import Tally, matrix, standings, summary
+from nncts.report.overview import Cause, causes, varied
+from nncts.report.tally import Tally, matrix, standings, summary, total, types_by_use
 from nncts.report.text import counted, details, headline, load_error, one_line, safe
-from nncts.results.groups import group_failures
+from nncts.results.records import Result
 from nncts.results.verdicts import Assessment
 
 STALE_SHOWN = 20
+CAUSES_SHOWN = 30
+_GAP = 2
+_SHORT_TYPES = {
+    "quant8_asymm": "quant8",
+    "quant8_asymm_signed": "q8 signed",
+    "quant8_symm_per_channel": "q8 channel",
+    "quant8_symm": "q8 symm",
+    "quant16_asymm": "q16 asymm",
+    "quant16_symm": "q16 symm",
+}
+
+Line = list[tuple[str, str]]
+"""Pieces of text, each with its style. Rich's own tables would take longer than a small run."""
 
 
 def print_report(assessment: Assessment, console: Console, most_failures: int) -> None:
-    run = assessment.run
-    if run.results:
-        console.print(_table(assessment))
-    failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
-    for verdict in failing[:most_failures]:
-        title = Text.assemble(("FAIL ", "bold red"), (one_line(verdict.result.title), "bold"))
-        body = safe(f"{headline(verdict)}\n{details(run, verdict.result)}").replace("\n", "\n  ")
-        console.print(title, Text(f"  {body}\n"), sep="\n", soft_wrap=True)
-    if len(failing) > most_failures:
-        _say(console, f"... and {counted(len(failing) - most_failures, 'more failure')}\n")
-    for error in run.load_errors:
-        _say(console, f"error: {load_error(run, error)}", "red")
-    for number, group in enumerate(group_failures(run.results), 1):
-        _say(console, f"{number}. {counted(len(group.members), group.outcome)}: {group.cause}")
-    for entry in assessment.stale[:STALE_SHOWN]:
-        _say(console, f"baseline: this entry matches nothing: {entry}", "yellow")
-    if len(assessment.stale) > STALE_SHOWN:
-        _say(
-            console,
-            f"baseline: {len(assessment.stale) - STALE_SHOWN:,} more match nothing",
-            "yellow",
-        )
-    if assessment.outside:
-        _say(console, f"baseline: {assessment.outside:,} entries match no case of this run")
-    if told := standings(assessment):
-        _say(console, ", ".join(f"{standing}: {count:,}" for standing, count in told.items()))
-    if run.incomplete:
-        _say(console, f"INCOMPLETE: {run.incomplete}", "bold red")
-    colour = "bold red" if assessment.exit_code else "bold green"
-    _say(
-        console, f"{summary(assessment)} on {run.conditions.backend} in {run.seconds:.1f} s", colour
+    found = causes(assessment)
+    lines = [
+        *_matrix(assessment.run.results, console.width),
+        *_failures(assessment, found, most_failures),
+        *_causes(found),
+        *_summary(assessment),
+    ]
+    pieces = (piece for line in lines for piece in (*line, ("\n", "")))
+    segments = [Segment(safe(text), Style.parse(style)) for text, style in pieces]
+    console.print(Segments(segments), soft_wrap=True)
+
+
+def _matrix(results: Sequence[Result], width: int) -> Iterator[Line]:
+    """Columns that do not fit the width go on in another table, of the operations that use them."""
+    rows = matrix(results)
+    if not rows:
+        return
+    columns = {
+        _SHORT_TYPES.get(type, type): {
+            op: _cell(row[type]) for op, row in rows.items() if type in row
+        }
+        for type in types_by_use(results)
+    }
+    if len(columns) > 1:
+        columns = {"all": {op: _cell(total(row.values())) for op, row in rows.items()}, **columns}
+    table: dict[str, dict[str, Line]] = {}
+    for heading, cells in columns.items():
+        if table and sum(_widths({**table, heading: cells})) > width:
+            yield from _table(table)
+            table = {}
+        table[heading] = cells
+    yield from _table(table)
+    yield [("Each cell counts cases: passed, F failed, U unsupported.\n", "dim")]
+
+
+def _cell(tally: Tally) -> Line:
+    kinds = (
+        (tally.passed, "", "green"),
+        (tally.failed, "F", "bold red"),
+        (tally.unsupported, "U", "dim"),
     )
+    return [(f" {count}{mark}", style) for count, mark, style in kinds if count]
 
 
-def _say(console: Console, text: str, style: str = "") -> None:
-    console.print(Text(safe(text), style), soft_wrap=True)
+def _length(line: Line) -> int:
+    return sum(len(text) for text, _ in line)
 
 
-def _table(assessment: Assessment) -> Table:
-    table = Table("operation", box=box.SIMPLE_HEAD)
-    for heading in Tally.__struct_fields__:
-        table.add_column(heading, justify="right")
-    for operation, cells in matrix(assessment.run.results).items():
-        totals = (sum(getattr(t, f) for t in cells.values()) for f in Tally.__struct_fields__)
-        table.add_row(Text(one_line(operation)), *(Text(f"{total:,}") for total in totals))
-    return table
+def _widths(columns: dict[str, dict[str, Line]]) -> list[int]:
+    names = [one_line(operation) for cells in columns.values() for operation in cells]
+    widths = [
+        max([len(heading) + _GAP, *(_length(cell) + _GAP - 1 for cell in cells.values())])
+        for heading, cells in columns.items()
+    ]
+    return [max(map(len, ["operation", *names])), *widths]
+
+
+def _table(columns: dict[str, dict[str, Line]]) -> Iterator[Line]:
+    first, *widths = _widths(columns)
+    yield [("operation".ljust(first) + "".join(map(str.rjust, columns, widths)), "bold")]
+    for operation in sorted({operation for cells in columns.values() for operation in cells}):
+        line = [(one_line(operation).ljust(first), "")]
+        for cells, width in zip(columns.values(), widths, strict=True):
+            cell = cells.get(operation, [(".", "dim")])
+            line += [(" " * (width - _length(cell)), ""), *cell]
+        yield line
+    yield []
+
+
+def _failures(assessment: Assessment, found: Sequence[Cause], most: int) -> Iterator[Line]:
+    failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
+    for verdict in varied(failing, found)[:most]:
+        yield [("FAIL ", "bold red"), (one_line(verdict.result.title), "bold")]
+        body = f"{headline(verdict)}\n{details(assessment.run, verdict.result)}"
+        yield [("  " + body.replace("\n", "\n  ") + "\n", "")]
+    if len(failing) > most:
+        more = counted(len(failing) - most, "more failure")
+        yield [(f"... and {more}; --max-failures, --html and --junit show more\n", "dim")]
+
+
+def _causes(found: Sequence[Cause]) -> Iterator[Line]:
+    if not found:
+        return
+    failures = sum(len(cause.group.members) for cause in found)
+    yield [(f"{counted(failures, 'failure')} in {counted(len(found), 'group')}:", "bold")]
+    # What fails the build comes first, so that a long list never hides it.
+    for cause in sorted(found, key=lambda cause: cause.excused)[:CAUSES_SHOWN]:
+        yield [
+            (f"{cause.number:3}. ", "dim"),
+            (cause.group.count, "yellow" if cause.excused else "bold red"),
+            (f": {one_line(cause.group.cause)}", ""),
+            (f" [{cause.standing}]" if cause.standing else "", "yellow"),
+        ]
+    if len(found) > CAUSES_SHOWN:
+        yield [(f"     ... and {len(found) - CAUSES_SHOWN:,} more; --html shows all", "dim")]
+    yield []
+
+
+def _summary(assessment: Assessment) -> Iterator[Line]:
+    run, stale = assessment.run, assessment.stale
+    for error in run.load_errors:
+        yield [(f"error: {load_error(run, error)}", "red")]
+    for entry in stale[:STALE_SHOWN]:
+        yield [(f"baseline: this entry matches nothing: {entry}", "yellow")]
+    if len(stale) > STALE_SHOWN:
+        yield [(f"baseline: {len(stale) - STALE_SHOWN:,} more match nothing", "yellow")]
+    if assessment.outside:
+        yield [(f"baseline: {assessment.outside:,} entries match no case of this run", "")]
+    if told := standings(assessment):
+        yield [(", ".join(f"{standing}: {count:,}" for standing, count in told.items()), "")]
+    if run.incomplete:
+        yield [(f"INCOMPLETE: {run.incomplete}", "bold red")]
+    colour = "bold red" if assessment.exit_code else "bold green"
+    yield [(f"{summary(assessment)} on {run.conditions.backend} in {run.seconds:.1f} s", colour)]

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from nncts.report.text import counted
 from nncts.results.records import Outcome, Result
@@ -32,6 +33,16 @@ def matrix(results: Iterable[Result]) -> dict[str, dict[str, Tally]]:
         for operation in result.case.operations:
             cells[operation][result.case.type].add(result.observed.outcome)
     return {operation: dict(cells[operation]) for operation in sorted(cells)}
+
+
+def types_by_use(results: Iterable[Result]) -> list[str]:
+    """The matrix's columns: the data types, the commonest first."""
+    counts = Counter(result.case.type for result in results)
+    return sorted(counts, key=lambda type: (-counts[type], type))
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    return Tally(*map(sum, zip(*map(astuple, tallies), strict=True)))
 
 
 def summary(assessment: Assessment) -> str:

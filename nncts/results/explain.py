@@ -186,7 +186,8 @@ def _factors(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
     gain = max(1.0, abs(factor)) if tensor.operand.type.is_quantized else 1.0
     misfit = tensor.misfit(predict, gain)
     if misfit is not None and tensor.values_tell(places, fitted=1, gain=gain):
-        yield misfit, f"constant factor: the values are {factor:.6g} times the expected ones"
+        digits = 6 if tensor.operand.type is F32 else 3
+        yield misfit, f"constant factor: the values are {factor:.{digits}g} times the expected ones"
 
 
 def _saturated(tensor: WrongTensor, values: Array, places: Places) -> Array:
