@@ -1,6 +1,7 @@
 """Reads users' files within a limit, and writes them so that a failure never leaves half of one."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -76,3 +77,8 @@ def write_text(path: Path, text: str) -> None:
 def _is_device(path: Path) -> bool:
     # Such as /dev/stdout, which must be written to, not replaced.
     return path.exists() and not path.is_file()
+
+
+def file_stem(name: str, fingerprint: str) -> str:
+    """A name that stays in its folder, fits any file system, and is no other case's."""
+    return re.sub(r"\W+", "_", f"{name[:150]}_{fingerprint[:10]}", flags=re.ASCII)

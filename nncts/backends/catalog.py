@@ -68,6 +68,22 @@ def install_command(extra: str) -> str:
     return shlex.join([sys.executable, "-m", "pip", "install", *packages])
 
 
+def inventory() -> dict[str, str]:
+    """A line or two on each backend, without starting any."""
+    from importlib.metadata import packages_distributions, version
+
+    rows, providers = {}, packages_distributions()
+    for name, backend in BUILT_IN.items():
+        if missing := missing_packages(name):
+            state = f"unavailable: no {' or '.join(missing)}\ninstall: {install_command(name)}"
+        else:
+            # A package may come under another name, as onnxruntime does in onnxruntime-gpu.
+            names = [found for package in backend.packages for found in providers.get(package, [])]
+            state = ", ".join(f"{found} {version(found)}" for found in names)
+        rows[name] = f"{backend.summary}; {state or 'available'}"
+    return rows | {name: f"a plugin: {target}" for name, target in plugin_backends().items()}
+
+
 def resolve(name: str, setups: Mapping[str, object] = {}) -> str:
     """The `module:Class` of a backend. `setups` only feeds the suggestion."""
     if ":" in name:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nncts import __version__
-from nncts.cli import results, run
+from nncts.cli import authoring, backends, results, run, serve
 from nncts.errors import UsageError
 
 # Plain help: the rich kind takes longer to import than NumPy does.
@@ -22,6 +22,13 @@ app.command()(run.run)
 app.command("list")(run.list_cases)
 app.command()(results.report)
 app.command()(results.diff)
+app.command()(authoring.check)
+app.command()(authoring.show)
+app.command()(authoring.ops)
+app.command()(backends.backends)
+app.command()(backends.export)
+app.command()(serve.serve)
+app.command()(serve.c_driver)
 
 
 def _print_version(wanted: bool) -> None:

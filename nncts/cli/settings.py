@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -24,6 +25,9 @@ from nncts.run.messages import Launch
 from nncts.run.selection import Filter, Selected
 from nncts.spec.discovery import SpecFile, printable_path
 from nncts.spec.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from nncts.graph.case import Case
 
 
 def split_commas(values: Words) -> tuple[str, ...]:
@@ -176,3 +180,12 @@ def rerun_arguments(
         *repeated("--timeout", [timeout]),
         *["--trust-specs"] * trust_specs,
     )
+
+
+def unpacked(file: SpecFile, packed: PackedCase) -> "Case":
+    from nncts.graph.case import unpack
+
+    try:
+        return unpack(packed)
+    except ValueError as error:
+        raise UsageError(f"{file.path}: its process gave a broken case: {error}") from None

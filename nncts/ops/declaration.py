@@ -118,6 +118,8 @@ class Op(Struct, frozen=True, eq=False):
     """Own types beyond the NNAPI standard."""
     copies: bool = False
     """Its result may rightly be its input's values, in the same order."""
+    gives_zeros: bool = False
+    """Its result is zeros, whatever its input."""
     same_as: str = ""
     """The standard operation that this one is in other clothes: same kernel and argument names."""
     extension: str = ""

@@ -110,6 +110,8 @@ def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
     for arg, positions in signature.outputs:
         for position in range(positions.start, positions.stop):
             operand = outputs[position]
+            if values[operation.outputs[position]] is not None or operand.role == "omitted":
+                raise InvalidModel(f'writes "{operand.name}", which already has a value')
             data = _stored(np.asarray(results[position]), operand)
             if nchw and arg.layout:
                 data = data.transpose(TO_NCHW)

@@ -1,6 +1,5 @@
 """A started backend that takes jobs: what a worker process holds."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from nncts.backends.catalog import start_backend
 from nncts.backends.plugins import load_plugins
 from nncts.errors import BackendUnavailable, UsageError
-from nncts.files import replacing
+from nncts.files import file_stem, replacing
 from nncts.graph.case import unpack
 from nncts.results.records import Observation, Outcome, title
 from nncts.run.messages import Job, Launch, Ready
@@ -39,7 +38,11 @@ class Bench:
             return Observation(Outcome.ERROR, f"the spec's process gave a broken case: {error}")
         trial = Trial(self._backend, case, job.rules + self._launch.rules, job.mode, self._on_phase)
         observed = trial.observe()
-        if observed is not None and observed.outcome.failed and self._launch.dump:
+        if (
+            observed
+            and self._launch.dump
+            and (observed.outcome.failed or self._launch.dumps_passes)
+        ):
             try:
                 _dump(trial, job, Path(self._launch.dump))
             except UsageError as error:
@@ -67,8 +70,3 @@ def _dump(trial: Trial, job: Job, folder: Path) -> None:
     )
     with replacing(path) as stream:
         np.savez(stream, **arrays)
-
-
-def file_stem(name: str, fingerprint: str) -> str:
-    """A name that stays in its folder, fits any file system, and is no other case's."""
-    return re.sub(r"\W+", "_", f"{name[:150]}_{fingerprint[:10]}", flags=re.ASCII)

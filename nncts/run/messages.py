@@ -31,6 +31,7 @@ class Launch(Struct, frozen=True):
     retries: int = 0
     dump: str = ""
     """A folder for failing cases' tensors."""
+    dumps_passes: bool = False
     in_process: bool = False
 
 

@@ -36,6 +36,10 @@ _OUTCOMES: dict[type[Exception], Outcome] = {
 }
 
 
+def loop_timeout(case: Case) -> float:
+    return FAILING_LOOP_TIMEOUT if case.expect_failure else DEFAULT_LOOP_TIMEOUT
+
+
 class Trial:
     def __init__(
         self,
@@ -95,11 +99,10 @@ class Trial:
         return found
 
     def _execute(self, prepared: Prepared, inputs: Inputs) -> list[Array]:
-        loop_timeout = FAILING_LOOP_TIMEOUT if self.case.expect_failure else DEFAULT_LOOP_TIMEOUT
         # Copies, because they may be the driver's own buffers.
         return [
             np.array(output, subok=True) if isinstance(output, np.ndarray | np.generic) else output
-            for output in prepared.execute(inputs, loop_timeout)
+            for output in prepared.execute(inputs, loop_timeout(self.case))
         ]
 
     def _execute_again(self, prepared: Prepared, inputs: Inputs) -> list[Mismatch]:
@@ -159,6 +162,7 @@ class Trial:
         if outcome is not None:
             return Observation(outcome, message or type(error).__name__, phase)
         ours = not phase or type(self._backend).__module__.startswith("nncts.")
+        ours = ours and not isinstance(error, errors.AdapterFault)
         culprit = "nncts" if ours else "the backend's adapter"
         message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {message}"
         trace = "".join(traceback.format_exception(error, limit=-4))

@@ -82,7 +82,15 @@ OPERATIONS = (
         gives(Arg("output", (I32,))),
         shape_of,
     ),
-    Op("ZEROS_LIKE_EX", 50031, (*FLOATS, I32), takes(Arg("input")), OUTPUT, zeros_like),
+    Op(
+        "ZEROS_LIKE_EX",
+        50031,
+        (*FLOATS, I32),
+        takes(Arg("input")),
+        OUTPUT,
+        zeros_like,
+        gives_zeros=True,
+    ),
     Op(
         "RANGE_EX",
         50033,

@@ -1,0 +1,81 @@
+"""The public Python API: load, run, compare, write a backend, declare an operation.
+
+`docs/python-api.md` describes it. What is not named here may change in any release.
+"""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from nncts.backends import catalog
+from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.compare.mismatch import Comparison, Mismatch
+from nncts.compare.outputs import compare
+from nncts.compare.tolerances import PRESETS, Preset, Rule
+from nncts.convert.converted import Converted, convert
+from nncts.errors import (
+    BackendUnavailable,
+    DriverCrash,
+    DriverError,
+    LoopTimeout,
+    Rejected,
+    RigFault,
+    Unsupported,
+    UsageError,
+)
+from nncts.graph.case import Case, unpack
+from nncts.graph.info import BackendInfo
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.types import OperandType, Role
+from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Form, Op, gives, scalar, takes
+from nncts.ops.registry import register
+from nncts.ops.rules import Axis, Between, OneOf, SameAs
+from nncts.ops.tensor import Tensor, require
+from nncts.processes import cores
+from nncts.results.records import Observation, Outcome
+from nncts.run.trial import Trial
+from nncts.spec.discovery import find_specs
+from nncts.spec.messages import Limits
+from nncts.spec.sandbox import Sandbox
+
+__all__ = [
+    "FLOAT", "FLOATS", "PRESETS", "QUANT8", "Arg", "Array", "Axis", "Backend", "BackendInfo",
+    "BackendUnavailable", "Between", "Case", "Comparison", "Converted", "DriverCrash",
+    "DriverError", "Form", "Graph", "Inputs", "Limits", "LoopTimeout", "Mismatch", "Model",
+    "Observation", "OneOf", "Op", "Operand", "OperandType", "Operation", "Outcome", "Prepared",
+    "Preset", "Rejected", "RigFault", "Role", "Rule", "SameAs", "Tensor", "Unsupported",
+    "UsageError", "compare", "convert", "gives", "load", "register", "require", "run", "scalar",
+    "start", "takes",
+]  # fmt: skip
+
+
+def load(
+    *paths: str | PathLike[str], limits: Limits | None = None, trust_specs: bool = False
+) -> list[Case]:
+    """The cases of the specs at or under the paths, or of the bundled suite, from the sandbox.
+
+    Raises UsageError, with file, line and cause, for the first spec that does not load.
+    """
+    files = find_specs([Path(path) for path in paths])
+    cases: list[Case] = []
+    with Sandbox(limits or Limits(), trust_specs) as sandbox:
+        for spec in sandbox.load_all(files, cores()):
+            if error := spec.error:
+                raise UsageError(f"{spec.file.path}:{error.line or 1}: {error.message}")
+            cases += map(unpack, spec.cases)
+    return cases
+
+
+def start(name: str, options: Mapping[str, str] | None = None) -> Backend[Any]:
+    """Start a backend in this process, or raise BackendUnavailable. Close it when done."""
+    return catalog.start_backend(name, options or {})
+
+
+def run(
+    case: Case, backend: Backend[Any], rules: Sequence[Rule] = PRESETS[Preset.DEFAULT]
+) -> Observation:
+    """Run a case in this process, with no timeout, and judge it as `nncts run` does."""
+    observed = Trial(backend, case, rules).observe()
+    assert observed is not None  # Only a mode can fail to apply.
+    return observed

@@ -1,0 +1,81 @@
+"""A case as text: its graph with named arguments, types and values."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from nncts.errors import InvalidModel, UnknownOperation
+from nncts.graph.case import Case
+from nncts.graph.model import Graph, Operand, Operation
+from nncts.graph.types import Role
+from nncts.ops.declaration import Arg
+from nncts.ops.decode import decode
+from nncts.ops.rules import OneOf
+from nncts.spec.writer import literals, wrapped
+
+VALUES_SHOWN = 64
+
+
+def case_lines(case: Case, all_values: bool) -> Iterator[str]:
+    notes = [*case.variations, *["relaxed"] * case.model.relaxed]
+    if notes:
+        yield f"variations: {', '.join(dict.fromkeys(notes))}"
+    if case.expect_failure:
+        yield "expected to fail"
+    main = case.model.main
+    given = dict(zip(main.inputs + main.outputs, case.inputs + case.expected, strict=True))
+    yield from _graph_lines(main, given, all_values)
+    for number, graph in enumerate(case.model.referenced):
+        yield f"subgraph {number}"
+        yield from (f"  {line}" for line in _graph_lines(graph, {}, all_values))
+
+
+def type_text(operand: Operand) -> str:
+    text = f"{operand.type} {list(operand.shape)}" if operand.type.is_tensor else f"{operand.type}"
+    if operand.channel_scales:
+        scales = ", ".join(f"{scale:.7g}" for scale in operand.channel_scales)
+        return f"{text}, scales [{scales}] along dimension {operand.channel_axis}"
+    if operand.scale or operand.zero_point:
+        return f"{text}, scale {operand.scale:.7g}, zero point {operand.zero_point}"
+    return text
+
+
+def _graph_lines(graph: Graph, given: Mapping[int, Operand], all_values: bool) -> Iterator[str]:
+    for operation in graph.operations:
+        yield operation.type + ("  (inserted by a variation)" if operation.helper else "")
+        for arrow, indices, args in zip(
+            ("", "-> "), (operation.inputs, operation.outputs), _args(graph, operation), strict=True
+        ):
+            for position, index in enumerate(indices):
+                arg = args[position] if args else Arg(str(position))
+                operand = given.get(index, graph.operands[index])
+                yield f"  {arrow}{arg.name}: {_operand_text(operand, index, arg, index in given)}"
+                if operand.value is not None and operand.type.is_tensor:
+                    flat = operand.value.ravel()
+                    shown = flat if all_values else flat[:VALUES_SHOWN]
+                    rest = flat.size - shown.size
+                    more = f" and {rest:,} more (--all-values)" if rest else ""
+                    yield from wrapped("      ", shown, more).splitlines()
+
+
+def _args(graph: Graph, operation: Operation) -> Sequence[list[Arg]]:
+    """The declaration of each input and each output; none, if the call fits no form."""
+    try:
+        signature = decode(graph, operation)
+    except (InvalidModel, UnknownOperation):
+        return [], []
+    return [
+        [arg for arg, places in slots for _ in range(places.start, places.stop)]
+        for slots in (signature.inputs, signature.outputs)
+    ]
+
+
+def _operand_text(operand: Operand, index: int, arg: Arg, of_the_case: bool) -> str:
+    value = operand.value
+    if operand.role is Role.SUBGRAPH:
+        return f"subgraph {operand.subgraph}"
+    if value is not None and value.size == 1 and not operand.type.is_tensor:
+        meaning = arg.values.names.get(value.item()) if isinstance(arg.values, OneOf) else None
+        return f"{literals(value)[0]}{f' ({meaning})' if meaning else ''}  {operand.type}"
+    role = operand.role.value
+    if of_the_case and value is None:
+        role += ", omitted" if operand.role is Role.INPUT else ", no expected values"
+    return f'#{index} "{operand.name}"  {type_text(operand)}  ({role})'
