@@ -50,6 +50,10 @@ class DriverCrash(Exception):
     """A driver that runs in a process of its own died."""
 
 
+class AdapterFault(Exception):
+    """An adapter that runs in another process raised an exception that the contract lacks."""
+
+
 class RigFault(Exception):
     """The way to the driver broke, such as the connection to a board. No verdict on the driver."""
 

@@ -1,0 +1,168 @@
+"""The `command` backend: a simulator that takes a model file and exits."""
+
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+from msgspec import Struct
+
+from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.backends.catalog import install_command
+from nncts.backends.programs import command_words, start
+from nncts.convert.converted import FORMATS, Converted, Port, convert, cross
+from nncts.errors import BackendUnavailable, DriverCrash, DriverError, Rejected, Unsupported
+from nncts.graph.info import BackendInfo
+from nncts.graph.model import MAX_ELEMENTS, Array, Graph, Model, Operand
+from nncts.processes import describe_exit
+
+_EXAMPLE = "sim {model} {inputs} {outputs}"
+_TENSOR_FORMATS = ("raw", "npy")
+_REFUSALS = {"unsupported_exit": Unsupported, "rejected_exit": Rejected}
+_MAX_FILE_BYTES = 8 * MAX_ELEMENTS
+
+
+class Job(Struct, frozen=True):
+    converted: Converted
+    graph: Graph
+
+
+class Command(Backend[Job]):
+    known_options = {  # noqa: RUF012
+        "command": f"a template such as `{_EXAMPLE}`",
+        "format": f"of the model file: {' or '.join(FORMATS)}",
+        "tensors": "the format of input and output files: raw (the default) or npy",
+        "unsupported_exit": "the exit status by which the simulator declines a model",
+        "rejected_exit": "the exit status by which it calls a model invalid",
+    }
+
+    def __init__(self, options: Mapping[str, str]) -> None:
+        super().__init__(options)
+        self._template = command_words(options, _EXAMPLE)
+        for placeholder in "{model}", "{outputs}":
+            if not any(placeholder in word for word in self._template[1:]):
+                raise BackendUnavailable(f"the command has no {placeholder}", f"try: {_EXAMPLE}")
+        if shutil.which(self._template[0]) is None:
+            raise BackendUnavailable(f'cannot start "{self._template[0]}": no such program')
+        self._format = _choice("format", options.get("format", ""), tuple(FORMATS))
+        self._tensors = _choice("tensors", options.get("tensors", "raw"), _TENSOR_FORMATS)
+        self._refusals = _refusals(options)
+        try:
+            import_module(f"nncts.convert.{self._format}")
+        except ImportError as error:
+            raise BackendUnavailable(
+                f'the format "{self._format}" needs {error.name}',
+                f"install it with: {install_command(FORMATS[self._format])}",
+            ) from None
+
+    def describe(self) -> BackendInfo:
+        return BackendInfo(runtime=self.options["command"])
+
+    def convert(self, model: Model, inputs: Inputs) -> Job:
+        return Job(convert(self._format, model, inputs), model.main)
+
+    def prepare(self, program: Job) -> Prepared:
+        return _Simulation(self, program)
+
+    def simulate(self, job: Job, inputs: Inputs, folder: Path) -> list[Array]:
+        converted = job.converted
+        model_file = folder / f"model.{self._format}"
+        model_file.write_bytes(converted.content)
+        input_files = self._files(folder, "input", converted.inputs)
+        output_files = self._files(folder, "output", converted.outputs)
+        for file, values in zip(input_files, converted.feed(inputs), strict=True):
+            if self._tensors == "npy":
+                np.save(file, np.asarray(values, order="C"))
+            else:
+                file.write_bytes(values.tobytes())
+        files = {"{model}": [model_file], "{inputs}": input_files, "{outputs}": output_files}
+        self._run(_filled(self._template, files))
+        operands = [job.graph.operands[job.graph.outputs[p.position]] for p in converted.outputs]
+        return converted.collect(list(map(_read, output_files, operands, converted.outputs)))
+
+    def _files(self, folder: Path, stem: str, ports: Sequence[Port]) -> list[Path]:
+        return [folder / f"{stem}{index}.{self._tensors}" for index in range(len(ports))]
+
+    def _run(self, words: list[str]) -> None:
+        try:
+            status = start(words, stdin=subprocess.DEVNULL, stdout=None).wait()
+        except BackendUnavailable as error:
+            raise DriverError(str(error)) from None
+        if status:
+            kind = DriverCrash if status < 0 else self._refusals.get(status, DriverError)
+            raise kind(f"{Path(words[0]).name}: {describe_exit(status)}")
+
+
+class _Simulation(Prepared):
+    def __init__(self, backend: Command, job: Job) -> None:
+        self._backend, self._job = backend, job
+        self.rewrites = job.converted.rewrites
+
+    def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
+        # A new folder each time, so that no output of an earlier run can be taken for this one's.
+        with tempfile.TemporaryDirectory(prefix="nncts-") as folder:
+            return self._backend.simulate(self._job, inputs, Path(folder))
+
+
+def _choice(option: str, given: str, choices: Sequence[str]) -> str:
+    if given not in choices:
+        raise BackendUnavailable(f'the option "{option}" must be {" or ".join(choices)}')
+    return given
+
+
+def _refusals(options: Mapping[str, str]) -> dict[int, type[Exception]]:
+    refusals: dict[int, type[Exception]] = {}
+    for option, kind in _REFUSALS.items():
+        if (given := options.get(option)) is not None:
+            if given not in map(str, range(1, 256)) or int(given) in refusals:
+                raise BackendUnavailable(
+                    f'the option "{option}" is "{given}", but needs a status of its own, 1 to 255'
+                )
+            refusals[int(given)] = kind
+    return refusals
+
+
+def _filled(template: Sequence[str], files: Mapping[str, Sequence[Path]]) -> list[str]:
+    """A word with a placeholder is repeated for each of its files."""
+    words = []
+    for word in template:
+        placeholder = next((name for name in files if name in word), None)
+        if placeholder is None:
+            words.append(word)
+        else:
+            words += [word.replace(placeholder, str(file)) for file in files[placeholder]]
+    return words
+
+
+def _read(file: Path, operand: Operand, port: Port) -> Array:
+    if not file.is_file():
+        raise DriverError(f"the simulator wrote no {file.name}")
+    size = file.stat().st_size
+    if file.suffix == ".npy":
+        return _read_npy(file, size)
+    needed = operand.size * operand.type.itemsize
+    if size and not needed:
+        raise Unsupported("a raw file cannot tell an output's unknown shape; use tensors=npy")
+    if size != needed:
+        raise DriverError(
+            f"{file.name} has {size:,} bytes, but {operand.type} {list(operand.shape)} "
+            f"needs {needed:,}"
+        )
+    dtype = cross(np.zeros(0, operand.type.dtype), port).dtype
+    return np.fromfile(file, dtype).reshape(operand.shape)
+
+
+def _read_npy(file: Path, size: int) -> Array:
+    if size > _MAX_FILE_BYTES:
+        raise DriverError(f"{file.name} has {size:,} bytes, past the limit of {_MAX_FILE_BYTES:,}")
+    with file.open("rb") as stream:
+        try:
+            values: Array = np.lib.format.read_array(stream, allow_pickle=False)
+        except Exception as error:  # NumPy lets through whatever parsing the header raises.
+            raise DriverError(f"{file.name} is no NumPy array file: {error}") from None
+        if stream.tell() != size:
+            raise DriverError(f"{file.name} has bytes after its array")
+    return values

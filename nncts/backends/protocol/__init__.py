@@ -1,0 +1,1 @@
+"""Both ends of the driver protocol, which `docs/protocol.md` describes."""

@@ -1,0 +1,116 @@
+"""The payloads other than a model: greetings, tensors and failures."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from nncts.backends.base import Inputs
+from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, several, text, word
+from nncts.errors import (
+    AdapterFault,
+    BackendUnavailable,
+    DriverCrash,
+    DriverError,
+    LoopTimeout,
+    Rejected,
+    RigFault,
+    Unsupported,
+)
+from nncts.graph.info import BackendInfo
+from nncts.graph.model import MAX_RANK, Array, Graph
+from nncts.graph.types import OperandType
+
+VERSION = 1
+_ONE_DEVICE = 1
+_SUPERVISED = 2
+
+
+REASONS: dict[int, type[Exception]] = {
+    1: Unsupported,
+    2: Rejected,
+    3: LoopTimeout,
+    4: DriverError,
+    5: DriverCrash,
+    6: RigFault,
+    7: BackendUnavailable,
+    8: AdapterFault,
+}
+_REASON_OF = {kind: reason for reason, kind in REASONS.items()}
+
+
+class Hello(Struct, frozen=True):
+    info: BackendInfo
+    one_device: bool
+    """Several copies of the driver would share one device."""
+    supervised: bool
+    """If the driver dies, a DIED frame says so."""
+
+    def encode(self) -> bytes:
+        flags = _ONE_DEVICE * self.one_device | _SUPERVISED * self.supervised
+        names = text(self.info.runtime) + text(self.info.device)
+        return word(VERSION) + word(flags) + names + encode_texts(self.info.devices)
+
+    @classmethod
+    def decode(cls, reader: Reader) -> "Hello":
+        require_version(reader)
+        flags = reader.word()
+        info = BackendInfo(reader.text(), reader.text(), reader.texts())
+        return cls(info, bool(flags & _ONE_DEVICE), bool(flags & _SUPERVISED))
+
+
+def require_version(reader: Reader) -> None:
+    if (other := reader.word()) != VERSION:
+        raise BackendUnavailable(
+            f"one end speaks version {other} of the driver protocol, and the other {VERSION}",
+            "use the same release of nncts at both ends",
+        )
+
+
+def encode_texts(texts: Sequence[str]) -> bytes:
+    return several([text(item) for item in texts])
+
+
+def encode_failure(error: Exception) -> bytes:
+    kind = next((kind for kind in type(error).__mro__ if kind in _REASON_OF), None)
+    if kind is None:
+        return encode_failure(AdapterFault(f"{type(error).__name__}: {error}"))
+    hint = getattr(error, "hint", "")
+    return word(_REASON_OF[kind]) + text(f"{error}; {hint}" if hint else str(error))
+
+
+def decode_failure(reader: Reader) -> Exception:
+    reason = reader.word()
+    if reason not in REASONS:
+        raise Malformed(f"it fails for the unknown reason {reason}")
+    return REASONS[reason](reader.text())
+
+
+def encode_tensors(tensors: Inputs) -> bytes:
+    return several(
+        [
+            word(0) if values is None else word(1) + numbers(values.shape) + blob(values.tobytes())
+            for values in tensors
+        ]
+    )
+
+
+def decode_tensors(reader: Reader, graph: Graph, indices: Sequence[int]) -> list[Array | None]:
+    """A writable array, or None, for each of these operands."""
+    if (count := reader.word()) != len(indices):
+        raise Malformed(f"it has {count} tensors, where the model has {len(indices)}")
+    types = [graph.operands[index].type for index in indices]
+    return [_decode_tensor(reader, type) if reader.word() else None for type in types]
+
+
+def _decode_tensor(reader: Reader, type: OperandType) -> Array:
+    shape, data = reader.numbers(), reader.blob()
+    if len(shape) > MAX_RANK:
+        raise Malformed(f"a tensor has rank {len(shape)}, past the limit of {MAX_RANK}")
+    if len(data) != math.prod(shape) * type.itemsize:
+        raise Malformed(f"a {type} of shape {list(shape)} has {len(data)} bytes")
+    try:
+        return np.ndarray(shape, type.dtype, bytearray(data))
+    except ValueError:  # It is empty, yet its other dimensions overflow.
+        raise Malformed(f"a tensor has the impossible shape {list(shape)}") from None

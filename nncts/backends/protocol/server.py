@@ -1,0 +1,165 @@
+"""The driver's end: answers requests with a backend."""
+
+import ctypes
+import os
+import struct
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from nncts.backends.base import Backend, Prepared
+from nncts.backends.protocol.fields import Malformed, Reader
+from nncts.backends.protocol.frames import MAX_PAYLOAD, READ_SIZE, Frame, FrameFinder, Kind
+from nncts.backends.protocol.messages import (
+    REASONS,
+    Hello,
+    decode_tensors,
+    encode_failure,
+    encode_tensors,
+    encode_texts,
+    require_version,
+)
+from nncts.backends.protocol.models import decode_model
+from nncts.errors import (
+    BackendUnavailable,
+    DriverError,
+    Rejected,
+    TooLarge,
+    UnknownOperation,
+    Unsupported,
+)
+from nncts.graph.model import Array, Graph
+
+_NANOSECONDS = struct.Struct("<Q")
+_libc = ctypes.CDLL(None)
+
+
+def serve(start: Callable[[], Backend[Any]], requests: int, replies: BinaryIO) -> None:
+    """Answer until the requests end. The first HELLO starts the backend."""
+    server = Server(start)
+    frames = FrameFinder(on_stray=len)
+    while data := os.read(requests, READ_SIZE):
+        frames.feed(data)
+        while (request := frames.take()) is not None:
+            if request.is_request:
+                reply = server.answer(request)
+                # What the driver printed must be out before the case ends, to be in its log.
+                sys.stdout.flush()
+                _libc.fflush(None)
+                replies.write(reply.encode())
+                replies.flush()
+    server.close()
+
+
+class Server:
+    """Holds one model at a time."""
+
+    def __init__(self, start: Callable[[], Backend[Any]]) -> None:
+        self._start = start
+        self._backend: Backend[Any] | None = None
+        self._hello = b""
+        self._handle = 0
+        self._graph: Graph | None = None
+        self._program: Any = None
+        self._prepared: Prepared | None = None
+
+    def answer(self, request: Frame) -> Frame:
+        try:
+            payload = self._dispatch(request.kind, Reader(request.payload))
+            if len(payload) > MAX_PAYLOAD:
+                raise DriverError("the outputs are past the driver protocol's limit of 1 GiB")
+            return Frame(Kind.DONE, request.sequence, payload)
+        except Malformed as error:
+            failure: Exception = DriverError(f"the request is malformed: {error}")
+        except UnknownOperation as error:
+            failure = DriverError(f"`nncts serve` may need a --plugin: {error}")
+        except TooLarge as error:
+            failure = DriverError(str(error))
+        except Exception as error:
+            failure = error
+            if not isinstance(error, tuple(REASONS.values())):
+                traceback.print_exc()
+        return Frame(Kind.FAILED, request.sequence, encode_failure(failure))
+
+    def close(self) -> None:
+        self._release()
+        if self._backend is not None:
+            self._backend.close()
+
+    def _dispatch(self, kind: int, reader: Reader) -> bytes:
+        if kind == Kind.HELLO:
+            return self._greet(reader)
+        if self._backend is None:
+            raise Malformed("HELLO must come first")
+        handle = reader.word()
+        if kind == Kind.CONVERT:
+            return self._convert(self._backend, handle, reader)
+        if self._graph is None or handle != self._handle:
+            raise Malformed(f"there is no model {handle}")
+        if kind == Kind.PREPARE and self._prepared is None:
+            self._prepared = self._backend.prepare(self._program)
+            return encode_texts(self._prepared.rewrites)
+        if kind == Kind.EXECUTE and self._prepared is not None:
+            return _execute(self._prepared, self._graph, reader)
+        if kind == Kind.RELEASE:
+            self._release()
+            return b""
+        raise Malformed(f"a request of kind {kind} is out of place")
+
+    def _greet(self, reader: Reader) -> bytes:
+        require_version(reader)
+        if self._backend is None:
+            try:
+                self._backend = self._start()
+            except Exception as error:
+                raise BackendUnavailable(str(error), getattr(error, "hint", "")) from None
+            one_device = self._backend.default_jobs == 1
+            self._hello = Hello(self._backend.describe(), one_device, supervised=True).encode()
+        return self._hello
+
+    def _convert(self, backend: Backend[Any], handle: int, reader: Reader) -> bytes:
+        self._release()
+        model = decode_model(reader)
+        inputs = decode_tensors(reader, model.main, model.main.inputs)
+        try:
+            self._program = backend.convert(model, inputs)
+        except Rejected as error:
+            raise Unsupported(str(error)) from None
+        self._handle, self._graph = handle, model.main
+        return b""
+
+    def _release(self) -> None:
+        prepared = self._prepared
+        self._graph = self._program = self._prepared = None
+        if prepared is not None:
+            prepared.close()
+
+
+def _execute(prepared: Prepared, graph: Graph, reader: Reader) -> bytes:
+    (nanoseconds,) = reader.fixed(_NANOSECONDS)
+    inputs = decode_tensors(reader, graph, graph.inputs)
+    before = [None if values is None else values.tobytes() for values in inputs]
+    outputs = [
+        np.asarray(values) if isinstance(values, np.generic) else values
+        for values in prepared.execute(inputs, nanoseconds / 1e9)
+    ]
+    _require_declared_types(outputs, graph)
+    changed = [
+        None if values is None or values.tobytes() == original else values
+        for values, original in zip(inputs, before, strict=True)
+    ]
+    return encode_tensors(outputs) + encode_tensors(changed)
+
+
+def _require_declared_types(outputs: list[Array], graph: Graph) -> None:
+    """Tensors travel without their types, so the host could not tell."""
+    if len(outputs) != len(graph.outputs):
+        raise DriverError(f"got {len(outputs)} outputs, but the model has {len(graph.outputs)}")
+    for position, (values, index) in enumerate(zip(outputs, graph.outputs, strict=True)):
+        needed = graph.operands[index].type.dtype
+        found = values.dtype if type(values) is np.ndarray else type(values).__name__
+        if type(values) is not np.ndarray or found != needed:
+            raise DriverError(f"output {position} is {found}, but needs an array of {needed}")
