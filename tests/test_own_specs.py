@@ -66,6 +66,19 @@ def own_types(op):
     return declared & computable_types() if takes_graphs(op) else declared
 
 
+def test_run_with_no_path_passes_every_case_on_ref(cli, cases):
+    run = cli("run", "--backend", "ref")
+    assert sorted(run.names) == sorted(case.name for _, case in cases)
+    assert set(run.outcomes) == {"pass"}, run.output
+    assert run.exit_code == 0
+
+
+def test_check_finds_no_mistake_and_no_weak_case(cli):
+    check = cli("check", bundled_specs())
+    assert ".mod.py:" not in check.output
+    assert check.exit_code == 0, check.output
+
+
 def test_every_operation_runs_in_each_of_its_types(valid_calls):
     tried = {(signature.op.name, signature.type) for _, _, signature in valid_calls}
     declared = {(op.name, type) for op in OPS for type in own_types(op)}

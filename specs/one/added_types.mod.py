@@ -1,5 +1,7 @@
 """Operand types that ONE adds to standard operations. Expected values are NumPy's, in float64."""
 
+# nncts: beyond-standard
+
 import numpy as np
 
 F32, B8, I32, Q8 = "TENSOR_FLOAT32", "TENSOR_BOOL8", "TENSOR_INT32", "TENSOR_QUANT8_ASYMM"

@@ -1,5 +1,7 @@
 """ONE's operations that make new tensors. Expected values follow their definitions, in Python."""
 
+# nncts: beyond-standard
+
 import numpy as np
 
 WORD = 2**32
@@ -23,7 +25,14 @@ def probe(name, operation, arguments, expected, *types):
 for name, shape in ("vector_tail", [37]), ("rank_4", [2, 3, 1, 5]):
     arguments = [np.array(shape), np.array([-7.0])]
     probe(name, "FILL_EX", arguments, np.full(shape, -7.0), "float16", "int32")
-    probe(name, "ZEROS_LIKE_EX", [np.full(shape, -7.0)], np.zeros(shape), "float16", "int32")
+
+    # The input is taken from the zeros for a second output, so that zeros alone do not pass.
+    kind, x = ("TENSOR_FLOAT32", shape), np.arange(1, np.prod(shape) + 1)
+    source, zeros, negated = Input("input", kind), Output("zeros", kind), Output("negated", kind)
+    model = Model("zeros_like_ex").Operation("ZEROS_LIKE_EX", source).To(zeros)
+    model.Operation("SUB", zeros, source, 0).To(negated)
+    values = {source: x.tolist(), zeros: [0] * x.size, negated: (-x).tolist()}
+    Example(values, name=name).AddVariations("float16", "int32")
 
 for name, bounds, types in (
     ("limit_left_out", (2.0, 17.0, 3.0), ["int32"]),

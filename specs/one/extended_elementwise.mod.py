@@ -1,5 +1,7 @@
 """ONE's operations on single elements. Expected values are NumPy's, in float64."""
 
+# nncts: beyond-standard
+
 import random
 
 import numpy as np

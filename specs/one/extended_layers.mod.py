@@ -1,6 +1,8 @@
 """ONE's products, transposed convolution and batch normalization. Expected values are float64
 sums of products, and the normalization formula."""
 
+# nncts: beyond-standard
+
 import random
 
 import numpy as np

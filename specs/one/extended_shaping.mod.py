@@ -1,5 +1,7 @@
 """ONE's operations that move or pick values. Expected values are NumPy's indexing."""
 
+# nncts: beyond-standard
+
 import numpy as np
 
 
