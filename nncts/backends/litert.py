@@ -124,11 +124,15 @@ def _require_delegated(interpreter: Any, main: Subgraph) -> None:
             raise left_on_cpu(node)
 
 
-def _written_by_each_run(main: Subgraph) -> set[Tensor]:
-    """LiteRT may compute the other tensors, which depend on no input's values, only once."""
+def _written_by_each_run(main: Subgraph, delegated: bool) -> set[Tensor]:
+    """LiteRT's kernels may compute what depends on no input's values only once, as they prepare.
+
+    They do so even for a node that a delegate then takes, and that result must not count.
+    """
     changing = set(main.inputs)
     for node in main.nodes:
-        if node.name not in ("RANK", "SHAPE") and not changing.isdisjoint(node.inputs):
+        reads_input = node.name not in ("RANK", "SHAPE") and not changing.isdisjoint(node.inputs)
+        if reads_input or (delegated and node.tested):
             changing.update(node.outputs)
     return changing
 
@@ -148,7 +152,7 @@ class _Loaded(Prepared):
             raise Unsupported("LiteRT has no loop timeout")
         main, interpreter = subgraphs[0], self._interpreter
         indices = main.number_tensors()
-        for tensor in _written_by_each_run(main).intersection(main.outputs):
+        for tensor in _written_by_each_run(main, self._delegated).intersection(main.outputs):
             self._prefill(indices[tensor], tensor)
         try:
             for tensor, values in zip(main.inputs, converted.feed(inputs), strict=True):

@@ -67,16 +67,22 @@ def _find_node(subgraphs: Sequence[Subgraph], number: int, name: str) -> Node | 
 def _lack_of_support(cause: str, node: Node) -> str:
     if node.limit:
         return f"LiteRT's {node.name} does not support {node.limit}"
-    if _TWO_TYPES.search(cause):
-        return "" if node.ill_typed else f"LiteRT's {node.name} does not support this mix of types"
+    if node.ill_typed and _TWO_TYPES.search(cause):
+        return ""
     # Reductions give no cause at all for a type that they lack.
     if _TYPE.search(cause) or (not cause and _is_float16(node)):
-        types = dict.fromkeys(tensor.type.dtype for tensor in node.inputs if tensor)
-        named = [type for type in types if type != "int32"] or types
-        return f"LiteRT's {node.name} does not support {' with '.join(named)}"
+        return f"LiteRT's {node.name} does not support {_types(node)}"
     if _RANK_LIMIT.search(cause) or _LACKING.search(cause):
         return f"LiteRT's {node.name} does not support this rank or these arguments"
     return ""
+
+
+def _types(node: Node) -> str:
+    if node.ill_typed or node.name in ("IF", "WHILE"):
+        return "these types"
+    types = dict.fromkeys(tensor.type.dtype for tensor in node.inputs if tensor)
+    # Beside other types, int32 is only that of shapes, indices and biases.
+    return " with ".join([type for type in types if type != "int32"] or types)
 
 
 def _is_float16(node: Node) -> bool:

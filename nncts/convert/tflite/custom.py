@@ -1,5 +1,6 @@
 """A vendor's operation as a TFLite custom operator."""
 
+from nncts.convert.tflite.graph import Tensor
 from nncts.convert.tflite.step import Step
 
 
@@ -7,10 +8,12 @@ def custom(step: Step) -> None:
     """Its tensors are the inputs, in order. Its scalars are a FlexBuffers map, by name."""
     from flatbuffers import flexbuffers
 
-    inputs, scalars = [], {}
-    declared = [arg for group in step.signature.form.variants() for arg in group]
+    inputs: list[Tensor | None] = []
+    scalars = {}
+    *_, declared = step.signature.form.variants()
     given = {arg.name for arg, _ in step.signature.inputs}
-    for name, arg in {arg.name: arg for arg in declared}.items():
+    for arg in declared:
+        name = arg.name
         if arg.scalar and step[name] is not None:
             scalars[name] = step[name]
         elif not arg.scalar and name in given:

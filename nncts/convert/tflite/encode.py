@@ -75,14 +75,20 @@ def _tensor(tensor: Tensor, buffers: list[Piece]) -> Piece:
         quantization = _quantization(operand.channel_scales, 0, operand.channel_axis)
     elif operand.scale or operand.zero_point:
         quantization = _quantization((operand.scale,), operand.zero_point, 0)
+    shape, signature = operand.shape, None
+    if 0 in shape and tensor.values is None:
+        # TFLite's way to say that a size is known only at run time.
+        signature = _ints(*[size or -1 for size in shape])
+        shape = tuple([size or 1 for size in shape])
     return table(
-        _ints(*operand.shape),
+        _ints(*shape),
         _TYPES[operand.type],
         buffer,
         _name(operand.name),
         quantization,
         tensor.variable,
         None if tensor.sparsity is None else _sparsity(tensor.sparsity),
+        signature,
     )
 
 

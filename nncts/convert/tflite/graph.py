@@ -59,6 +59,9 @@ class Tensor(Struct, eq=False):
 
     def number(self, value: float) -> "Tensor":
         """A constant of rank 0, with this tensor's type and quantization."""
+        limits = self.type.limits
+        if limits and not limits[0] <= value <= limits[1]:
+            raise Unsupported("cannot express a value that does not fit its type")
         return self.holding(np.array(value, self.type.dtype))
 
     def known_values(self) -> Array:

@@ -20,6 +20,9 @@ def fit_weights(step: Step, name: str) -> None:
     # NNAPI leaves the bias's scales unsaid.
     scales = np.array(weights.operand.channel_scales, np.float32) * np.float32(input.operand.scale)
     if bias and bias.shape == scales.shape and not bias.operand.scale:
+        if bias.operand.data is not None:
+            # Another layer may share the constant, with other scales.
+            bias = step.arguments["bias"] = bias.holding(bias.values)
         bias.operand = replace(bias.operand, channel_scales=tuple(scales.tolist()))
 
 
@@ -88,12 +91,13 @@ def _normalize_locally(step: Step) -> None:
     input = step["input"]
     if added := tuple(range(4 - input.known_rank())):
         step.note("add axes up to rank 4")
-        shape = (1,) * len(added) + input.shape
         for _ in added:
             wider = input.like(shape=(1, *input.shape))
             input = step.before("EXPAND_DIMS", [input, integers(0)], wider)
         step.after(
-            "SQUEEZE", step.output.like(shape=shape), options=options("Squeeze", squeezeDims=added)
+            "SQUEEZE",
+            step.output.like(shape=input.shape),
+            options=options("Squeeze", squeezeDims=added),
         )
     fields = {name: step[name] for name in ("radius", "bias", "alpha", "beta")}
     step.compute(step.name, [input], options("LocalResponseNormalization", **fields))

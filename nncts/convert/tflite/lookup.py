@@ -10,7 +10,7 @@ _LEGACY_SPARSE, _DENSE = 1, 2
 
 
 def _project(step: Step) -> None:
-    """TFLite's sparse projection gives each function a range of its own; the legacy one does not."""
+    """TFLite's sparse projection gives each function its own range; the legacy one does not."""
     seeds, kind = step["seeds"], step["projection"]
     inputs = [seeds, step["input"], *filter(None, [step["weights"]])]
     code = LSHProjectionType.DENSE if kind == _DENSE else LSHProjectionType.SPARSE

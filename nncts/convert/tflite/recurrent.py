@@ -87,7 +87,7 @@ def _bidirectional_rnn(step: Step) -> None:
 
 
 def _svdf(step: Step) -> None:
-    """TFLite ages the memory before a step, and NNAPI after it, so their states are one slot apart."""
+    """TFLite ages the memory before a step, NNAPI after it, so the states are a slot apart."""
     _begin(step)
     step.require_valid()
     state = step["state"]

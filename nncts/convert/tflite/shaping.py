@@ -65,10 +65,8 @@ def _transpose(step: Step) -> None:
 
 
 def _pad_with_value(step: Step) -> None:
-    input, value = step["input"], step["value"]
-    limits = input.type.limits
-    step.require(not limits or limits[0] <= value <= limits[1])
-    step.compute("PADV2", [input, step["paddings"], input.number(value)])
+    input = step["input"]
+    step.compute("PADV2", [input, step["paddings"], input.number(step["value"])])
 
 
 def _concatenate(step: Step) -> None:

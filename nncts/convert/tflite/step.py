@@ -15,6 +15,11 @@ from nncts.ops.decode import Signature
 from nncts.ops.validate import validate
 
 
+# These pass float16 on, convert it or hash its bytes; they compute nothing in it.
+_NEVER_WIDENED = ("CAST", "IF", "WHILE")
+_HASHED = ("LSH_PROJECTION", "input")
+
+
 class Context(Protocol):
     rewrites: dict[str, None]
 
@@ -146,7 +151,11 @@ class Step(Struct):
             wide.values = None if tensor.values is None else tensor.values.astype(np.float32)
             return wide
 
-        self.arguments = {name: _each(widen, value) for name, value in self.arguments.items()}
+        if self.name in _NEVER_WIDENED or self.signature.type_faults:
+            return
+        for name, value in self.arguments.items():
+            if (self.name, name) != _HASHED:
+                self.arguments[name] = _each(widen, value)
         for position, output in enumerate(self.outputs):
             if output.type is F16:
                 self.note("compute float16 in float32")

@@ -36,8 +36,6 @@ RULES: dict[str, Rule] = {
     **control_flow.RULES,
 }
 MAX_SUBGRAPHS = 128
-# These pass float16 on, or convert it; they compute nothing in it.
-_NEVER_WIDENED = ("CAST", "IF", "WHILE")
 
 
 class Translation(Struct, frozen=True):
@@ -90,7 +88,7 @@ class _Translator:
     ) -> tuple[Subgraph, list[Tensor | None]]:
         """The new subgraph, and its inputs with None for each omitted one."""
         operands = sources(graph, inputs)
-        tensors = [source and Tensor(source.operand, source.data) for source in operands]
+        tensors = [Tensor(source.operand, source.data) if source else None for source in operands]
         written = {index for operation in graph.operations for index in operation.outputs}
         if not written.union(graph.inputs).issuperset(graph.outputs):
             raise Unsupported("cannot express an output that no operation writes")
@@ -113,7 +111,7 @@ class _Translator:
         step = Step(self, nodes, call.name, signature, arguments, outputs, tested, [])
         _check_scalars(step)
         if rule is not custom:
-            if self._widen_float16 and call.name not in _NEVER_WIDENED:
+            if self._widen_float16:
                 step.widen_float16()
             if arguments.get("nchw"):
                 _use_nhwc(step)

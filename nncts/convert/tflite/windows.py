@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from ai_edge_litert.schema_py_generated import Padding
-from msgspec.structs import replace
 
 from nncts.convert.tflite.graph import Tensor, integers, options
 from nncts.convert.tflite.layers import fit_weights
@@ -16,14 +15,14 @@ from nncts.ops.interpreter import TO_NHWC
 from nncts.ops.kernels.resize import resized
 from nncts.ops.window import PADS, SAME, VALID, Span, Window
 
-_PADDING = {SAME: Padding.SAME, VALID: Padding.VALID}
+_PADDING: dict[int, int] = {SAME: Padding.SAME, VALID: Padding.VALID}
 _LARGEST_SIZE = 2**31 - 1
 
 
 def _given_padding(step: Step) -> int | None:
     """TFLite's code for the call's padding, if that takes no geometry to find."""
     if "padding" in step.arguments:
-        return int(_PADDING[step["padding"]])
+        return _PADDING[step["padding"]]
     return None if any(step[pad.name] for pad in PADS) else Padding.VALID
 
 
@@ -44,12 +43,12 @@ def _equivalent_padding(step: Step, window: Window) -> int | None:
     def places(window: Window) -> list[tuple[int, int]]:
         return [(span.before, span.positions) for span in (window.rows, window.columns)]
 
-    rows, columns = window.rows, window.columns
-    same = {**step.arguments, "padding": SAME}
-    if places(window) == places(Window.over(_sizes(window), (rows.taps, columns.taps), same)):
-        return int(Padding.SAME)
-    if places(window) == places(Window(replace(rows, after=0), replace(columns, after=0))):
-        return None if rows.before or columns.before else Padding.VALID
+    taps = window.rows.taps, window.columns.taps
+    unpadded = {**step.arguments, **{pad.name: 0 for pad in PADS}}
+    for padding, code in _PADDING.items():
+        implicit = Window.over(_sizes(window), taps, {**unpadded, "padding": padding})
+        if places(implicit) == places(window):
+            return code
     return None
 
 
@@ -68,7 +67,7 @@ def _pad_input(step: Step, window: Window, value: Tensor | None = None) -> int:
     widths = integers([(0, 0), (rows.before, rows.after), (columns.before, columns.after), (0, 0)])
     name, inputs = ("PADV2", [image, widths, value]) if value else ("PAD", [image, widths])
     step.arguments["input"] = step.before(name, inputs, _image(image, rows.padded, columns.padded))
-    return int(Padding.VALID)
+    return _PADDING[VALID]
 
 
 def _sliding(step: Step, padding: int) -> dict[str, Any]:
@@ -162,7 +161,7 @@ def _pool(step: Step) -> None:
 
 
 def _pick_windows(step: Step, window: Window) -> int:
-    """A mean leaves padding out, so pool at every place and keep the results that were asked for."""
+    """A mean leaves padding out, so pool at every place and keep the results asked for."""
 
     def kept(span: Span) -> tuple[int, int, int]:
         first = (span.taps - 1) // 2 - span.before
@@ -176,7 +175,7 @@ def _pick_windows(step: Step, window: Window) -> int:
     everywhere = step.output.like(shape=step["input"].shape)
     step.after("STRIDED_SLICE", everywhere, *map(integers, zip(*spans, strict=True)))
     step.arguments.update(stride_width=1, stride_height=1)
-    return int(Padding.SAME)
+    return _PADDING[SAME]
 
 
 def _resize(table: str, step: Step) -> None:
