@@ -99,7 +99,7 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
         "stale": [str(entry) for entry in assessment.stale],
         "outcomes": [
             {"name": outcome, "count": outcomes[outcome], "tone": _tone(outcome)}
-            for outcome in Outcome
+            for outcome in sorted(Outcome, key=lambda outcome: _tone(outcome) == "unsupported")
             if outcomes[outcome]
         ],
         "standings": [

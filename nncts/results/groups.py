@@ -1,14 +1,17 @@
 """Failures, grouped by what they share and passing cases lack."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
+from os.path import commonprefix
 from typing import TypeVar
 
 from msgspec import Struct
 
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import (
+    CONVERSIONS,
     TYPE,
     VARIATION,
     Profile,
@@ -26,6 +29,8 @@ Members = list[Result]
 
 _MANY_FAMILIES = 4
 """What breaks this many families of operations is not a fault of each."""
+_VERY_MANY_FAMILIES = 15
+"""The same, where no passing case shows what the failures have that others lack."""
 _MOST = 0.75
 _MOST_NAMED = 3
 _NOUNS = {
@@ -59,9 +64,9 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
     failures = [result for result in results if result.observed.outcome.failed]
     if not failures:
         return []
-    passes = _Passes({Profile.of(r) for r in results if r.observed.outcome is Outcome.PASS})
+    passes = _Passes([result for result in results if result.observed.outcome is Outcome.PASS])
     causes: dict[tuple[Outcome, str], Members] = defaultdict(list)
-    for shown, alike in _split(failures, lambda result: symptom(result.observed)).items():
+    for shown, alike in _split(failures, symptom).items():
         for operations, members in _suspects(shown, alike, passes):
             cause = _subject(operations, members, passes) + _remark(shown, members)
             causes[shown.outcome, cause] += members
@@ -75,15 +80,20 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
 class _Passes:
     """The profiles of the passing cases, by number, so that sets of them are cheap."""
 
-    def __init__(self, profiles: Iterable[Profile]) -> None:
+    def __init__(self, results: Sequence[Result]) -> None:
+        self._names = sorted(result.case.name for result in results)
         self._with: dict[str | Trait, set[int]] = defaultdict(set)
         self._all: set[int] = set()
-        for number, profile in enumerate(profiles):
+        for number, profile in enumerate(set(map(Profile.of, results))):
             self._all.add(number)
             for operation in profile.operations:
                 self._with[operation].add(number)
             for trait in profile.traits:
                 self._with[trait].add(number)
+
+    def any_starts_with(self, prefix: str) -> bool:
+        at = bisect_left(self._names, prefix)
+        return at < len(self._names) and self._names[at].startswith(prefix)
 
     def of(self, operations: Iterable[str]) -> set[int]:
         return set().union(*(self._with[operation] for operation in operations))
@@ -96,13 +106,12 @@ class _Passes:
 
 
 Suspect = tuple[frozenset[str], Members]
-"""The operations at fault, or none if the cause is not in operations, with their failures."""
+"""Failures of one cause, with the operations that they are blamed on."""
 
 
 def _suspects(shown: Symptom, failures: Members, passes: _Passes) -> Iterator[Suspect]:
     if shown.telling:
-        operations = frozenset(_by_operation(failures, passes))
-        yield operations, failures
+        yield frozenset(_by_operation(failures, passes)), failures
         return
     widespread, failures = _widespread(failures, passes)
     by_operation = _by_operation(failures, passes)
@@ -134,14 +143,15 @@ def _widespread(failures: Members, passes: _Passes) -> tuple[list[Members], Memb
     for traits in sorted(wide, key=lambda t: (against(t) - len(holders[t]), len(t), t)):
         held = holders[traits] & left.keys()
         mostly_fails = len(held) >= _MOST * (len(held) + against(traits))
-        if mostly_fails and _is_many(profile.operations for profile in held):
+        many = _MANY_FAMILIES if against(traits) < against(()) else _VERY_MANY_FAMILIES
+        if mostly_fails and _is_many((profile.operations for profile in held), many):
             found.append([result for profile in held for result in left.pop(profile)])
     return found, [result for members in left.values() for result in members]
 
 
-def _is_many(operations: Iterable[tuple[str, ...]]) -> bool:
+def _is_many(operations: Iterable[tuple[str, ...]], many: int = _MANY_FAMILIES) -> bool:
     # A model of several operations counts once, as one of them is enough to break it.
-    return len({family(names[-1]) for names in operations if names}) >= _MANY_FAMILIES
+    return len({family(names[-1]) for names in operations if names}) >= many
 
 
 def _by_operation(failures: Members, passes: _Passes) -> dict[str, Members]:
@@ -200,7 +210,12 @@ def _subject(operations: frozenset[str], members: Members, passes: _Passes) -> s
         chosen.append(min(useful, key=lambda t: (t.rank != TYPE, len(left[t]), t)))
         similar = left[chosen[-1]]
         shared = frozenset(t for t in shared if t.rank != TYPE)
-    return " ".join([_name(operations), *_conditions(sorted(chosen))])
+    conditions = list(_conditions(sorted(chosen), operations))
+    if similar and not chosen:
+        # What sets them apart is not on record, but the names that the spec gave them may say.
+        prefix = commonprefix([result.case.name for result in members])  # noqa: RUF071
+        conditions += [] if passes.any_starts_with(prefix) else [f"in {prefix}*"]
+    return " ".join([_name(operations), *conditions])
 
 
 def _name(operations: frozenset[str]) -> str:
@@ -215,9 +230,12 @@ def _name(operations: frozenset[str]) -> str:
     return _listed(words)
 
 
-def _conditions(traits: Sequence[Trait]) -> Iterator[str]:
+def _conditions(traits: Sequence[Trait], operations: frozenset[str]) -> Iterator[str]:
+    # A conversion's type may be that of its output.
+    what = "tensors" if set(map(family, operations)) == {CONVERSIONS} else "inputs"
+    yield from (f"on {trait.words} {what}" for trait in traits if trait.rank == TYPE)
     variations = [trait.words for trait in traits if trait.rank == VARIATION]
-    yield from (trait.words for trait in traits if trait.rank != VARIATION)
+    yield from (trait.words for trait in traits if trait.rank not in (TYPE, VARIATION))
     if variations:
         yield f"with the {_listed(variations)} variation{'s' * (len(variations) > 1)}"
 
@@ -225,9 +243,12 @@ def _conditions(traits: Sequence[Trait]) -> Iterator[str]:
 def _remark(shown: Symptom, members: Members) -> str:
     """The signal, message or explanation that the members have."""
     name, count = _usual_fault(members)
-    explanation = name if count == len(members) else f"mostly {name}" * (2 * count > len(members))
-    messages = {first_line(result.observed) for result in members} if shown.telling else set()
-    words = messages.pop() if len(messages) == 1 else shown.words
+    how_often = "" if count == len(members) else "mostly " if 2 * count > len(members) else "some: "
+    explanation = how_often + name if name else ""
+    words = shown.words
+    if shown.quoted:
+        messages = {first_line(result.observed) for result in members}
+        words = "such as: " * (len(messages) > 1) + min(messages)
     remark = "; ".join(filter(None, [words, explanation]))
     return f" ({remark})" if remark else ""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from nncts.results.records import Mode, Observation, Outcome, Result
 
+CONVERSIONS = "type conversions"
 # Operations that drivers tend to implement with shared code.
 _FAMILIES = {
     "comparisons": r"(NOT_)?EQUAL|(GREATER|LESS)(_EQUAL)?",
@@ -14,7 +15,7 @@ _FAMILIES = {
     "logical operations": r"LOGICAL_.*",
     "elementwise functions": r"ABS|COS|EXP|FLOOR|LOG|NEG|ROUND|RSQRT|SIN|SQRT",
     "activations": r"RELU[16]?|ELU|HARD_SWISH|LOGISTIC|TANH",
-    "type conversions": r"CAST|(DE)?QUANTIZE",
+    CONVERSIONS: r"CAST|(DE)?QUANTIZE",
     "reductions": r"REDUCE_.*|MEAN|TENSORFLOW_MAX",
     "ARGMAX and ARGMIN": r"ARGMAX|ARGMIN",
     "softmax operations": r"(LOG_)?SOFTMAX",
@@ -32,6 +33,9 @@ _FAMILIES = {
 }
 _SIGNAL = re.compile(r"\bSIG[A-Z]+\b")
 _PARTICULARS = re.compile(r'"[^"]*"|\b0x[0-9a-fA-F]+\b|(?<![\w.:])-?\d+(\.\d+)?(e[-+]?\d+)?\b')
+_CAPITALS = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
+_PROSE = re.compile(r"\b[A-Za-z][a-z]+\b")
+_WORDS_OF_A_SENTENCE = 5
 _LONGEST_SYMPTOM = 160
 _FORMS = {
     "count": "wrong number of outputs",
@@ -74,9 +78,9 @@ TYPE, INVALID, VARIATION, MODE = range(4)
 
 @cache
 def _traits(type: str, variations: tuple[str, ...], mode: Mode, invalid: bool) -> frozenset[Trait]:
-    traits = {Trait(TYPE, 0, f"on {type_class(type)} inputs")}
+    traits = {Trait(TYPE, 0, type_class(type))}
     if type != type_class(type):
-        traits.add(Trait(TYPE, 1, f"on {type} inputs"))
+        traits.add(Trait(TYPE, 1, type))
     # A variation that only changes the type says nothing more.
     retyping = re.compile(r"(channel)?quant\d|(float|int)(16|32)$", re.IGNORECASE)
     traits |= {Trait(VARIATION, 0, word) for word in variations if not retyping.match(word)}
@@ -107,10 +111,12 @@ class Symptom(NamedTuple):
     words: str
     telling: bool
     """Cases that share it share a cause, whatever their operations."""
+    quoted: bool = False
+    """The words are those of a message, with blanks for its particulars."""
 
 
-def symptom(observed: Observation) -> Symptom:
-    outcome = observed.outcome
+def symptom(result: Result) -> Symptom:
+    observed, outcome = result.observed, result.observed.outcome
     if observed.flaky:
         return Symptom(outcome, "flaky", telling=False)
     if outcome is Outcome.TIMEOUT:
@@ -121,7 +127,10 @@ def symptom(observed: Observation) -> Symptom:
         kind = observed.mismatches[0].kind
         return Symptom(outcome, "" if kind == "values" else _FORMS.get(kind, kind), telling=False)
     words = _PARTICULARS.sub("_", first_line(observed))
-    return Symptom(outcome, words, telling=outcome is not Outcome.CRASH)
+    words = _CAPITALS.sub(lambda word: "_" if word[0] in result.case.operations else word[0], words)
+    # A bare status code is the same for every cause.
+    sentence = outcome is not Outcome.CRASH and len(_PROSE.findall(words)) >= _WORDS_OF_A_SENTENCE
+    return Symptom(outcome, words, sentence or outcome is Outcome.RIG, quoted=True)
 
 
 def first_line(observed: Observation) -> str:

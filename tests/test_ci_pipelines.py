@@ -1,0 +1,45 @@
+"""The commands of the pipelines in docs/ci.md, run as their CI systems would run them."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+import yaml
+from conftest import NNCTS, ROOT, environment
+
+PAGE = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+GITHUB, GITLAB = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+
+
+def github_script(job):
+    return [step["run"] for step in GITHUB["jobs"][job]["steps"] if "run" in step][-1]
+
+
+@pytest.mark.parametrize(
+    ("run", "report"),
+    [
+        (github_script("run"), github_script("report")),
+        (GITLAB["run"]["script"][-1], GITLAB["report"]["script"][-1]),
+    ],
+    ids=["github", "gitlab"],
+)
+def test_the_report_job_gives_the_verdict(cli, three_cases, tmp_path, run, report):
+    def job(script, shard=""):
+        script = script.replace(
+            "--backend litert", "neg.mod.py -b faulty_backends:Faulty -o $FAULT"
+        )
+        script = f'nncts() {{ {shlex.join(NNCTS)} "$@"; }}\n{script}'
+        variables = environment(
+            **{"SHARD": shard, "SHARDS": "2", "CI_NODE_INDEX": shard, "CI_NODE_TOTAL": "2"},
+            **{"GITHUB_STEP_SUMMARY": "summary.md", "FAULT": "fault=offset"},
+        )
+        return subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=variables).returncode
+
+    cli("run", three_cases, "--baseline", "known.yaml", "--update-baseline")
+    assert job(run, "1") == 0
+    assert job(report) == 2
+    assert job(run, "2") == 0
+    assert job(report) == 1
+    cli("report", "run.json", "--baseline", "known.yaml", "--update-baseline")
+    assert job(report) == 0
