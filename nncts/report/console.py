@@ -1,5 +1,6 @@
 """A run, on the console. The summary comes last, where a terminal leaves it in view."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
@@ -30,11 +31,13 @@ Line = list[tuple[str, str]]
 
 def print_report(assessment: Assessment, console: Console, most_failures: int) -> None:
     found = causes(assessment)
+    # In a pipe a line stays whole, for grep.
+    width = console.width if console.is_terminal else None
     lines = [
         *_matrix(assessment.run.results, console.width),
         *_failures(assessment, found, most_failures),
-        *_causes(found),
-        *_summary(assessment),
+        *_causes(found, width),
+        *_summary(assessment, width),
     ]
     pieces = (piece for line in lines for piece in (*line, ("\n", "")))
     segments = [Segment(safe(text), Style.parse(style)) for text, style in pieces]
@@ -109,25 +112,24 @@ def _failures(assessment: Assessment, found: Sequence[Cause], most: int) -> Iter
         yield [(f"... and {more}; --max-failures, --html and --junit show more\n", "dim")]
 
 
-def _causes(found: Sequence[Cause]) -> Iterator[Line]:
+def _causes(found: Sequence[Cause], width: int | None) -> Iterator[Line]:
     if not found:
         return
     failures = sum(len(cause.group.members) for cause in found)
     yield [(f"{counted(failures, 'failure')} in {counted(len(found), 'group')}:", "bold")]
     # What fails the build comes first, so that a long list never hides it.
     for cause in sorted(found, key=lambda cause: cause.excused)[:CAUSES_SHOWN]:
-        yield [
-            (f"{cause.number:3}. ", "dim"),
-            (cause.group.count, "yellow" if cause.excused else "bold red"),
-            (f": {one_line(cause.group.cause)}", ""),
-            (f" [{cause.standing}]" if cause.standing else "", "yellow"),
-        ]
+        lead = f"{cause.number:3}. {cause.group.count}"
+        standing = f" [{cause.standing}]" if cause.standing else ""
+        text = _wrapped(f"{lead}: {one_line(cause.group.cause)}{standing}", width, indent=5)
+        colour = "yellow" if cause.excused else "bold red"
+        yield [(text[: len(lead)], colour), (text[len(lead) :], "")]
     if len(found) > CAUSES_SHOWN:
         yield [(f"     ... and {len(found) - CAUSES_SHOWN:,} more; --html shows all", "dim")]
     yield []
 
 
-def _summary(assessment: Assessment) -> Iterator[Line]:
+def _summary(assessment: Assessment, width: int | None) -> Iterator[Line]:
     run, stale = assessment.run, assessment.stale
     for error in run.load_errors:
         yield [(f"error: {load_error(run, error)}", "red")]
@@ -142,4 +144,11 @@ def _summary(assessment: Assessment) -> Iterator[Line]:
     if run.incomplete:
         yield [(f"INCOMPLETE: {run.incomplete}", "bold red")]
     colour = "bold red" if assessment.exit_code else "bold green"
-    yield [(f"{summary(assessment)} on {run.conditions.backend} in {run.seconds:.1f} s", colour)]
+    totals = f"{summary(assessment)} on {run.conditions.backend} in {run.seconds:.1f} s"
+    yield [(_wrapped(totals, width, indent=2), colour)]
+
+
+def _wrapped(text: str, width: int | None, indent: int) -> str:
+    if width is None:
+        return text
+    return textwrap.fill(text, width, subsequent_indent=" " * indent, break_long_words=False)
