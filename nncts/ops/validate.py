@@ -80,6 +80,8 @@ def _check_shape(
         raise InvalidModel(
             f'"{arg.name}" has shape {list(shape)}, but needs {list(other)}, as "{arg.shaped_as}"'
         )
+    if not shape and arg.shape == "rank(input)":
+        shape = (1,)  # ONE's specs give a lone number for an input of one axis.
     least, most = arg.rank
     names: tuple[str, ...] = ()
     if arg.shape is not None:

@@ -69,6 +69,7 @@ def split_unevenly(
 _INPUT = Arg("input", rank=(1, None))
 _COUNT = scalar("count", values=POSITIVE)
 _AXIS = scalar("axis", values=Axis())
+_SPLIT_AXIS = scalar("axis", values=Axis(), also=(I32,))
 _PARTS = gives(Arg("outputs", quantization=SameAs(), repeated=True))
 _ALIKE = Arg(
     "inputs", rank=(1, None), shaped_as="inputs", quantization=SameAs("inputs"), repeated=True
@@ -101,7 +102,7 @@ OPERATIONS = (
     _PACK.alias(
         "PACK_EX", 50013, forms=takes(_ALIKE, _COUNT, scalar("axis", values=Axis("inputs", 1)))
     ),
-    Op("SPLIT", 87, NUMBERS, takes(_INPUT, _AXIS, _COUNT), _PARTS, split, copies=True),
+    Op("SPLIT", 87, NUMBERS, takes(_INPUT, _SPLIT_AXIS, _COUNT), _PARTS, split, copies=True),
     Op("UNPACK_EX", 50014, NUMBERS, takes(_INPUT, _COUNT, _AXIS), _PARTS, unpack, copies=True),
     Op(
         "SPLIT_V_EX",

@@ -11,10 +11,12 @@ from nncts.ops.declaration import NUMBERS, OUTPUT, Arg, Op, Types, broadcasting,
 from nncts.ops.rules import Fixed
 from nncts.ops.tensor import Tensor
 
+_TRUE_BYTE = np.uint8(255)
 
-def relate(relation: np.ufunc, a: Tensor, b: Tensor) -> Array:
-    result: Array = relation(a.real, b.real)
-    return result
+
+def relate(relation: np.ufunc, a: Tensor, b: Tensor, out: Operand) -> Array:
+    holds: Array = relation(a.real, b.real)
+    return holds * _TRUE_BYTE if out.type is Q8 else holds
 
 
 def logical_not(input: Tensor) -> Array:

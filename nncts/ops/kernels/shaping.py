@@ -41,13 +41,13 @@ def expand_dims(input: Tensor, axis: int) -> Array:
 def transpose(input: Tensor, permutation: Tensor | None) -> Array:
     if permutation is None:
         return input.data.transpose()
-    order = permutation.data.tolist()
+    order = permutation.data.ravel().tolist()
     require(len(set(order)) == len(order), "permutation", "names an axis twice")
     return input.data.transpose(order)
 
 
 def tile(input: Tensor, multiples: Tensor) -> Array:
-    counts = multiples.data.tolist()
+    counts = multiples.data.ravel().tolist()
     shape = [size * count for size, count in zip(input.shape, counts, strict=True)]
     limit_size(shape)
     return np.tile(input.data, counts)
