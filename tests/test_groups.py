@@ -1,9 +1,12 @@
 """Failures come out as a few true causes."""
 
+import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_runs import ABORT, OPERATIONS, PASS, TYPES, UNSUPPORTED, result, stored, suite, wrong
@@ -158,8 +161,38 @@ def test_the_console_shows_a_failure_of_each_cause_first(cli, tmp_path):
     assert shown == ["FAIL add_float32", "FAIL relu_float32"]
 
 
-def test_litert_fails_androids_suite_for_a_few_causes(cli, shared):
+# The start of each finding's heading in the docs, by the start of its groups' causes.
+LITERT_FINDINGS = {
+    "comparisons on quant8 inputs": "Quantized comparisons",
+    "MAXIMUM and MINIMUM on quant8 inputs": "Quantized MAXIMUM, MINIMUM and SELECT",
+    "SELECT on quant8 inputs": "Quantized MAXIMUM, MINIMUM and SELECT",
+    "BIDIRECTIONAL_SEQUENCE_RNN": "A batch-major bidirectional RNN",
+    "LSH_PROJECTION on float16 inputs": "LSH_PROJECTION reads float16",
+    "CAST on quant8_asymm tensors": "CAST from int32",
+    "DIV on int32 inputs": "Integer division by zero",
+    "CAST, CONCATENATION and STRIDED_SLICE in invalid models": "Invalid models",
+}
+
+
+def documented_failures():
+    """How many of Android's cases each finding accounts for, by heading and outcome."""
+    page = (ROOT / "docs" / "findings-litert.md").read_text(encoding="utf-8")
+    part = page.partition("## Optimized and reference kernels")[2].partition("\n## ")[0]
+    counts = Counter()
+    for section in part.split("\n### ")[1:]:
+        heading = next((h for h in LITERT_FINDINGS.values() if section.startswith(h)), section)
+        for outcome, count in re.findall(r"(Crash|Mismatch|Error)e?s: (\d+)", section):
+            counts[heading, outcome.lower()] = int(count)
+    return counts
+
+
+def test_literts_groups_on_androids_suite_are_the_documented_findings(cli, shared):
     pytest.importorskip("ai_edge_litert")
     run = cli("run", shared / "corpus" / "aosp", "--backend", "litert")
-    found = titles(load_run(run.stored_at).results)
-    assert len(found) <= 15
+    groups = group_failures(load_run(run.stored_at).results)
+    assert len(groups) <= 15
+    counts = Counter()
+    for group in groups:
+        finding = LITERT_FINDINGS[group.cause.partition(" (")[0]]
+        counts[finding, group.outcome] += len(group.members)
+    assert counts == documented_failures()
