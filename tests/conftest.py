@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,12 @@ def shared():
         report = pytest.fail if os.environ.get("CI") else pytest.skip
         report("the public suites are not in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def litert():
+    load = import_module if os.environ.get("CI") else pytest.importorskip
+    return load("ai_edge_litert")
 
 
 class Finished:
@@ -116,3 +123,11 @@ def three_cases(write):
             example.DisableLifeTimeVariation()
         """,
     )
+
+
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """The C driver, and the small NNAPI libraries that tests run it on."""
+    from drivers import Built
+
+    return Built(tmp_path_factory.mktemp("built"))

@@ -166,8 +166,10 @@ class _Loaded(Prepared):
     def _prefill(self, index: int, tensor: Tensor) -> None:
         # An output whose shape is found during the run has no buffer yet.
         with suppress(ValueError):
-            buffer = self._interpreter.tensor(index)()
-            buffer.reshape(-1).view(np.uint8).fill(tensor.type.unwritten_byte)
+            # Writing through this view would miss a tensor of rank 0, which comes as a copy.
+            view = self._interpreter.tensor(index)()
+            filler = np.full(view.nbytes, tensor.type.unwritten_byte, np.uint8)
+            self._interpreter.set_tensor(index, filler.view(view.dtype).reshape(view.shape))
 
     def _read(self, index: int) -> Array:
         return np.asarray(self._interpreter.get_tensor(index))

@@ -50,7 +50,7 @@ def _along_last_axis(rule: Rule) -> Rule:
 def _log_softmax(step: Step) -> None:
     logits = step["input"]
     if step["beta"] != 1:
-        step.require(logits.type is F32, "with a beta other than 1, except in float32")
+        step.require(logits.type is F32, "with a beta, except in float32")
         step.require(step["beta"] > 0)
         step.note("decompose LOG_SOFTMAX")
         factors = [logits, logits.number(step["beta"])]

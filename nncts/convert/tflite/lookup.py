@@ -20,7 +20,7 @@ def _project(step: Step) -> None:
         return
     step.require_valid()
     functions, bits = seeds.shape
-    step.require(bits < 32 and functions << bits <= 2**31, "with signatures of more than 31 bits")
+    step.require(bits < 32 and functions << bits <= 2**31, "with signatures past int32")
     step.note("decompose LSH_PROJECTION")
     signatures = step.compute_part("LSH_PROJECTION", inputs, step.output.like(), settings)
     offsets = integers([function << bits for function in range(functions)])

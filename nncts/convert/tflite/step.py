@@ -14,7 +14,6 @@ from nncts.ops import tensor as kernel
 from nncts.ops.decode import Signature
 from nncts.ops.validate import validate
 
-
 # These pass float16 on, convert it or hash its bytes; they compute nothing in it.
 _NEVER_WIDENED = ("CAST", "IF", "WHILE")
 _HASHED = ("LSH_PROJECTION", "input")

@@ -1,0 +1,132 @@
+"""Real runs on LiteRT: how much passes, what is found, and what never counts as a pass."""
+
+import re
+from collections import Counter
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("litert")
+
+COMPARISONS = ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+VALID = """
+    x = Input("x", "TENSOR_{0}", "{{2}}")
+    y = Output("y", "TENSOR_{0}", "{{2}}")
+    Model().Operation("{1}", x).To(y)
+    Example({{x: [-1, 4], y: [0, 4]}}).DisableLifeTimeVariation()
+"""
+
+
+def run_litert(cli, path, *options, more=()):
+    settings = [word for option in options for word in ("--backend-option", option)]
+    return cli("run", path, "--backend", "litert", "--jobs", 1, *settings, *more)
+
+
+def failures(run):
+    """Of valid models, by operation and outcome."""
+    return Counter(
+        (result["case"]["operations"][0], result["observed"]["outcome"])
+        for result in run.results
+        if result["observed"]["outcome"] not in ("pass", "unsupported")
+        and not result["case"].get("expect_failure")
+    )
+
+
+def test_android_suite_passes_but_for_the_findings(cli, shared):
+    run = run_litert(cli, shared / "corpus/aosp")
+    assert run.outcomes.count("pass") >= 7650
+    found = failures(run)
+    assert [found.pop((name, "crash")) for name in COMPARISONS] == [8] * 6
+    assert sum(found.pop((name, "mismatch")) for name in COMPARISONS) == 32
+    # It reads past the end of its operands, so the count may vary.
+    assert found.pop(("LSH_PROJECTION", "mismatch")) <= 8
+    assert found == {
+        ("MAXIMUM", "mismatch"): 12,
+        ("MINIMUM", "mismatch"): 12,
+        ("SELECT", "mismatch"): 10,
+        ("BIDIRECTIONAL_SEQUENCE_RNN", "mismatch"): 4,
+        ("CAST", "mismatch"): 1,
+        ("DIV", "error"): 1,
+    }
+    reasons = {seen["message"] for seen in run.observed if seen["outcome"] == "unsupported"}
+    assert not [reason for reason in reasons if re.search(r"\b\d|\.cc", reason)]
+
+
+def test_own_specs_pass_but_for_the_findings_even_with_unknown_shapes(cli, request):
+    run = run_litert(cli, request.config.rootpath / "specs", more=["--mode", "unknown-shapes"])
+    assert run.outcomes.count("pass") >= 3000
+    known = (
+        "BIDIRECTIONAL_SEQUENCE_RNN CAST LSH_PROJECTION MAXIMUM MINIMUM SELECT SELECT_V2_EX TOPK_V2"
+    )
+    assert set(failures(run)) == {(name, "mismatch") for name in known.split()}
+
+
+@pytest.mark.parametrize(("kernels", "outcome"), [("optimized", "pass"), ("reference", "mismatch")])
+def test_reference_kernels_have_a_short_normalization_window(cli, shared, kernels, outcome):
+    spec = shared / "corpus/aosp/V1_0/local_response_norm_float_4.mod.py"
+    assert set(run_litert(cli, spec, f"kernels={kernels}").outcomes) == {outcome}
+
+
+def test_xnnpack_earns_a_pass_only_for_what_it_took(cli, write):
+    write("specs/a.mod.py", VALID.format("FLOAT32", "RELU"))
+    spec = write("specs/b.mod.py", VALID.format("INT32", "ZEROS_LIKE_EX").replace("0, 4", "0, 0"))
+    assert run_litert(cli, spec.parent).outcomes == ["pass", "pass"]
+    run = run_litert(cli, spec.parent, "kernels=xnnpack")
+    assert run.outcomes == ["pass", "unsupported"]
+    assert run.observed[1]["message"] == "the delegate left ZEROS_LIKE on the CPU"
+
+
+def test_float16_is_computed_in_float32_only_when_asked(cli, write):
+    spec = write("relu.mod.py", VALID.format("FLOAT16", "RELU"))
+    (native,) = run_litert(cli, spec).observed
+    assert native["message"] == "LiteRT's RELU does not support float16"
+    (widened,) = run_litert(cli, spec, "float16=float32").observed
+    assert (widened["outcome"], widened["rewrites"]) == ("pass", ["compute float16 in float32"])
+
+
+def test_widening_leaves_hashed_bytes_alone(cli, request):
+    spec = request.config.rootpath / "specs/lookup/projection.mod.py"
+    assert set(run_litert(cli, spec, "float16=float32").outcomes) == {"pass"}
+
+
+def test_only_a_refusal_for_the_models_own_fault_passes(cli, write):
+    spec = write(
+        "invalid.mod.py",
+        """
+        def invalid(name, operation, type, size, *scalars):
+            a, b = Input("a", type, "{2}"), Input("b", (type, [size]))
+            y = Output("y", type, "{2}")
+            Model().Operation(operation, a, b, *scalars).To(y)
+            example = Example({a: [1, 0], b: [1] * size, y: [0, 0]}, name=name)
+            example.DisableLifeTimeVariation().ExpectFailure()
+
+        invalid("shapes", "DIV", "TENSOR_FLOAT32", 3, 0)
+        invalid("lacking_float16", "DIV", "TENSOR_FLOAT16", 3, 0)
+        invalid("lacking_bool", "LESS", "TENSOR_BOOL8", 3)
+        invalid("type_alone", "POW", "TENSOR_BOOL8", 2)
+        invalid("lost_in_conversion", "DIV", "TENSOR_FLOAT32", 2, 4)
+        invalid("too_few_arguments", "DIV", "TENSOR_FLOAT32", 2)
+        invalid("not_invalid", "DIV", "TENSOR_FLOAT32", 2, 0)
+        """,
+    )
+    assert run_litert(cli, spec).outcomes == ["pass", *["unsupported"] * 5, "mismatch"]
+
+
+def test_an_endless_loop_is_not_started(cli, shared):
+    run = run_litert(cli, shared / "corpus/aosp/V1_3/while_infinite_loop.mod.py")
+    assert {seen["message"] for seen in run.observed} == {"LiteRT has no loop timeout"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["kernels=xnpack"], 'did you mean "xnnpack"?'),
+        (["float16=yes"], "must be one of native, float32"),
+        (["delegate=./missing.so"], 'cannot load the delegate "./missing.so"'),
+        (["delegate.speed=1"], "needs a delegate"),
+    ],
+)
+def test_a_wrong_option_is_one_clear_error(cli, three_cases, options, words):
+    run = run_litert(cli, three_cases, *options)
+    assert run.exit_code == 2
+    assert words in run.stderr
+    assert "Traceback" not in run.stderr
