@@ -1,0 +1,40 @@
+"""What the backends that run ONNX models share."""
+
+from msgspec import Struct
+
+from nncts.backends.base import Backend, Inputs
+from nncts.convert.converted import Converted
+from nncts.convert.onnx import ON_CONSTANTS, convert
+from nncts.errors import BackendUnavailable, Rejected, Unsupported, did_you_mean
+from nncts.graph.model import Model
+
+
+class OnnxProgram(Struct, frozen=True):
+    model: Model
+    converted: Converted
+
+    @property
+    def loops(self) -> bool:
+        return any(op.type == "WHILE" for graph in self.model.graphs for op in graph.operations)
+
+
+class OnnxBackend(Backend[OnnxProgram]):
+    on_cpu = True
+    """False if what is under test is not the runtime's own CPU code, but a provider or device."""
+
+    def convert(self, model: Model, inputs: Inputs) -> OnnxProgram:
+        converted = convert(model, inputs)
+        if not self.on_cpu and ON_CONSTANTS in converted.rewrites:
+            raise Unsupported("an operation on constants would be computed on the CPU")
+        return OnnxProgram(model, converted)
+
+    def while_loading(self, refusal: Exception) -> Exception:
+        """A runtime checks a model before any provider or device sees it, which earns those nothing."""
+        if isinstance(refusal, Rejected) and not self.on_cpu:
+            return Unsupported("the runtime refuses the model before the device sees it")
+        return refusal
+
+
+def not_found(kind: str, name: str, choices: list[str]) -> BackendUnavailable:
+    hint = f"{did_you_mean(name, choices)} there are: {', '.join(choices)}".strip()
+    return BackendUnavailable(f'no {kind} named "{name}" is available', hint)

@@ -1,0 +1,5 @@
+from nncts.errors import DriverError
+
+
+def classify(message: str) -> Exception:
+    return DriverError(message)

@@ -1,0 +1,125 @@
+"""Walks a model's graphs."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
+
+from nncts import __version__
+from nncts.convert.calls import Call, Source, calls, sources
+from nncts.convert.converted import Converted, Port
+from nncts.convert.onnx import control_flow
+from nncts.convert.onnx.builder import Builder, Progress
+from nncts.convert.onnx.faults import breaks_its_declaration
+from nncts.convert.onnx.schema import IR_VERSION, OPSET, proto
+from nncts.convert.onnx.table import ENTRIES, ON_CONSTANTS, write_call
+from nncts.convert.onnx.value import Value, declared_shape
+from nncts.errors import Unsupported
+from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand
+from nncts.graph.quantization import quantization_fault
+from nncts.graph.types import Role
+
+_ENTRIES = ENTRIES | control_flow.ENTRIES
+
+
+def convert(model: Model, inputs: Sequence[Array | None]) -> Converted:
+    """Raises Unsupported if ONNX cannot express the model exactly.
+
+    Inputs that are parameters, such as axes, become constants; of the rest only shapes are used.
+    """
+    document = proto.ModelProto(
+        ir_version=IR_VERSION, producer_name="nncts", producer_version=__version__
+    )
+    document.opset_import.add(domain="", version=OPSET)
+    document.graph.name = "main"
+    progress = Progress(model, document.graph)
+    g, main = Builder(progress, document.graph), model.main
+
+    given: list[Value | None] = []
+    for position, (index, data) in enumerate(zip(main.inputs, inputs, strict=True)):
+        value = None
+        if data is not None:
+            dtype = main.operands[index].type.dtype
+            value = Value(f"input{position}", dtype, data.shape, data=data, varies=True)
+            progress.unwritten[value.name] = value
+        given.append(value)
+    for index, result in zip(main.outputs, _write_graph(g, main, given, 0), strict=True):
+        g.add_output(result, declared_shape(main.operands[index]))
+
+    if any(value.varies for value in progress.unwritten.values()):
+        g.note("parameter inputs folded")
+    return Converted(
+        document.SerializeToString(),
+        tuple(Port(int(info.name.removeprefix("input"))) for info in document.graph.input),
+        tuple(map(Port, range(len(main.outputs)))),
+        tuple(progress.rewrites),
+    )
+
+
+def _write_graph(
+    g: Builder, graph: Graph, inputs: Sequence[Value | None], depth: int
+) -> list[Value]:
+    """Write the graph's operations, reading these inputs, and give its outputs."""
+    if depth > MAX_NESTING:
+        raise Unsupported(f"nests subgraphs more than {MAX_NESTING} deep")
+    values: list[Any] = [_initial(g, operand, depth) for operand in graph.operands]
+    operands = sources(graph, None)
+    for index, value in zip(graph.inputs, inputs, strict=True):
+        operand = graph.operands[index]
+        values[index] = None if value is None else replace(value, operand=operand)
+        operands[index] = None if value is None else Source(index, operand, value.data)
+
+    for operation, call in zip(graph.operations, calls(graph, operands), strict=True):
+        results = _write(g, call, values)
+        if not (operation.helper or any(result.varies for result in results)):
+            g.note(ON_CONSTANTS)
+        for output, result in zip(call.outputs, results, strict=True):
+            values[output.index] = result
+    return [_read(values, index) for index in graph.outputs]
+
+
+def _initial(g: Builder, operand: Operand, depth: int) -> Value | control_flow.Subgraph | None:
+    if operand.role is Role.OMITTED:
+        return None
+    if operand.role is Role.SUBGRAPH:
+        graph = g.progress.model.referenced[operand.subgraph]
+        return control_flow.Subgraph(graph, partial(_write_graph, depth=depth + 1))
+    if operand.type.is_quantized and quantization_fault(operand):
+        raise Unsupported("cannot express invalid quantization parameters")
+    data = operand.value
+    if data is None:
+        return None
+    value = g.constant(data, operand.type.dtype)
+    value.operand = operand
+    return value
+
+
+def _read(values: Sequence[Any], index: int) -> Any:
+    if values[index] is None:
+        raise Unsupported("cannot express an operand that has no value")
+    return values[index]
+
+
+def _write(g: Builder, call: Call, values: Sequence[Any]) -> list[Value]:
+    entry = _ENTRIES.get(call.name)
+    if entry is None:
+        raise Unsupported(f"{call.name} has no conversion to ONNX")
+    if call.signature.type_faults:
+        raise Unsupported("cannot express operands of types that their operation does not take")
+    arguments = dict(call.arguments)
+    for name, given in call.arguments.items():
+        if isinstance(given, Source):
+            arguments[name] = _read(values, given.index)
+        elif isinstance(given, list):
+            arguments[name] = [each and _read(values, each.index) for each in given]
+    try:
+        return write_call(g, entry, call, arguments)
+    except (ArithmeticError, LookupError, ValueError):
+        if not breaks_its_declaration(call):
+            raise
+        raise Unsupported(f"ONNX cannot express this {call.name}: it is invalid") from None
+    except Unsupported as refusal:
+        if call.name in control_flow.ENTRIES:
+            raise
+        raise Unsupported(f"ONNX cannot express this {call.name}: it {refusal}") from None
