@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from msgspec import Struct
@@ -16,7 +17,8 @@ from nncts.backends.programs import command_words, start
 from nncts.convert.converted import FORMATS, Converted, Port, convert, cross
 from nncts.errors import BackendUnavailable, DriverCrash, DriverError, Rejected, Unsupported
 from nncts.graph.info import BackendInfo
-from nncts.graph.model import MAX_ELEMENTS, Array, Graph, Model, Operand
+from nncts.graph.model import MAX_ELEMENTS, Array, Model, Operand
+from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.processes import describe_exit
 
 _EXAMPLE = "sim {model} {inputs} {outputs}"
@@ -27,11 +29,11 @@ _MAX_FILE_BYTES = 8 * MAX_ELEMENTS
 
 class Job(Struct, frozen=True):
     converted: Converted
-    graph: Graph
+    model: Model
 
 
 class Command(Backend[Job]):
-    known_options = {  # noqa: RUF012
+    known_options: ClassVar[Mapping[str, str]] = {
         "command": f"a template such as `{_EXAMPLE}`",
         "format": f"of the model file: {' or '.join(FORMATS)}",
         "tensors": "the format of input and output files: raw (the default) or npy",
@@ -62,13 +64,13 @@ class Command(Backend[Job]):
         return BackendInfo(runtime=self.options["command"])
 
     def convert(self, model: Model, inputs: Inputs) -> Job:
-        return Job(convert(self._format, model, inputs), model.main)
+        return Job(convert(self._format, model, inputs), model)
 
     def prepare(self, program: Job) -> Prepared:
         return _Simulation(self, program)
 
     def simulate(self, job: Job, inputs: Inputs, folder: Path) -> list[Array]:
-        converted = job.converted
+        converted, graph = job.converted, job.model.main
         model_file = folder / f"model.{self._format}"
         model_file.write_bytes(converted.content)
         input_files = self._files(folder, "input", converted.inputs)
@@ -80,7 +82,7 @@ class Command(Backend[Job]):
                 file.write_bytes(values.tobytes())
         files = {"{model}": [model_file], "{inputs}": input_files, "{outputs}": output_files}
         self._run(_filled(self._template, files))
-        operands = [job.graph.operands[job.graph.outputs[p.position]] for p in converted.outputs]
+        operands = [graph.operands[graph.outputs[port.position]] for port in converted.outputs]
         return converted.collect(list(map(_read, output_files, operands, converted.outputs)))
 
     def _files(self, folder: Path, stem: str, ports: Sequence[Port]) -> list[Path]:
@@ -102,6 +104,8 @@ class _Simulation(Prepared):
         self.rewrites = job.converted.rewrites
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
+        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._job.model.has_loop:
+            raise Unsupported("a simulator's command gets no loop timeout")
         # A new folder each time, so that no output of an earlier run can be taken for this one's.
         with tempfile.TemporaryDirectory(prefix="nncts-") as folder:
             return self._backend.simulate(self._job, inputs, Path(folder))

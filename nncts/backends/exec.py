@@ -3,7 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from msgspec import Struct
 
@@ -30,7 +30,7 @@ class Sent(Struct, frozen=True):
 
 
 class Exec(Backend[Sent]):
-    known_options = {  # noqa: RUF012
+    known_options: ClassVar[Mapping[str, str]] = {
         "command": "the program and its arguments, such as `ssh board nncts serve -b litert`",
         "hello_timeout": f"seconds that it may take to start (default: {_HELLO_SECONDS})",
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_bool, c_char_p, c_int64, c_uint32, c_void_p
+from typing import ClassVar
 
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.nnapi_execution import Execution
@@ -38,7 +39,7 @@ _JUDGES = (
 
 
 class Nnapi(Backend[Model]):
-    known_options = {  # noqa: RUF012
+    known_options: ClassVar[Mapping[str, str]] = {
         "library": f"the path of the library (default: {DEFAULT_LIBRARY})",
         "device": "the name of the device to test; required if the library has devices",
     }
@@ -139,7 +140,7 @@ def _judged(model: Model, level: int) -> Iterator[None]:
             raise Unsupported(f"the model is newer than feature level {level}: {error}") from None
         if error.code == BAD_DATA and error.function in _JUDGES:
             raise Rejected(str(error)) from None
-        loops = any(op.type == "WHILE" for graph in model.graphs for op in graph.operations)
-        if error.code in MISSED_DEADLINES and error.function == "Execution_compute" and loops:
+        timed_out = error.code in MISSED_DEADLINES and error.function == "Execution_compute"
+        if timed_out and model.has_loop:
             raise LoopTimeout(str(error)) from None
         raise

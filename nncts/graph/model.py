@@ -74,3 +74,7 @@ class Model(Struct, frozen=True, array_like=True, gc=False):
     @property
     def graphs(self) -> tuple[Graph, ...]:
         return (self.main, *self.referenced)
+
+    @property
+    def has_loop(self) -> bool:
+        return any(op.type == "WHILE" for graph in self.graphs for op in graph.operations)

@@ -157,7 +157,7 @@ class Trial:
                 outcome = Outcome.UNSUPPORTED
             elif not self.case.expect_failure:
                 message = message if outcome is Outcome.TIMEOUT else f"rejected: {message}"
-            elif outcome is Outcome.ERROR or self._has_loop():
+            elif outcome is Outcome.ERROR or self.case.model.has_loop:
                 outcome = Outcome.PASS
         if outcome is not None:
             return Observation(outcome, message or type(error).__name__, phase)
@@ -167,11 +167,6 @@ class Trial:
         message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {message}"
         trace = "".join(traceback.format_exception(error, limit=-4))
         return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
-
-    def _has_loop(self) -> bool:
-        return any(
-            op.type == "WHILE" for graph in self.case.model.graphs for op in graph.operations
-        )
 
 
 def _text(text: str) -> str:

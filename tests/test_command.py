@@ -1,0 +1,124 @@
+"""The `command` backend: real runtimes in scripts, and simulators that misbehave."""
+
+import shlex
+import sys
+
+import pytest
+from conftest import ROOT
+from drivers import ENDLESS_LOOP, MUST_FAIL, messages
+
+NEGATING = """
+    import os, signal, sys
+    import numpy as np
+    model, source, target = sys.argv[1:]
+    npy = source.endswith(".npy")
+    y = -(np.load(source) if npy else np.fromfile(source, "float32"))
+    def save(values):
+        np.save(target, values) if npy else values.tofile(target)
+    if y[0] == -2:
+        print("printed by the simulator", flush=True)
+        {fault}
+    else:
+        save(y)
+"""
+ON_LITERT = """
+    import sys
+    import numpy as np
+    from ai_edge_litert.interpreter import Interpreter
+    def given(flag):
+        return [word.removeprefix(flag) for word in sys.argv if word.startswith(flag)]
+    interpreter = Interpreter(sys.argv[1])
+    interpreter.allocate_tensors()
+    for port, file in zip(interpreter.get_input_details(), given("--in="), strict=True):
+        values = np.fromfile(file, port["dtype"]).reshape(port["shape"])
+        interpreter.set_tensor(port["index"], values)
+    interpreter.invoke()
+    for port, file in zip(interpreter.get_output_details(), given("--out="), strict=True):
+        interpreter.get_tensor(port["index"]).tofile(file)
+"""
+TWO_BY_TWO = """
+    for type in ("TENSOR_FLOAT32", [4]), ("TENSOR_QUANT8_ASYMM", [4], 0.5, 100):
+        a, b, p, q = Input("a", type), Input("b", type), Output("p", type), Output("q", type)
+        Model().Operation("MAXIMUM", a, b).To(p).Operation("RESHAPE", a, [4]).To(q)
+        values = {a: [1, 9, 3, 200], b: [5, 2, 8, 4], p: [5, 9, 8, 200], q: [1, 9, 3, 200]}
+        Example(values, name=type[0].lower()).DisableLifeTimeVariation()
+"""
+
+
+def simulated(script, template="{model} {inputs} {outputs}", **options):
+    options = {"command": f"{shlex.join([sys.executable, str(script)])} {template}"} | options
+    options = {"format": "tflite"} | options
+    return ["-b", "command", *[f"-o{key}={value}" for key, value in options.items()]]
+
+
+def test_the_example_simulator_on_onnx_runtime(cli, write):
+    pytest.importorskip("onnxruntime")
+    backend = simulated(ROOT / "examples/simulator.py", format="onnx", tensors="npy")
+    run = cli("run", write("two.mod.py", TWO_BY_TWO), "--mode", "plain,unknown-shapes", *backend)
+    assert run.outcomes == ["pass"] * 4
+
+
+def test_raw_files_on_litert(cli, write):
+    pytest.importorskip("ai_edge_litert")
+    backend = simulated(write("a $(sim); x.py", ON_LITERT), "{model} --in={inputs} --out={outputs}")
+    assert cli("run", write("two.mod.py", TWO_BY_TWO), *backend).outcomes == ["pass"] * 2
+
+
+@pytest.mark.parametrize(
+    ("tensors", "fault", "outcome", "message"),
+    [
+        ("raw", "pass", "error", "wrote no output0.raw"),
+        ("raw", "os.mkfifo(target)", "error", "wrote no output0.raw"),
+        ("raw", "save(y[:2])", "error", "has 8 bytes"),
+        ("raw", "save(np.tile(y, 2))", "error", "has 24 bytes"),
+        ("raw", "save(y); sys.exit(1)", "error", "code 1"),
+        ("raw", "sys.exit(3)", "unsupported", "code 3"),
+        ("raw", "save(y); os.kill(os.getpid(), signal.SIGSEGV)", "crash", "SIGSEGV"),
+        ("npy", "save(y.astype('float64'))", "mismatch", "holds float64"),
+        ("npy", "save(y.astype(object))", "error", "no NumPy array file"),
+        ("npy", "save(y); os.truncate(target, 130)", "error", "no NumPy array file"),
+        ("npy", "save(y); os.truncate(target, 200)", "error", "bytes after its array"),
+    ],
+)
+def test_a_faulty_simulator(cli, write, three_cases, tensors, fault, outcome, message):
+    script = write("sim.py", NEGATING.format(fault=fault))
+    run = cli("run", three_cases, *simulated(script, tensors=tensors, unsupported_exit=3))
+    assert run.outcomes == ["pass", outcome, "pass"]
+    assert message in messages(run)[1]
+    assert outcome == "unsupported" or "printed by the simulator" in run.observed[1]["log"]
+
+
+def test_an_earlier_runs_output_does_not_count(cli, write, three_cases):
+    once = "os.path.exists('ran') or save(y); open('ran', 'w')"
+    script = write("sim.py", NEGATING.format(fault=once))
+    run = cli("run", three_cases, "--case", "neg_second", "--mode", "twice", *simulated(script))
+    assert messages(run) == ["the simulator wrote no output0.raw"]
+
+
+def test_what_files_cannot_say_is_unsupported(cli, write, three_cases):
+    backend = simulated(write("sim.py", NEGATING.format(fault="save(y)")))
+    run = cli("run", three_cases, "--case", "neg_first", "--mode", "unknown-shapes", *backend)
+    assert run.outcomes == ["unsupported"]
+    assert cli("run", write("loop.mod.py", ENDLESS_LOOP), *backend).outcomes == ["unsupported"]
+
+
+@pytest.mark.parametrize(("options", "outcome"), [({}, "error"), ({"rejected_exit": 4}, "pass")])
+def test_only_the_named_status_rejects(cli, write, options, outcome):
+    spec = write("invalid.mod.py", MUST_FAIL.format(operation="MAXIMUM"))
+    script = write("sim.py", "raise SystemExit(4)")
+    assert cli("run", spec, *simulated(script, **options)).outcomes == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"command": "sim {model}"}, "has no {outputs}"),
+        ({"command": "./missing {model} {outputs}"}, "no such program"),
+        ({"format": "caffe"}, "must be tflite or onnx"),
+        ({"rejected_exit": 0}, "1 to 255"),
+        ({"rejected_exit": 3, "unsupported_exit": 3}, "a status of its own"),
+    ],
+)
+def test_wrong_options(cli, three_cases, options, message):
+    run = cli("run", three_cases, *simulated("sim.py", **options))
+    assert (run.exit_code, message in run.stderr) == (2, True), run.output
