@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nncts import __version__
-from nncts.cli import authoring, backends, results, run, serve
+from nncts.cli import authoring, backends, fuzz, results, run, serve
 from nncts.errors import UsageError
 
 # Plain help: the rich kind takes longer to import than NumPy does.
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command("list")(run.list_cases)
+app.command()(fuzz.fuzz)
 app.command()(results.report)
 app.command()(results.diff)
 app.command()(authoring.check)

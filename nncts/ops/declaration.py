@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, OperandType
+from nncts.ops.hints import Hint
 from nncts.ops.rules import Domain, OneOf, Quantization, SameAs
 
 Types = tuple[OperandType, ...]
@@ -126,6 +127,10 @@ class Op(Struct, frozen=True, eq=False):
     """For a vendor's operation, the name of its NNAPI extension."""
     tflite_custom: str = ""
     """For a vendor's operation, its name as a TFLite custom operator."""
+    hint: Hint | None = None
+    """Settles for the fuzzer what the rules above leave open."""
+    not_fuzzed: str = ""
+    """Why random cases cannot test it, if they cannot."""
 
     @property
     def standard(self) -> bool:

@@ -12,7 +12,7 @@ _UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\ud
 
 
 def safe(text: str) -> str:
-    """Text from a spec or a driver, with what is not printable spelled out. Keeps tabs and lines."""
+    """Text from a spec or a driver, with the unprintable spelled out. Keeps tabs and lines."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -46,7 +46,8 @@ def headline(verdict: Verdict) -> str:
 def details(run: Run, result: Result) -> str:
     """All that is known of a failure beyond its headline, ending with how to run it again."""
     observed = result.observed
-    lines = [f"at {located(run.specs[result.spec].path, result.case.line)}"]
+    path = run.specs[result.spec].path
+    lines = [f"at {located(path, result.case.line)}"] if path else []
     lines += observed.message.splitlines()[1:]
     for index, mismatch in enumerate(observed.mismatches):
         lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch)
@@ -74,5 +75,20 @@ def _mismatch_lines(mismatch: Mismatch) -> list[str]:
 def rerun_command(run: Run, result: Result) -> str:
     path = run.specs[result.spec].path
     mode = [] if result.mode is Mode.PLAIN else ["--mode", result.mode.value]
-    where = [f"./{path}" if path.startswith("-") else path, "--case", result.case.name]
+    where = [f"./{path}" if path.startswith("-") else path]
+    conditions = run.conditions
+    if conditions.fuzz_seed is None:
+        where += ["--case", result.case.name]
+    elif not path:
+        case = [
+            "--seed",
+            str(conditions.fuzz_seed),
+            "--first",
+            str(result.position),
+            "--cases",
+            "1",
+        ]
+        return shlex.join(
+            ["nncts", "fuzz", *case, *conditions.filters, *conditions.rerun_arguments]
+        )
     return shlex.join(["nncts", "run", *where, *mode, *run.conditions.rerun_arguments])

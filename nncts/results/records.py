@@ -118,6 +118,8 @@ class Conditions(Struct, frozen=True):
     """No spec was named by file."""
     rerun_arguments: tuple[str, ...] = ()
     """What `nncts run` needs, beside a case, to run it like this again."""
+    fuzz_seed: int | None = None
+    """Of a run of `nncts fuzz`. A failure's spec is then the shrunk one for its cause, if any."""
 
 
 class Run(Struct, kw_only=True):

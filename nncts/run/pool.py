@@ -1,7 +1,9 @@
 """Spreads jobs over workers, each looked after by a thread."""
 
 import itertools
+import math
 import threading
+import time
 from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from typing import Self
@@ -38,6 +40,7 @@ class Pool:
         self._ready = Ready()
         self._failure: BaseException | None = None
         self._rig_faults = 0
+        self._deadline = math.inf
         self._add_worker()
 
     def __enter__(self) -> Self:
@@ -53,13 +56,14 @@ class Pool:
         self._raise_failure()
         return self._ready.driver
 
-    def run(self, jobs: Iterable[Job]) -> None:
-        """Run them all, unless the pool stops first. Call it once."""
+    def run(self, jobs: Iterable[Job], seconds: float = math.inf) -> None:
+        """Run them all, unless the pool stops or the time is up first. Call it once."""
         self.driver()
+        self._deadline = time.monotonic() + seconds
         most = self._jobs or self._ready.default_jobs or cores()
         waiting = iter(jobs)
         for count in itertools.count(1):
-            batch = [] if self.stopped else list(itertools.islice(waiting, _BATCH))
+            batch = [] if self.stopped or self._is_late else list(itertools.islice(waiting, _BATCH))
             if not batch:
                 break
             if len(self._workers) < min(count, most):
@@ -75,6 +79,10 @@ class Pool:
             for worker, _ in self._workers:
                 worker.abort()
         self._room.release(_BATCHES_AHEAD)
+
+    @property
+    def _is_late(self) -> bool:
+        return time.monotonic() > self._deadline
 
     def _join(self, seconds: float | None) -> None:
         for _ in self._workers:
@@ -95,8 +103,11 @@ class Pool:
             self._started.set()
             while not self.stopped and (batch := self._batches.get()):
                 self._room.release()
-                for job, observed in worker.run(batch):
+                for job, observed in () if self._is_late else worker.run(batch):
                     self._deliver(job, observed)
+                    # Only between cases, or a hang at the end would go unseen.
+                    if self._is_late:
+                        break
         except BaseException as error:
             if not self.stopped:
                 self._failure = error

@@ -1,5 +1,6 @@
 """One run: cases from specs go to a pool, and what comes back goes into the record."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -43,7 +44,7 @@ class Session:
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
 
-    def conduct(self, jobs: Iterable[Job]) -> None:
+    def conduct(self, jobs: Iterable[Job], seconds: float = math.inf) -> None:
         """Run the jobs. An error or interruption marks the run as incomplete, and propagates."""
         run = self._run
         try:
@@ -51,7 +52,7 @@ class Session:
                 run.driver = pool.driver()
                 if self._resumes and self._resumes.driver != run.driver:
                     raise UsageError("--resume: the stored run had another runtime or device")
-                pool.run(filter(self._needs_running, jobs))
+                pool.run(filter(self._needs_running, jobs), seconds)
                 run.incomplete = pool.stopped
         except BaseException as error:
             run.incomplete = str(error).partition("\n")[0] or "interrupted"

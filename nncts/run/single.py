@@ -38,13 +38,7 @@ def try_an_add(launch: Launch) -> tuple[BackendInfo, Observation]:
 
 
 def _run(launch: Launch, case: PackedCase) -> tuple[BackendInfo, Observation]:
-    worker = Worker(launch)
-    try:
+    with Worker(launch) as worker:
         ready = worker.start()
         ((_, observed),) = worker.run([Job("", 0, case)])
-    except BaseException:
-        worker.abort()
-        raise
-    finally:
-        worker.close()
     return ready.driver, observed or Observation(Outcome.NEVER_RUN)

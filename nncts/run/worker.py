@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -58,6 +59,14 @@ class Worker:
                 shlex.split(command)
             except ValueError as error:
                 raise UsageError(f"cannot read the command {command!r}: {error}") from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        if error is not None:
+            self.abort()
+        self.close()
 
     def start(self) -> Ready:
         """Raises BackendUnavailable."""

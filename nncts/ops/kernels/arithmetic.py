@@ -19,6 +19,7 @@ from nncts.ops.declaration import (
     takes,
 )
 from nncts.ops.fixed_point import activate, finish, rescale
+from nncts.ops.hints import Call, within
 from nncts.ops.tensor import Tensor, require
 
 # Headroom for bringing both operands to one scale without losing their low bits.
@@ -92,6 +93,18 @@ def squared_difference(a: Tensor, b: Tensor) -> Array:
     return result
 
 
+def _hint_divide(call: Call) -> None:
+    least = 1 if call.type is I32 else 0.25
+    call.between("b", *call.pick("divisors", [(least, 8), (-8, -least)]))
+
+
+def _hint_power(call: Call) -> None:
+    if call.flag("negative_base"):
+        call.set("b", np.floor(call.noise("b", call.shape("b")) * 4))
+    else:
+        within(a=(0.25, 4), b=(-3, 3))(call)
+
+
 _FUSED = takes(*broadcasting("a", "b", rank=(0, 4)), ACTIVATION)
 _PAIR = takes(*broadcasting("a", "b"))
 _ADD = Op("ADD", 0, NUMBERS, _FUSED, OUTPUT, partial(add_or_subtract, np.add))
@@ -100,8 +113,8 @@ OPERATIONS = (
     _ADD,
     Op("SUB", 36, NUMBERS, _FUSED, OUTPUT, partial(add_or_subtract, np.subtract)),
     Op("MUL", 18, NUMBERS, _FUSED, OUTPUT, multiply),
-    Op("DIV", 30, (*FLOATS, I32), _FUSED, OUTPUT, divide),
-    Op("POW", 70, FLOATS, _PAIR, OUTPUT, power),
+    Op("DIV", 30, (*FLOATS, I32), _FUSED, OUTPUT, divide, hint=_hint_divide),
+    Op("POW", 70, FLOATS, _PAIR, OUTPUT, power, hint=_hint_power),
     Op("MAXIMUM", 65, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.maximum)),
     Op("MINIMUM", 66, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.minimum)),
     Op("PRELU", 71, (*FLOATS, *QUANT8), takes(*broadcasting("input", "alpha")), OUTPUT, prelu),

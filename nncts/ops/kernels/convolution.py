@@ -24,10 +24,22 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
+from nncts.ops.hints import Call
 from nncts.ops.products import factors, finish_sums
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, BiasOf
 from nncts.ops.tensor import Tensor, limit_size
-from nncts.ops.window import DILATIONS, IMAGE, PADDING, PADS, STRIDES, Window, padded_forms
+from nncts.ops.window import (
+    DILATIONS,
+    IMAGE,
+    PADDING,
+    PADS,
+    SAME,
+    STRIDES,
+    Window,
+    any_taps,
+    hint_window,
+    padded_forms,
+)
 
 # So many float64 patch values stay in the processor's cache while they are multiplied.
 _BLOCK = 2**17
@@ -146,6 +158,48 @@ def transpose_conv(
     return finish_sums(sums[:, rows.inside, columns.inside], input, filter, bias, activation, out)
 
 
+def _hint_filter(call: Call, depth: int) -> tuple[int, int]:
+    height, width = any_taps(call)
+    call.set_size("KH", height)
+    call.set_size("KW", width)
+    call.terms = height * width * depth
+    return height, width
+
+
+def _hint_plain(call: Call) -> None:
+    hint_window(call, _hint_filter(call, call.size("C")))
+
+
+def _hint_depthwise(call: Call) -> None:
+    call.set_size("O", call.size("C") * call.number("depth_multiplier"))
+    hint_window(call, _hint_filter(call, 1))
+
+
+def _hint_grouped(call: Call) -> None:
+    groups = call.number("groups")
+    call.size("O", multiple=groups)
+    call.set_size("D", call.size("C", multiple=groups) // groups)
+    hint_window(call, _hint_filter(call, call.size("D")))
+
+
+def _hint_transposed(call: Call) -> None:
+    height, width = _hint_filter(call, call.size("C"))
+    sides = {"top": height, "bottom": height, "left": width, "right": width}
+    for side, taps in sides.items():
+        call.between(f"pad_{side}", 0, taps - 1)
+    if not call.takes("output_shape"):
+        return
+    image = []
+    for dimension, taps, side in ("H", height, "height"), ("W", width, "width"):
+        stride = call.number(f"stride_{side}")
+        least = (call.size(dimension) - 1) * stride + (
+            1 if call.number("padding") == SAME else taps
+        )
+        image.append(least + call.integer(f"spare_{side}", 0, stride - 1))
+    rest = [call.size("O"), *image] if call.number("nchw") else [*image, call.size("O")]
+    call.set("output_shape", [call.size("N"), *rest])
+
+
 _TYPES = (*FLOATS, *QUANT8)
 _FILTER_TYPES: TypeRule = {
     type: (type, Q8_PER_CHANNEL) if type.is_quantized else (type,) for type in _TYPES
@@ -175,10 +229,12 @@ _TRANSPOSED = [
 ]
 
 OPERATIONS = (
-    Op("CONV_2D", 3, _TYPES, _PLAIN, _RESULT, conv),
-    Op("DEPTHWISE_CONV_2D", 4, _TYPES, _DEPTHWISE, _RESULT, depthwise_conv),
-    Op("GROUPED_CONV_2D", 55, _TYPES, _GROUPED, _RESULT, conv),
-    Op("TRANSPOSE_CONV_2D", 91, _TYPES, _TRANSPOSED, _RESULT, transpose_conv),
+    Op("CONV_2D", 3, _TYPES, _PLAIN, _RESULT, conv, hint=_hint_plain),
+    Op("DEPTHWISE_CONV_2D", 4, _TYPES, _DEPTHWISE, _RESULT, depthwise_conv, hint=_hint_depthwise),
+    Op("GROUPED_CONV_2D", 55, _TYPES, _GROUPED, _RESULT, conv, hint=_hint_grouped),
+    Op(
+        "TRANSPOSE_CONV_2D", 91, _TYPES, _TRANSPOSED, _RESULT, transpose_conv, hint=_hint_transposed
+    ),
     Op(
         "TRANSPOSE_CONV_EX",
         50010,
@@ -188,5 +244,6 @@ OPERATIONS = (
         transpose_conv,
         typed_by="input",
         same_as="TRANSPOSE_CONV_2D",
+        hint=_hint_transposed,
     ),
 )

@@ -19,6 +19,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
+from nncts.ops.hints import Call, within
 from nncts.ops.rules import NOT_NEGATIVE
 from nncts.ops.tensor import Tensor, limit_size
 
@@ -52,6 +53,13 @@ def count_from(start: float, limit: float, delta: float, out: Operand) -> Array:
     return start + delta * np.arange(count)
 
 
+def _hint_range(call: Call) -> None:
+    delta = call.pick("delta", (1, 2, -1, -3))
+    call.set("delta", delta)
+    # Between two steps, since rounding decides whether a limit on one is reached.
+    call.set("limit", call.number("start") + delta * (call.integer("steps", 1, 8) + 0.5))
+
+
 _SHAPE = Arg("shape", (I32,), "_", values=NOT_NEGATIVE)
 _FILL = Op(
     "FILL",
@@ -61,6 +69,7 @@ _FILL = Op(
     OUTPUT,
     fill,
     typed_by="output",
+    hint=within(shape=(1, 4), value=(-100, 100)),
 )
 
 OPERATIONS = (
@@ -98,5 +107,6 @@ OPERATIONS = (
         takes(scalar("start", None), scalar("limit", None), scalar("delta", None)),
         OUTPUT,
         count_from,
+        hint=_hint_range,
     ),
 )

@@ -19,6 +19,7 @@ from nncts.graph.types import (
     OperandType,
 )
 from nncts.ops.declaration import FLOATS, OUTPUT, QUANT8, Arg, Op, Types, gives, takes
+from nncts.ops.hints import Hint, exact, within
 from nncts.ops.tensor import Tensor
 
 Function = Callable[[Array], Array]
@@ -49,10 +50,13 @@ _ANY_RANK = takes(Arg("input", rank=(1, None)))
 _UP_TO_4D = takes(Arg("input", rank=(0, 4)))
 
 
-def _function(name: str, code: int, function: Function, types: Types = FLOATS) -> Op:
-    return Op(name, code, types, _ANY_RANK, OUTPUT, partial(apply, function))
+def _function(
+    name: str, code: int, function: Function, types: Types = FLOATS, hint: Hint | None = None
+) -> Op:
+    return Op(name, code, types, _ANY_RANK, OUTPUT, partial(apply, function), hint=hint)
 
 
+_ABOVE_ZERO = within(input=(0.05, 20))
 _CONVERTIBLE = (*FLOATS, I32, Q8)
 _CASTS: dict[OperandType, Types] = {
     **dict.fromkeys(_CONVERTIBLE, _CONVERTIBLE),
@@ -63,14 +67,14 @@ _CAST = Op("CAST", 45, tuple(_CASTS), _ANY_RANK, gives(Arg("output", _CASTS)), c
 OPERATIONS = (
     _function("ABS", 38, np.abs, (*FLOATS, I32)),
     _function("EXP", 49, np.exp),
-    Op("FLOOR", 8, FLOATS, _UP_TO_4D, OUTPUT, partial(apply, np.floor)),
-    _function("LOG", 60, np.log),
+    Op("FLOOR", 8, FLOATS, _UP_TO_4D, OUTPUT, partial(apply, np.floor), hint=exact),
+    _function("LOG", 60, np.log, hint=_ABOVE_ZERO),
     _function("NEG", 67, np.negative, (*FLOATS, I32)),
-    _function("RSQRT", 83, _reciprocal_root, (*FLOATS, *QUANT8)),
+    _function("RSQRT", 83, _reciprocal_root, (*FLOATS, *QUANT8), _ABOVE_ZERO),
     _function("SIN", 85, np.sin),
-    _function("SQRT", 88, np.sqrt),
+    _function("SQRT", 88, np.sqrt, hint=within(input=(0, 50))),
     _function("COS_EX", 50032, np.cos),
-    _function("ROUND_EX", 50027, np.rint),  # Halves go to the even neighbour.
+    _function("ROUND_EX", 50027, np.rint, hint=exact),  # Halves go to the even neighbour.
     _CAST,
     _CAST.alias("CAST_EX", 50000),
     Op("QUANTIZE", 72, FLOATS, _ANY_RANK, gives(Arg("output", QUANT8)), real_values),

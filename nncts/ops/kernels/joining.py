@@ -1,5 +1,7 @@
 """Several tensors into one, and one into several."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -8,8 +10,11 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import I32
 from nncts.ops.declaration import FLOATS, NUMBERS, OUTPUT, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.ops.hints import Call, divisors
 from nncts.ops.rules import POSITIVE, Axis, Between, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
+
+_MOST_FUZZED_PARTS = 8
 
 
 def concatenate(inputs: list[Tensor], axis: int) -> Array:
@@ -66,6 +71,28 @@ def split_unevenly(
     return np.split(input.data, ends[:-1], axis)
 
 
+def _hint_concatenate(call: Call) -> None:
+    first, *others = call.members("inputs")
+    shape, axis = call.shape(first), call.number("axis")
+    for name in others:
+        call.set_shape(name, (*shape[:axis], call.size(name), *shape[axis + 1 :]))
+
+
+def _hint_pack(call: Call) -> None:
+    if call.takes("count"):
+        call.set("count", len(call.members("inputs")))
+
+
+def _hint_parts(counts: Callable[[int], Sequence[int]], call: Call) -> None:
+    """`counts` gives the numbers of parts that an axis of some size can make."""
+    size = call.shape("input")[call.number("axis")]
+    count = call.pick("count", [count for count in counts(size) if count <= _MOST_FUZZED_PARTS])
+    call.set("count", count)
+    call.set_outputs(count)
+    if call.takes("sizes"):
+        call.set("sizes", [1] * (count - 1) + [call.pick("rest", (size - count + 1, -1))])
+
+
 _INPUT = Arg("input", rank=(1, None))
 _COUNT = scalar("count", values=POSITIVE)
 _AXIS = scalar("axis", values=Axis())
@@ -82,6 +109,7 @@ _PACK = Op(
     gives(Arg("output", quantization=SameAs("inputs"))),
     pack,
     typed_by="inputs",
+    hint=_hint_pack,
     copies=True,
 )
 
@@ -96,14 +124,33 @@ OPERATIONS = (
         ),
         OUTPUT,
         concatenate,
+        hint=_hint_concatenate,
         copies=True,
     ),
     _PACK,
     _PACK.alias(
         "PACK_EX", 50013, forms=takes(_ALIKE, _COUNT, scalar("axis", values=Axis("inputs", 1)))
     ),
-    Op("SPLIT", 87, NUMBERS, takes(_INPUT, _SPLIT_AXIS, _COUNT), _PARTS, split, copies=True),
-    Op("UNPACK_EX", 50014, NUMBERS, takes(_INPUT, _COUNT, _AXIS), _PARTS, unpack, copies=True),
+    Op(
+        "SPLIT",
+        87,
+        NUMBERS,
+        takes(_INPUT, _SPLIT_AXIS, _COUNT),
+        _PARTS,
+        split,
+        copies=True,
+        hint=partial(_hint_parts, divisors),
+    ),
+    Op(
+        "UNPACK_EX",
+        50014,
+        NUMBERS,
+        takes(_INPUT, _COUNT, _AXIS),
+        _PARTS,
+        unpack,
+        copies=True,
+        hint=partial(_hint_parts, lambda size: [size]),
+    ),
     Op(
         "SPLIT_V_EX",
         50041,
@@ -116,6 +163,7 @@ OPERATIONS = (
         ),
         _PARTS,
         split_unevenly,
+        hint=partial(_hint_parts, lambda size: range(1, size + 1)),
         copies=True,
     ),
 )

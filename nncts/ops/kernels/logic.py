@@ -1,5 +1,6 @@
 """Comparisons, boolean operations, and choosing by a condition."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
 from nncts.graph.types import B8, Q8
 from nncts.ops.declaration import NUMBERS, OUTPUT, Arg, Op, Types, broadcasting, gives, takes
+from nncts.ops.hints import Call
 from nncts.ops.rules import Fixed
 from nncts.ops.tensor import Tensor
 
@@ -28,9 +30,19 @@ def select(condition: Tensor, a: Tensor, b: Tensor, out: Operand) -> Array:
     return np.where(condition.data, if_true, if_false)
 
 
+def _hint_relation(call: Call) -> None:
+    """Across two scales, the rounding of each side would decide a near tie."""
+    a, b = call.tensor("a"), call.tensor("b")
+    both_exact = all(math.frexp(side.scale)[0] == 0.5 for side in (a, b))
+    if a.scale != b.scale and not both_exact:
+        gaps = np.abs(a.real - b.real)
+        call.require(not (gaps < 1e-5 * np.abs(a.real)).any())
+
+
 def _relation(name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8)) -> Op:
     forms = takes(*broadcasting("a", "b"))
-    return Op(name, code, types, forms, gives(Arg("output", (B8,))), partial(relate, relation))
+    truth = gives(Arg("output", (B8,)))
+    return Op(name, code, types, forms, truth, partial(relate, relation), hint=_hint_relation)
 
 
 _EQUAL = _relation("EQUAL", 48, np.equal)

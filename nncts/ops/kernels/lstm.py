@@ -6,6 +6,7 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, Arg, Op, gives, scalar, takes
+from nncts.ops.hints import Call
 from nncts.ops.kernels.lstm_cell import Cell, CellArgs, Gate, read_cell
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
@@ -14,6 +15,8 @@ from nncts.ops.kernels.recurrence import (
     SEQUENCE,
     Run,
     check_batch,
+    hint_directions,
+    hint_sequence,
     in_order,
     join,
     link,
@@ -127,6 +130,25 @@ def bidirectional_lstm(
     return join(forward, backward, merge_outputs, outputs)
 
 
+def _hint_step(call: Call) -> None:
+    _CELL.hint(call)
+    call.terms = call.size("I") + call.size("O") + call.size("U")
+    call.ignore("scratch")
+
+
+def _hint_sequence(call: Call) -> None:
+    _CELL.hint(call)
+    hint_sequence(call, "U", "O")
+
+
+def _hint_bidirectional(call: Call) -> None:
+    crossed, features = hint_directions(call, states=4)
+    call.set_size("J", features)
+    for cell in _FORWARD, _BACKWARD:
+        cell.hint(call, crossed)
+    hint_sequence(call, "U", "O", "V", "W")
+
+
 _CELL = CellArgs()
 _FORWARD = CellArgs("fw_")
 _BACKWARD = CellArgs("bw_", features="J", units="V", width="W")
@@ -154,6 +176,7 @@ OPERATIONS = (
         ),
         gives(Arg("scratch"), *_STATES_OUT, Arg("output")),
         lstm,
+        hint=_hint_step,
     ),
     Op(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
@@ -169,6 +192,7 @@ OPERATIONS = (
         ),
         gives(Arg("output"), optional=[_STATES_OUT]),
         sequence_lstm,
+        hint=_hint_sequence,
     ),
     Op(
         "BIDIRECTIONAL_SEQUENCE_LSTM",
@@ -191,5 +215,6 @@ OPERATIONS = (
         ),
         BOTH_DIRECTIONS,
         bidirectional_lstm,
+        hint=_hint_bidirectional,
     ),
 )

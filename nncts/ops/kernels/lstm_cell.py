@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from nncts.errors import InvalidModel
 from nncts.ops.declaration import Arg, TypeRule
+from nncts.ops.hints import Call
 from nncts.ops.tensor import Tensor, require
 
 GATES = ("input", "forget", "cell", "output")
@@ -59,6 +60,27 @@ class CellArgs(Struct, frozen=True):
 
     def norm_weights(self) -> list[Arg]:
         return self._for_gates("{}_norm_weights", self.vector_types, self.units, optional=True)
+
+    def hint(self, call: Call, crossed: bool = False) -> None:
+        """Omit what goes together. `crossed` says that there are auxiliary weights."""
+        side = self.side
+        coupled, peeps, projects = (
+            call.flag(side + part) for part in ("cifg", "peephole", "projection")
+        )
+        # Over very few units, the variance that normalization divides by is often near 0.
+        normalizes = call.flag("layer_norm") and call.takes(f"{side}cell_norm_weights")
+        call.size(self.units, 3 if normalizes else 1, most=33)
+        for gate, names in _NAMES.items():
+            for name, given in zip(
+                names, (True, True, True, peeps, crossed, normalizes), strict=True
+            ):
+                call.omit(side + name, not given or (coupled and gate == "input"))
+                if call.type.is_float:
+                    call.between(side + name, -1, 1)
+        call.omit(f"{side}projection_weights", not projects)
+        if not projects:
+            call.omit(f"{side}projection_bias")
+            call.set_size(self.width, call.size(self.units))
 
 
 class Gate(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Matrix products."""
 
+import math
 import re
 
 import numpy as np
@@ -20,6 +21,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
+from nncts.ops.hints import Call
 from nncts.ops.products import factors, finish_sums
 from nncts.ops.rules import BiasOf
 from nncts.ops.tensor import Tensor, limit_size, require
@@ -102,6 +104,19 @@ def _labels(term: str, rank: int) -> list[str | int]:
     return [*head, *range(len(head) + len(tail) - rank, 0), *tail]
 
 
+def _hint_fully_connected(call: Call) -> None:
+    shape = call.shape("input")
+    call.terms = math.prod(shape[-call.integer("flattened", 1, len(shape) - 1) :])
+    call.set_size("D", call.terms)
+
+
+def _hint_matmul(call: Call) -> None:
+    shape = call.shape("a")
+    call.terms = shape[-2 if call.number("transpose_a") else -1]
+    factor = (call.terms, call.size("columns"))
+    call.set_shape("b", (*shape[:-2], *(factor[::-1] if call.number("transpose_b") else factor)))
+
+
 _RESULT = gives(Arg("output"))
 _TRANSPOSES = [scalar(name, BOOL, default=False) for name in ("transpose_a", "transpose_b")]
 
@@ -118,6 +133,7 @@ OPERATIONS = (
         ),
         _RESULT,
         fully_connected,
+        hint=_hint_fully_connected,
     ),
     Op(
         "BATCH_MATMUL",
@@ -130,6 +146,7 @@ OPERATIONS = (
         ),
         _RESULT,
         batch_matmul,
+        hint=_hint_matmul,
     ),
     Op(
         "BATCH_MATMUL_EX",
@@ -139,6 +156,7 @@ OPERATIONS = (
         _RESULT,
         batch_matmul,
         same_as="BATCH_MATMUL",
+        hint=_hint_matmul,
     ),
     Op(
         "EINSUM_EX",
@@ -147,5 +165,6 @@ OPERATIONS = (
         takes(Arg("inputs", repeated=True), Arg("equation", (Q8,), "_")),
         _RESULT,
         einsum,
+        not_fuzzed="its equation is text",
     ),
 )

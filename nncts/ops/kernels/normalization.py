@@ -11,6 +11,7 @@ from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, OperandType
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_functions import exp_of_negative, inverse_root, one_over_one_plus
 from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
+from nncts.ops.hints import Call, within
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, Fixed
 from nncts.ops.tensor import Tensor, require
 from nncts.ops.window import IMAGE
@@ -119,6 +120,26 @@ def log_softmax(input: Tensor, beta: float, axis: int) -> Array:
     return logs
 
 
+def _hint_along_axis(call: Call) -> None:
+    call.terms = call.shape("input")[call.number("axis")]
+
+
+def _hint_local_response(call: Call) -> None:
+    within(radius=(0, 5), bias=(0.5, 4), alpha=(0.05, 2), beta=(0.25, 1.5))(call)
+
+
+def _hint_instance(call: Call) -> None:
+    call.between("epsilon", 0.001, 1)
+    call.terms = call.size("H") * call.size("W")
+
+
+def _hint_batch_norm(call: Call) -> None:
+    _hint_instance(call)
+    call.between("variance", 0.1, 4)
+    call.set_quantization("data_format", 1)
+    call.set("data_format", list(b"NHWC"))
+
+
 _AXIS = scalar("axis", values=Axis(), default=-1)
 _BETA = scalar("beta", FLOAT, POSITIVE)
 _FILLED = Arg("input", rank=(1, 4), nonzero_from=0)
@@ -133,6 +154,7 @@ OPERATIONS = (
         takes(_FILLED, optional=[[_AXIS]]),
         gives(Arg("output", quantization=MINUS_ONE_TO_ONE)),
         l2_normalization,
+        hint=_hint_along_axis,
     ),
     Op(
         "LOCAL_RESPONSE_NORMALIZATION",
@@ -146,6 +168,7 @@ OPERATIONS = (
         ),
         _RESULT,
         local_response_normalization,
+        hint=_hint_local_response,
     ),
     Op(
         "INSTANCE_NORMALIZATION",
@@ -154,6 +177,7 @@ OPERATIONS = (
         takes(_FILLED_IMAGE, *[scalar(name, FLOAT) for name in ("gamma", "beta", "epsilon")], NCHW),
         gives(Arg("output", layout=True)),
         instance_normalization,
+        hint=_hint_instance,
     ),
     Op(
         "FUSED_BATCH_NORM_V3_EX",
@@ -168,6 +192,7 @@ OPERATIONS = (
         ),
         _RESULT,
         fused_batch_norm,
+        hint=_hint_batch_norm,
     ),
     Op(
         "SOFTMAX",
@@ -176,6 +201,7 @@ OPERATIONS = (
         takes(Arg("input", rank=(1, 4)), _BETA, optional=[[_AXIS]]),
         gives(Arg("output", quantization=ZERO_TO_ONE)),
         softmax,
+        hint=_hint_along_axis,
     ),
     Op(
         "LOG_SOFTMAX",
@@ -184,6 +210,7 @@ OPERATIONS = (
         takes(Arg("input", rank=(1, None), nonzero_from=0), _BETA, scalar("axis", values=Axis())),
         _RESULT,
         log_softmax,
+        hint=_hint_along_axis,
         also=(Q8,),
     ),
 )

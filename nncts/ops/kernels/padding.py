@@ -16,6 +16,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
+from nncts.ops.hints import Call
 from nncts.ops.rules import NOT_NEGATIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size
 
@@ -55,6 +56,22 @@ def mirror_pad(input: Tensor, paddings: Tensor, mode: int) -> Array:
     return np.pad(input.data, widths, "reflect" if mode == _REFLECT else "symmetric")
 
 
+def _hint_value(call: Call) -> None:
+    call.between("value", *(call.type.limits or (-10, 10)))
+
+
+def _hint_mirror(call: Call) -> None:
+    repeats_edge = call.number("mode") == _SYMMETRIC
+    widths = [
+        [
+            call.integer(f"paddings.{axis}.{end}", 0, min(size - 1 + repeats_edge, 3))
+            for end in range(2)
+        ]
+        for axis, size in enumerate(call.shape("input"))
+    ]
+    call.set("paddings", widths)
+
+
 _INPUT = Arg("input", rank=(1, 4))
 _PADDINGS = Arg("paddings", (I32,), "rank(input) 2", values=NOT_NEGATIVE)
 _VALUE = scalar("value", NUMBER)
@@ -62,7 +79,15 @@ _MODE = scalar("mode", values=OneOf({_REFLECT: "reflect", _SYMMETRIC: "symmetric
 
 OPERATIONS = (
     Op("PAD", 32, (*FLOATS, *QUANT8), takes(_INPUT, _PADDINGS), MOVED_OUTPUT, pad),
-    Op("PAD_V2", 69, (*FLOATS, *QUANT8), takes(_INPUT, _PADDINGS, _VALUE), MOVED_OUTPUT, pad),
+    Op(
+        "PAD_V2",
+        69,
+        (*FLOATS, *QUANT8),
+        takes(_INPUT, _PADDINGS, _VALUE),
+        MOVED_OUTPUT,
+        pad,
+        hint=_hint_value,
+    ),
     Op(
         "MIRROR_PAD",
         104,
@@ -70,5 +95,6 @@ OPERATIONS = (
         takes(Arg("input", rank=(1, None)), _PADDINGS, _MODE),
         MOVED_OUTPUT,
         mirror_pad,
+        hint=_hint_mirror,
     ),
 )

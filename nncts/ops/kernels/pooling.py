@@ -8,9 +8,10 @@ import numpy as np
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import ACTIVATION, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar
 from nncts.ops.fixed_point import activate, finish
+from nncts.ops.hints import Call
 from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size
-from nncts.ops.window import IMAGE, Span, Window, padded_forms
+from nncts.ops.window import IMAGE, Span, Window, any_taps, hint_window, padded_forms
 
 _SIZES = ("filter_height", "filter_width")
 
@@ -71,6 +72,16 @@ def max_pool(input: Tensor, activation: int, out: Operand, **geometry: Any) -> A
     return finish(stored.astype(np.int32) - out.zero_point, out, activation)
 
 
+def _hint(call: Call) -> None:
+    taps = any_taps(call)
+    if call.pick("window", ("small", "small", "small", "whole image")) == "whole image":
+        taps = call.size("H"), call.size("W")
+    for name, count in zip(_SIZES, taps, strict=True):
+        call.set(name, count)
+    call.terms = taps[0] * taps[1]
+    hint_window(call, taps)
+
+
 _FORMS = padded_forms(
     [IMAGE],
     [scalar("filter_width", values=POSITIVE), scalar("filter_height", values=POSITIVE), ACTIVATION],
@@ -79,7 +90,7 @@ _FORMS = padded_forms(
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
 OPERATIONS = (
-    Op("AVERAGE_POOL_2D", 1, (*FLOATS, *QUANT8), _FORMS, _RESULT, average_pool),
-    Op("L2_POOL_2D", 12, FLOATS, _FORMS, _RESULT, l2_pool),
-    Op("MAX_POOL_2D", 17, (*FLOATS, *QUANT8), _FORMS, _RESULT, max_pool),
+    Op("AVERAGE_POOL_2D", 1, (*FLOATS, *QUANT8), _FORMS, _RESULT, average_pool, hint=_hint),
+    Op("L2_POOL_2D", 12, FLOATS, _FORMS, _RESULT, l2_pool, hint=_hint),
+    Op("MAX_POOL_2D", 17, (*FLOATS, *QUANT8), _FORMS, _RESULT, max_pool, hint=_hint),
 )

@@ -10,6 +10,7 @@ from nncts.graph.types import I32, Q8, Q8_SIGNED, Q8_SYMM, Q16_SYMM
 from nncts.ops.declaration import FLOAT, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_functions import inverse_root
 from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
+from nncts.ops.hints import Call, within
 from nncts.ops.kernels.lstm_cell import GATES, CellArgs, Gate, read_cell
 from nncts.ops.kernels.q15 import ONE, logistic, multiply_q15, saturate16, tanh
 from nncts.ops.rules import POSITIVE, Between, BiasOf, Fixed, SameAs
@@ -134,6 +135,22 @@ def quantized_lstm(
     return result, memory.data, result
 
 
+def _hint(call: Call) -> None:
+    """Scales that keep the gates' sums inside their 16 bits."""
+    _CELL.hint(call)
+    for arg in _CELL.weights() + _CELL.norm_weights():
+        call.between(arg.name, *((-2000, 2000) if arg.name.endswith("bias") else (-1, 1)))
+    within(input=(-1, 1), output_state=(-1, 1), cell_state=(-1, 1))(call)
+    call.set_quantization("cell_state", 2.0 ** call.pick("cell_exponent", (-11, -12, -15, -9)))
+    for gate in GATES:
+        call.set(f"{gate}_gate_scale", 2 ** (_GATE_BITS - 15))
+    within(cell_clip=(0, 3), projection_clip=(0, 0.9))(call)
+    # Without a projection, the hidden values are the output.
+    state = call.tensor("output_state")
+    call.set("hidden_scale", state.scale)
+    call.set("hidden_zero_point", state.zero_point)
+
+
 _UNIT_RANGE = Fixed({Q8: (1 / 128, 128)})
 _CELL_RANGE = Fixed({Q16_SYMM: (2 ** (_CELL_BITS - 15), 0)})
 _FIRST_WEIGHTS = "input_to_input_weights"
@@ -168,6 +185,7 @@ OPERATIONS = (
             Arg("output", quantization=_UNIT_RANGE),
         ),
         lstm_16bit,
+        hint=within(**{_FIRST_WEIGHTS: (-1, 1)}),
     ),
     Op(
         "QUANTIZED_LSTM",
@@ -192,5 +210,6 @@ OPERATIONS = (
             Arg("output", quantization=SameAs("output_state")),
         ),
         quantized_lstm,
+        hint=_hint,
     ),
 )

@@ -4,6 +4,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import I32
 from nncts.ops.declaration import FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.ops.hints import Call, divisors
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import IMAGE, Span, Window
@@ -62,6 +63,37 @@ def channel_shuffle(input: Tensor, groups: int, axis: int) -> Array:
     return grouped.swapaxes(axis, axis + 1).reshape(shape)
 
 
+def _hint_depth_to_space(call: Call) -> None:
+    call.size("C", multiple=call.number("block_size") ** 2)
+
+
+def _hint_space_to_depth(call: Call) -> None:
+    for dimension in "HW":
+        call.size(dimension, multiple=call.number("block_size"))
+
+
+def _hint_batch_to_space(call: Call) -> None:
+    call.size("N", multiple=int(call.tensor("block_shape").data.prod()))
+
+
+def _hint_space_to_batch(call: Call) -> None:
+    paddings = []
+    for dimension, block in zip("HW", call.tensor("block_shape").data.tolist(), strict=True):
+        before = call.integer(f"{dimension}.before", 0, 3)
+        after = -(before + call.size(dimension)) % block
+        paddings.append([before, after + block * call.flag(f"{dimension}.spare_block")])
+    call.set("paddings", paddings)
+
+
+def _hint_shuffle(call: Call) -> None:
+    # With one group, or one member in each, nothing moves.
+    counts = divisors(call.shape("input")[call.number("axis")])
+    call.require(
+        len(counts) > 2 or not call.pick("shuffles", (False, True, True, True, True, True))
+    )
+    call.set("groups", call.pick("groups", counts + 3 * counts[1:-1]))
+
+
 _TYPES = (*FLOATS, *QUANT8)
 _BY_SIZE = takes(IMAGE, scalar("block_size", values=POSITIVE), optional=[[NCHW]])
 _BLOCK_SHAPE = Arg("block_shape", (I32,), "2", values=POSITIVE)
@@ -69,8 +101,8 @@ _PADDINGS = Arg("paddings", (I32,), "2 2", values=NOT_NEGATIVE)
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
 OPERATIONS = (
-    Op("DEPTH_TO_SPACE", 5, _TYPES, _BY_SIZE, _RESULT, depth_to_space),
-    Op("SPACE_TO_DEPTH", 26, _TYPES, _BY_SIZE, _RESULT, space_to_depth),
+    Op("DEPTH_TO_SPACE", 5, _TYPES, _BY_SIZE, _RESULT, depth_to_space, hint=_hint_depth_to_space),
+    Op("SPACE_TO_DEPTH", 26, _TYPES, _BY_SIZE, _RESULT, space_to_depth, hint=_hint_space_to_depth),
     Op(
         "BATCH_TO_SPACE_ND",
         29,
@@ -78,6 +110,7 @@ OPERATIONS = (
         takes(IMAGE, _BLOCK_SHAPE, optional=[[NCHW]]),
         _RESULT,
         batch_to_space,
+        hint=_hint_batch_to_space,
     ),
     Op(
         "SPACE_TO_BATCH_ND",
@@ -86,6 +119,7 @@ OPERATIONS = (
         takes(IMAGE, _BLOCK_SHAPE, _PADDINGS, optional=[[NCHW]]),
         _RESULT,
         space_to_batch,
+        hint=_hint_space_to_batch,
     ),
     Op(
         "CHANNEL_SHUFFLE",
@@ -98,5 +132,6 @@ OPERATIONS = (
         ),
         gives(Arg("output", quantization=SameAs())),
         channel_shuffle,
+        hint=_hint_shuffle,
     ),
 )

@@ -23,6 +23,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
+from nncts.ops.hints import Call
 from nncts.ops.rules import POSITIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, require
 
@@ -76,6 +77,17 @@ def top_k(input: Tensor, k: int) -> tuple[Array, Array]:
     return np.take_along_axis(input.data, indices, -1), indices
 
 
+def _hint_axes(call: Call) -> None:
+    call.set_shape("axes", [call.integer("axes.count", 1, len(call.shape("input")))])
+    call.between("keep_dims", 0, 1)
+
+
+def _hint_search(call: Call) -> None:
+    """NNAPI does not say which of equal values wins."""
+    call.distinct("input")
+    call.between("k", 1, call.shape("input")[-1])
+
+
 _INPUT = Arg("input", rank=(1, 4))
 _ANY_RANK = Arg("input", rank=(1, None))
 _AXES = Arg("axes", (I32,), rank=(0, 1), values=Axis(), also=INT)
@@ -83,12 +95,13 @@ _AXES = Arg("axes", (I32,), rank=(0, 1), values=Axis(), also=INT)
 
 def _reduction(name: str, code: int, types: Types, reducer: Reducer, flag: Types = BOOL) -> Op:
     forms = takes(_INPUT, _AXES, scalar("keep_dims", flag))
-    return Op(name, code, types, forms, MOVED_OUTPUT, partial(reduce, reducer))
+    return Op(name, code, types, forms, MOVED_OUTPUT, partial(reduce, reducer), hint=_hint_axes)
 
 
 def _search(name: str, code: int, find: Callable[[Array, int], Array]) -> Op:
     forms = takes(_ANY_RANK, scalar("axis", values=Axis(), also=(I32,)))
-    return Op(name, code, NUMBERS, forms, gives(Arg("output", (I32,))), partial(arg_extreme, find))
+    place = gives(Arg("output", (I32,)))
+    return Op(name, code, NUMBERS, forms, place, partial(arg_extreme, find), hint=_hint_search)
 
 
 _REDUCE_MAX = _reduction("REDUCE_MAX", 77, (*FLOATS, *QUANT8), partial(_fold, np.maximum))
@@ -99,6 +112,7 @@ _TOPK = Op(
     takes(_ANY_RANK, scalar("k", values=POSITIVE)),
     gives(Arg("values", quantization=SameAs()), Arg("indices", (I32,))),
     top_k,
+    hint=_hint_search,
 )
 
 OPERATIONS = (

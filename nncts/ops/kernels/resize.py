@@ -11,6 +11,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.quantization import round_half_away
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Form, Op, gives, scalar
+from nncts.ops.hints import Call
 from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 from nncts.ops.window import IMAGE
@@ -70,6 +71,18 @@ def resize(
     return image
 
 
+def _hint(call: Call) -> None:
+    for side in "height", "width":
+        call.between(f"output_{side}", 1, 12)
+        if call.takes(f"{side}_scale"):
+            # Exact in every float type, so that no rounding decides the output's size.
+            call.set(
+                f"{side}_scale", call.pick(f"{side}_scale", (1, 2, 0.5, 1.5, 3, 0.75, 1.25, 2.5))
+            )
+    if call.number("align_corners") and call.takes("half_pixel_centers"):
+        call.set("half_pixel_centers", False)
+
+
 _SIZES = {
     "by size": [scalar(f"output_{side}", values=POSITIVE) for side in ("width", "height")],
     "by scale": [scalar(f"{side}_scale", FLOAT, POSITIVE) for side in ("width", "height")],
@@ -86,6 +99,7 @@ OPERATIONS = (
         [Form((IMAGE, *size), [[NCHW], *_FLAGS], name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _linear),
+        hint=_hint,
     ),
     Op(
         "RESIZE_NEAREST_NEIGHBOR",
@@ -94,5 +108,6 @@ OPERATIONS = (
         [Form((IMAGE, *size, NCHW), _FLAGS, name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _nearest),
+        hint=_hint,
     ),
 )

@@ -6,6 +6,7 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOATS, Arg, Op, gives, scalar, takes
+from nncts.ops.hints import Call
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
     AUX_SEQUENCE,
@@ -13,6 +14,8 @@ from nncts.ops.kernels.recurrence import (
     SEQUENCE,
     Run,
     check_batch,
+    hint_directions,
+    hint_sequence,
     in_order,
     join,
     link,
@@ -107,12 +110,41 @@ def _layer(side: str = "", units: str = "U", features: str = "I") -> tuple[Arg, 
     )
 
 
+def _hint_step(call: Call) -> None:
+    call.terms = call.size("I") + call.size("U")
+
+
+def _hint_bidirectional(call: Call) -> None:
+    hint_sequence(call, "U", "V")
+    crossed, features = hint_directions(call, states=2)
+    call.set_shape("bw_weights", (call.size("V"), features))
+    for name in "fw_aux_weights", "bw_aux_weights":
+        call.omit(name, not crossed)
+
+
+def _hint_svdf(call: Call) -> None:
+    rank = call.number("rank")
+    filters = call.size("F", multiple=rank)
+    call.set_shape("bias", [filters // rank])
+    call.set_shape("state", (call.size("B"), filters * call.size("M")))
+    call.terms = rank * (call.size("I") + call.size("M"))
+    call.ignore("state_out")  # NNAPI leaves its layout to the driver.
+
+
 _STEP = Arg("input", shape="B I")
 _ACTIVATION = scalar("activation", values=OneOf(ACTIVATIONS))
 _STATE_AND_OUTPUT = gives(Arg("state_out"), Arg("output"))
 
 OPERATIONS = (
-    Op("RNN", 24, FLOATS, takes(_STEP, *_layer(), _ACTIVATION), _STATE_AND_OUTPUT, rnn),
+    Op(
+        "RNN",
+        24,
+        FLOATS,
+        takes(_STEP, *_layer(), _ACTIVATION),
+        _STATE_AND_OUTPUT,
+        rnn,
+        hint=_hint_step,
+    ),
     Op(
         "UNIDIRECTIONAL_SEQUENCE_RNN",
         93,
@@ -125,6 +157,7 @@ OPERATIONS = (
         ),
         gives(Arg("output"), optional=[[Arg("state_out")]]),
         sequence_rnn,
+        hint=lambda call: hint_sequence(call, "U"),
     ),
     Op(
         "BIDIRECTIONAL_SEQUENCE_RNN",
@@ -143,6 +176,7 @@ OPERATIONS = (
         ),
         BOTH_DIRECTIONS,
         bidirectional_rnn,
+        hint=_hint_bidirectional,
     ),
     Op(
         "SVDF",
@@ -159,5 +193,6 @@ OPERATIONS = (
         ),
         _STATE_AND_OUTPUT,
         svdf,
+        hint=_hint_svdf,
     ),
 )

@@ -9,7 +9,16 @@ from nncts.graph.quantization import round_half_away
 from nncts.graph.types import F16
 from nncts.ops.declaration import BOOL, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_point import finish, rescale
-from nncts.ops.kernels.boxes import BATCHES, STRIDES, check_batches, check_corners, pixels
+from nncts.ops.hints import Call
+from nncts.ops.kernels.boxes import (
+    BATCHES,
+    STRIDES,
+    any_boxes,
+    check_batches,
+    check_corners,
+    hint_batches,
+    pixels,
+)
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -167,6 +176,22 @@ def heatmap_max_keypoint(heatmaps: Tensor, boxes: Tensor) -> tuple[Array, Array]
     return scores, places * (frames[..., 2:] - frames[..., :2]) + frames[..., :2]
 
 
+def _hint_regions(call: Call) -> None:
+    extents = []
+    for dimension, name in ("H", "stride_height"), ("W", "stride_width"):
+        # Powers of two, so that a box's place in the feature map is exact.
+        call.set(name, call.pick(name, (1, 2, 4, 0.5)))
+        extents.append(call.size(dimension, most=16) * call.number(name))
+    call.set("boxes", any_boxes(call, [call.size("R", most=4)], *extents))
+    hint_batches(call, call.size("N"))
+
+
+def _hint_heatmap(call: Call) -> None:
+    call.size("S", least=2)
+    call.distinct("heatmaps")
+    call.set("boxes", any_boxes(call, [call.size("R")], 16, 16))
+
+
 _TYPES = (*FLOATS, *QUANT8)
 _NCHW = scalar("nchw", BOOL)
 _REGIONS = (
@@ -191,6 +216,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", layout=True)),
         roi_align,
+        hint=_hint_regions,
     ),
     Op(
         "ROI_POOLING",
@@ -199,6 +225,7 @@ OPERATIONS = (
         takes(*_REGIONS, _NCHW),
         gives(Arg("output", layout=True, quantization=SameAs())),
         roi_pooling,
+        hint=_hint_regions,
         copies=True,
     ),
     Op(
@@ -208,5 +235,6 @@ OPERATIONS = (
         takes(Arg("heatmaps", shape="R S S K", layout=True), pixels("boxes", "R 4"), _NCHW),
         gives(Arg("scores"), pixels("keypoints", "R K 2")),
         heatmap_max_keypoint,
+        hint=_hint_heatmap,
     ),
 )

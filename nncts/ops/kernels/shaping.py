@@ -1,5 +1,6 @@
 """The same values in another shape or order, or repeated."""
 
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import B8, I32
 from nncts.ops.declaration import FLOATS, MOVED_OUTPUT, NUMBERS, QUANT8, Arg, Op, scalar, takes
+from nncts.ops.hints import Call, divisors, within
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -64,6 +66,38 @@ def broadcast_to(input: Tensor, shape: Tensor) -> Array:
         ) from None
 
 
+def _hint_reshape(call: Call) -> None:
+    sizes = [math.prod(call.shape("input"))]
+    for axis in range(1, call.integer("shape.rank", 1, 4)):
+        size = call.pick(f"shape.{axis}", divisors(sizes[0]))
+        sizes = [sizes[0] // size, *sizes[1:], size]
+    if call.flag("inferred"):
+        sizes[call.integer("inferred_axis", 0, len(sizes) - 1)] = -1
+    call.set("shape", sizes)
+
+
+def _hint_squeeze(call: Call) -> None:
+    shape = call.shape("input")
+    call.require(1 in shape)
+    ones = [axis for axis, size in enumerate(shape) if size == 1]
+    axes = [axis for axis in ones if call.flag(f"squeezes.{axis}")]
+    if axes:
+        call.set("axes", [axis - len(shape) * call.flag(f"from_end.{axis}") for axis in axes])
+    else:
+        call.omit("axes")
+
+
+def _hint_transpose(call: Call) -> None:
+    call.omit("permutation", call.pick("reverses", (False, False, False, True)))
+    orders = list(itertools.permutations(range(len(call.shape("input")))))
+    call.set("permutation", call.pick("permutation", orders))
+
+
+def _hint_broadcast(call: Call) -> None:
+    sizes = [1] * call.integer("added", 0, 1) + list(call.shape("input"))
+    call.set("shape", [call.size(f"shape.{i}") if n == 1 else n for i, n in enumerate(sizes)])
+
+
 _UP_TO_4D = Arg("input", rank=(0, 4))
 _ANY_RANK = Arg("input", rank=(1, None))
 
@@ -75,6 +109,7 @@ OPERATIONS = (
         takes(_UP_TO_4D, Arg("shape", (I32,), "_", values=Between(-1))),
         MOVED_OUTPUT,
         reshape,
+        hint=_hint_reshape,
         also=(B8,),
         copies=True,
     ),
@@ -85,6 +120,7 @@ OPERATIONS = (
         takes(_UP_TO_4D, Arg("axes", (I32,), "_", values=Axis(), omittable=True)),
         MOVED_OUTPUT,
         squeeze,
+        hint=_hint_squeeze,
         copies=True,
     ),
     Op(
@@ -106,6 +142,7 @@ OPERATIONS = (
         ),
         MOVED_OUTPUT,
         transpose,
+        hint=_hint_transpose,
     ),
     Op(
         "TILE",
@@ -114,6 +151,7 @@ OPERATIONS = (
         takes(_ANY_RANK, Arg("multiples", (I32,), "rank(input)", values=NOT_NEGATIVE)),
         MOVED_OUTPUT,
         tile,
+        hint=within(multiples=(1, 3)),
     ),
     Op(
         "BROADCAST_TO_EX",
@@ -122,5 +160,6 @@ OPERATIONS = (
         takes(Arg("input"), Arg("shape", (I32,), "_", values=NOT_NEGATIVE)),
         MOVED_OUTPUT,
         broadcast_to,
+        hint=_hint_broadcast,
     ),
 )

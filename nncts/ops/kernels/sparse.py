@@ -85,6 +85,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", quantization=SameAs())),
         densify,
+        not_fuzzed="its index tensors must describe one sparse tensor together",
         copies=True,
     ),
 )

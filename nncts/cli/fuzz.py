@@ -1,0 +1,146 @@
+"""`nncts fuzz`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from nncts.cli import options as o
+
+if TYPE_CHECKING:
+    from nncts.fuzz.generate import Generator
+    from nncts.results.records import Run
+    from nncts.run.messages import Launch
+
+DEFAULT_CASES = 2000
+
+
+def fuzz(
+    backend: o.BackendName = None,
+    backend_option: o.BackendOptions = None,
+    op: o.Ops = None,
+    seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="Picks the cases.")] = 0,
+    cases: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="N", help=f"How many to run. Default: {DEFAULT_CASES}, if no --time."
+        ),
+    ] = None,
+    seconds: Annotated[
+        float | None,
+        Option("--time", min=0.001, max=1e7, metavar="SECONDS", help="Start no case after this."),
+    ] = None,
+    first: Annotated[
+        int, Option(min=0, max=2**62, metavar="N", help="The number of the first case.")
+    ] = 0,
+    out: Annotated[Path, Option(metavar="DIR", help="For the shrunk specs.")] = Path("fuzz-found"),
+    jobs: o.Jobs = None,
+    timeout: o.Timeout = None,
+    fail_fast: o.FailFast = False,
+    junit: o.JUnit = None,
+    junit_locations: o.JUnitLocations = None,
+    json: o.Json = None,
+    html: o.Html = None,
+    markdown: o.Markdown = None,
+    label: o.Labels = None,
+    max_failures: o.MostFailures = 10,
+    plugin: o.Plugins = None,
+    config_file: o.ConfigFile = None,
+) -> None:
+    """Run random cases on a backend, and shrink each cause of failure to a small spec.
+
+    The same seed and operations give the same cases. Exit codes are those of `run`.
+
+    \b
+    Examples:
+      nncts fuzz --backend litert --time 60
+      nncts fuzz --backend my-npu --op CONV_2D,ADD --cases 5000 --seed 7
+    """
+    import math
+    import time
+
+    from nncts import __version__
+    from nncts.cli import reporting, settings
+    from nncts.config import load_config
+    from nncts.errors import UsageError
+    from nncts.fuzz.build import SPEC
+    from nncts.fuzz.generate import Generator, chosen_operations
+    from nncts.report.progress import progress
+    from nncts.results.records import Conditions, Run, SpecRecord
+    from nncts.run.session import Session
+
+    if seconds is not None and math.isnan(seconds):
+        raise UsageError("--time needs a number of seconds")
+    config = load_config(config_file)
+    launch = settings.launch(config, backend, backend_option, plugin, timeout)
+    names = [name for given in settings.filters(op) for name in given.values]
+    generator = Generator(chosen_operations(names, launch.setup.plugins), seed)
+    conditions = Conditions(
+        nncts=__version__,
+        backend=backend or "ref",
+        options=launch.setup.options,
+        tolerances=launch.rules,
+        filters=tuple(settings.repeated("--op", names)),
+        rerun_arguments=settings.rerun_arguments(
+            backend, backend_option, plugin, config_file, timeout=timeout
+        ),
+        fuzz_seed=seed,
+    )
+    where = reporting.outputs(
+        config.reports, junit, junit_locations, json, html, markdown, max_failures
+    )
+    _require_out(out)
+    specs = {SPEC: SpecRecord("", SPEC)}
+    record = Run(conditions=conditions, labels=settings.pairs("--label", label), specs=specs)
+    count, limit = cases or (2**62 if seconds else DEFAULT_CASES), seconds or math.inf
+    started = time.monotonic()
+
+    def share_done() -> float:
+        return min(max(len(record.results) / count, (time.monotonic() - started) / limit), 1)
+
+    with reporting.reported(record, where):
+        with progress() as on_verdict:
+            session = Session(
+                record,
+                launch,
+                jobs or launch.setup.jobs,
+                fail_fast=fail_fast,
+                stored_at=where.json,
+                on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
+            )
+            numbers = range(first, first + count)
+            session.conduct((generator.case(n).job(n, launch.rules) for n in numbers), limit)
+        _file_failures(record, generator, launch, out)
+
+
+def _require_out(folder: Path) -> None:
+    """Refuse a bad folder before the work, without leaving an empty one after a clean run."""
+    from nncts.files import require_folder
+
+    existed = folder.exists()
+    require_folder(folder)
+    if not existed:
+        folder.rmdir()
+
+
+def _file_failures(run: "Run", generator: "Generator", launch: "Launch", folder: Path) -> None:
+    """Write a spec for each cause, and have its failures point at it."""
+    import sys
+
+    from msgspec.structs import replace
+
+    from nncts.cli.settings import shown_path
+    from nncts.fuzz.filing import filed_causes, summary
+    from nncts.report.text import one_line
+    from nncts.results.records import SpecRecord
+
+    def say(text: str) -> None:
+        print(one_line(text), file=sys.stderr)
+
+    for cause, file in filed_causes(run, generator, launch, folder, say):
+        run.specs[file.id] = SpecRecord(shown_path(file.path), file.origin)
+        members = {result.position for result in cause.members}
+        run.results = [
+            replace(r, spec=file.id) if r.position in members else r for r in run.results
+        ]
+        say(summary(cause, shown_path(file.path)))

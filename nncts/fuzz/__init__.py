@@ -1,0 +1,1 @@
+"""Random cases, and the shrinking of those that fail."""

@@ -1,0 +1,183 @@
+"""Builds a case, call by call, from choices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nncts.compare.tolerances import Rule
+from nncts.fuzz import tolerance
+from nncts.fuzz.choices import Choices, Discard
+from nncts.fuzz.evaluate import Value, results
+from nncts.fuzz.sketch import Sketch
+from nncts.graph.case import Case, pack
+from nncts.graph.model import Graph, Model, Operand, Operation
+from nncts.graph.types import F16, F32, I32, Role
+from nncts.ops.registry import lookup
+from nncts.ops.tensor import Tensor
+from nncts.run.messages import Job
+
+SPEC = "fuzz"
+"""What results have in the place of a spec, until their cause is written to one."""
+
+Source = tuple[int, str]
+"""A step's number, and the name of one of its operands."""
+
+
+class Link(Struct, frozen=True, eq=False):
+    """A choice that gives an argument an earlier step's operand."""
+
+    source: Source
+    tensor: Tensor
+    """Its value, which stands in for it once that step is gone."""
+
+
+class Step(Struct, frozen=True):
+    """All that it takes to make one call again."""
+
+    number: int
+    op: str
+    choices: Mapping[str, Any]
+    simplest_first: Mapping[str, Sequence[Any]] = {}
+
+    def changed(self, changes: Mapping[str, Any]) -> "Step":
+        return replace(self, choices={**self.choices, **changes})
+
+
+class Fuzzed(Struct, frozen=True):
+    case: Case
+    steps: tuple[Step, ...]
+    allowances: tuple[float, ...]
+    """For each output, its tolerance as a multiple of the default."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return len(self.steps), sum(operand.size for operand in self.case.model.main.operands)
+
+    def job(self, position: int, rules: Sequence[Rule]) -> Job:
+        widened = tolerance.rules_for(self.case, self.allowances, rules)
+        return Job(SPEC, position, pack(self.case), rules=widened)
+
+
+def link_key(argument: str) -> str:
+    return f"{argument}.link"
+
+
+def replay(name: str, steps: Sequence[Step]) -> Fuzzed:
+    """Raises Discard."""
+    builder = Builder()
+    for step in steps:
+        builder.add(step)
+    return builder.finish(name)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.values: dict[Source, Value] = {}
+        self._calls: list[tuple[str, list[Value], list[Value]]] = []
+        self._roles: dict[Value, Role] = {}
+        self._variations: dict[str, None] = {}
+        self._relaxed = self._half = False
+
+    @property
+    def last_results(self) -> list[Source]:
+        return [source for source, value in self.values.items() if value in self._calls[-1][2]]
+
+    def add(self, step: Step, choices: Choices | None = None) -> None:
+        """Append a call; or raise Discard, and stay as before."""
+        choices = choices or Choices(step.choices)
+        op = lookup(step.op)
+        relaxed = self._relaxed
+        if not self.steps and choices.pick("type", op.types) is F32:
+            relaxed = choices.flag("relaxed", 0.1)
+        choices.note("relaxed", relaxed, (False, True))
+        linked = self._linked(choices)
+        sketch = Sketch(op, choices, {name: v.tensor for name, v in linked.items()}, relaxed)
+        inputs = {name: linked.get(name) or Value(sketch.tensor(name)) for name in sketch.args}
+        half = self._half or relaxed or any(v.tensor.type is F16 for v in inputs.values())
+        outputs = results(sketch, inputs, half)
+
+        for name, value in inputs.items():
+            if value not in self._roles:
+                self._roles[value] = self._role(sketch, name, value)
+            elif self._roles[value] is Role.OUTPUT and not choices.flag(f"{name}.is_output", 0.2):
+                self._roles[value] = Role.INTERNAL
+        self._roles |= dict.fromkeys(outputs.values(), Role.OUTPUT)
+        self.values |= {(step.number, name): value for name, value in (inputs | outputs).items()}
+        self._calls.append((op.name, list(inputs.values()), list(outputs.values())))
+        self.steps.append(Step(step.number, op.name, choices.made, choices.simplest_first))
+        self._relaxed = relaxed
+        self._half = half or any(value.tensor.type is F16 for value in outputs.values())
+        flags = {"relaxed": relaxed, "nchw": sketch.number("nchw")}
+        self._variations |= {word: None for word, is_set in flags.items() if is_set}
+
+    def _linked(self, choices: Choices) -> dict[str, Value]:
+        linked = {}
+        for key, link in choices.given.items():
+            if not isinstance(link, Link):
+                continue
+            name = key.removesuffix(link_key(""))
+            value = self.values.get(link.source)
+            if value is None:
+                value = Value(Tensor(replace(link.tensor.operand, name=name), link.tensor.data))
+            elif value.allowance and not value.strays:
+                value.strays = tolerance.strayed(value.tensor, value.versions, key, self._half)
+            if value.ignored:
+                raise Discard("an undefined result cannot be used")
+            choices.note(key, Link(link.source, value.tensor), (None,))
+            linked[name] = value
+        return linked
+
+    def _role(self, sketch: Sketch, name: str, value: Value) -> Role:
+        operand = value.tensor.operand
+        if operand.role is Role.OMITTED:
+            return Role.OMITTED
+        if sketch.args[name].scalar or operand.channel_scales:
+            return Role.CONSTANT
+        is_parameter = operand.type is I32 and sketch.args[name].types is not None
+        if is_parameter:
+            is_input = sketch.choices.flag(f"{name}.is_input", 0.25)
+        else:
+            is_first = Role.INPUT not in self._roles.values()
+            is_input = not sketch.choices.flag(f"{name}.is_constant", 0.1 if is_first else 0.5)
+        return Role.INPUT if is_input else Role.CONSTANT
+
+    def finish(self, name: str) -> Fuzzed:
+        roles = dict(self._roles)
+        if Role.INPUT not in roles.values():  # NNAPI needs a model to have one.
+            given = [value for value, role in roles.items() if role is Role.CONSTANT]
+            roles[next((v for v in given if v.tensor.type.is_tensor), given[0])] = Role.INPUT
+        places = {value: place for place, value in enumerate(roles)}
+        filled = _operands(roles)
+        operations = tuple(
+            Operation(op, tuple(map(places.__getitem__, ins)), tuple(map(places.__getitem__, outs)))
+            for op, ins, outs in self._calls
+        )
+        inputs, outputs = (
+            tuple(places[value] for value, role in roles.items() if role is wanted)
+            for wanted in (Role.INPUT, Role.OUTPUT)
+        )
+        operands = tuple(o if o.role is Role.CONSTANT else replace(o, data=None) for o in filled)
+        case = Case(
+            name,
+            Model(Graph(operands, operations, inputs, outputs), relaxed=self._relaxed),
+            tuple(filled[place] for place in inputs),
+            tuple(filled[place] for place in outputs),
+            variations=tuple(self._variations),
+        )
+        allowances = tuple(value.allowance for value, role in roles.items() if role is Role.OUTPUT)
+        return Fuzzed(case, tuple(self.steps), allowances)
+
+
+def _operands(roles: Mapping[Value, Role]) -> list[Operand]:
+    """Each with its data, and with a name of its own."""
+    operands, uses = [], dict[str, int]()
+    for value, role in roles.items():
+        operand = value.tensor.operand
+        uses[operand.name] = use = uses.get(operand.name, 0) + 1
+        name = operand.name if use == 1 else f"{operand.name}{use}"
+        data = None if role is Role.OMITTED or value.ignored else value.tensor.data.tobytes()
+        operands.append(replace(operand, name=name, role=role, data=data))
+    return operands

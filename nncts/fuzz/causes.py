@@ -1,0 +1,140 @@
+"""Sorts a campaign's failures by cause, and shrinks one case for each."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from nncts.fuzz.build import Fuzzed, Step, replay
+from nncts.fuzz.choices import Discard
+from nncts.fuzz.generate import Generator
+from nncts.fuzz.shrink import Attempt, Failure, Shrinker, with_other_values
+from nncts.ops.registry import lookup
+from nncts.results.groups import group_failures
+from nncts.results.records import Outcome, Result
+from nncts.results.traits import Symptom, family, type_class
+
+MOST_CAUSES = 50
+
+Site = tuple[str, str]
+"""An operation, and the class of its type."""
+
+
+def _site(step: Step) -> Site:
+    return step.op, type_class(step.choices["type"].label)
+
+
+def _features(steps: Sequence[Step]) -> set[str]:
+    """The kinds of integer and boolean arguments that are in use, such as "dilation" or "nchw"."""
+    return {
+        arg.name.partition("_")[0]
+        for step in steps
+        for form in lookup(step.op).forms
+        for arg in [*form.variants()][-1]
+        if isinstance(value := step.choices.get(arg.name), int)
+        and value != step.simplest_first[arg.name][0]
+    }
+
+
+class Cause(Struct, eq=False):
+    minimal: Failure
+    members: list[Result]
+    group: int
+    """That of the reports, for its first member."""
+    places: list[set[Site]]
+    """Where it is known to strike. Each has several sites only if it takes a graph."""
+    features: set[str]
+
+    @classmethod
+    def of(cls, minimal: Failure, group: int) -> "Cause":
+        steps = minimal.fuzzed.steps
+        return cls(minimal, [], group, [set(map(_site, steps))], _features(steps))
+
+    def explains(self, symptom: Symptom, steps: Sequence[Step]) -> bool:
+        sites = set(map(_site, steps))
+        return (
+            symptom == self.minimal.symptom
+            and any(place <= sites for place in self.places)
+            and self.features <= _features(steps)
+        )
+
+
+class Inquiry:
+    def __init__(self, generator: Generator, attempt: Attempt) -> None:
+        self._generator, self._attempt = generator, attempt
+        self._causes: list[Cause] = []
+
+    def causes(self, results: Sequence[Result]) -> list[Cause]:
+        """A failure that does not happen again, or is past the limit of causes, is in none."""
+        failed = [
+            (len(result.case.operations), result.position, number, result)
+            for number, group in enumerate(group_failures(results))
+            if group.outcome is not Outcome.RIG
+            for result in group.members
+        ]
+        # Single operations first: their causes explain most graphs.
+        for _, position, group, result in sorted(failed):
+            if cause := self._cause_of(Failure(self._generator.case(position), result), group):
+                cause.members.append(result)
+        return self._causes
+
+    def _cause_of(self, failure: Failure, group: int) -> Cause | None:
+        if known := self._known(failure):
+            return known
+        if len(self._causes) >= MOST_CAUSES:
+            return None
+        again = next(self._again(failure.fuzzed), None)
+        if again is None:
+            return None
+        known = self._known(again) or self._by_analogy(again, group)
+        if known:
+            return known
+        minimal = Shrinker(again, self._attempt).shrink()
+        return self._known(minimal) or self._admit(Cause.of(minimal, group))
+
+    def _known(self, failure: Failure) -> Cause | None:
+        symptom, steps = failure.symptom, failure.fuzzed.steps
+        return next((cause for cause in self._causes if cause.explains(symptom, steps)), None)
+
+    def _again(self, fuzzed: Fuzzed) -> Iterator[Failure]:
+        """Those that fail of a graph's operations, each alone on the same values, and the whole."""
+        for step in fuzzed.steps if len(fuzzed.steps) > 1 else ():
+            if alone := self._failing(fuzzed.case.name, [step]):
+                yield alone
+        if whole := self._failing(fuzzed.case.name, fuzzed.steps):
+            yield whole
+
+    def _failing(self, name: str, steps: Sequence[Step]) -> Failure | None:
+        try:
+            fuzzed = replay(name, steps)
+        except Discard:
+            return None
+        result = self._attempt(fuzzed)
+        outcome = result.observed.outcome
+        return Failure(fuzzed, result) if outcome.failed and outcome is not Outcome.RIG else None
+
+    def _by_analogy(self, failure: Failure, group: int) -> Cause | None:
+        """A related cause whose minimal case also fails with this operation and type."""
+        step, *others = failure.fuzzed.steps
+        for cause in self._causes:
+            model, *more = cause.minimal.fuzzed.steps
+            is_related = cause.group == group or family(model.op) == family(step.op)
+            fits = cause.minimal.symptom == failure.symptom and cause.features <= _features([step])
+            if others or more or not (is_related and fits):
+                continue
+            swapped = Step(0, step.op, {**model.choices, "type": step.choices["type"]})
+            for steps in with_other_values([swapped]):
+                analogue = self._failing(failure.fuzzed.case.name, steps)
+                if analogue and analogue.symptom == failure.symptom:
+                    cause.places.append({_site(step)})
+                    return cause
+        return None
+
+    def _admit(self, new: Cause) -> Cause:
+        """It takes over the earlier causes that turn out to be special cases of it."""
+        for old in list(self._causes):
+            if new.explains(old.minimal.symptom, old.minimal.fuzzed.steps):
+                self._causes.remove(old)
+                new.members += old.members
+                new.places += old.places
+        self._causes.append(new)
+        return new

@@ -1,0 +1,95 @@
+"""The named choices that make a call. Recorded, they can be changed one by one and replayed."""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping, Sequence
+from random import Random
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nncts.graph.model import Array
+
+Option = TypeVar("Option")
+
+MOST_ELEMENTS = 8192
+"""In any one tensor."""
+NOISE_PLACES = 2**16
+
+# From a hash, because NumPy's generators may change between its versions.
+_BYTES = hashlib.shake_128(b"nncts").digest(4 * (NOISE_PLACES + MOST_ELEMENTS))
+_NOISE = np.frombuffer(_BYTES, "<u4") / 2**32
+
+
+class Discard(Exception):
+    """These choices give no case that is worth running."""
+
+
+class IllConditioned(Discard):
+    """Rounding alone could fail a sound driver on this case."""
+
+
+def noise_at(place: int, shape: Sequence[int]) -> Array:
+    """Uniform numbers from 0 to 1. A smaller shape gets the start of a larger one's."""
+    size = math.prod(shape)
+    if not 0 < size <= MOST_ELEMENTS:
+        raise Discard(f"a tensor would have {size} elements")
+    start = place % NOISE_PLACES
+    return _NOISE[start : start + size].reshape(shape)
+
+
+class Choices:
+    def __init__(self, given: Mapping[str, Any], random: Random | None = None) -> None:
+        """A choice that is not `given` is drawn from `random`; without that, it is the simplest."""
+        self.given, self._random = given, random
+        self.made: dict[str, Any] = {}
+        self.simplest_first: dict[str, Sequence[Any]] = {}
+        """For each choice, what a shrinker may try in its place."""
+
+    def draw(
+        self, key: str, simple: Sequence[Option], sample: Callable[[Random], Option]
+    ) -> Option:
+        """Any value; those in `simple` are simpler than all others."""
+        value: Option
+        if key in self.made:
+            value = self.made[key]
+            return value
+        if key in self.given:
+            value = self.given[key]
+        else:
+            value = sample(self._random) if self._random else simple[0]
+        return self.note(key, value, simple)
+
+    def note(self, key: str, value: Option, simple: Sequence[Any]) -> Option:
+        """Record what was decided elsewhere."""
+        self.made[key], self.simplest_first[key] = value, simple
+        return value
+
+    def pick(
+        self, key: str, options: Sequence[Option], weights: Sequence[float] | None = None
+    ) -> Option:
+        if not options:
+            raise Discard(f"nothing fits {key}")
+        value = self.draw(key, options, lambda random: random.choices(options, weights)[0])
+        return value if value in options else self.note(key, options[0], options)
+
+    def flag(self, key: str, chance: float = 0.5) -> bool:
+        return self.draw(key, (False, True), lambda random: random.random() < chance)
+
+    def integer(self, key: str, low: int, high: int) -> int:
+        """Those nearer to 0 are simpler."""
+        return self.pick(key, sorted(range(high, low - 1, -1), key=abs))
+
+    def noise(self, label: str, shape: Sequence[int]) -> Array:
+        place = self.draw(f"{label}.noise", (), _any_place) if self._random else self._place(label)
+        return noise_at(place, shape)
+
+    def _place(self, label: str) -> int:
+        # Tensors that a replay adds must not all hold the same numbers.
+        key = f"{label}.noise"
+        place: int = self.given.get(key, int.from_bytes(label.encode()) % (NOISE_PLACES - 1))
+        return self.note(key, place, ())
+
+
+def _any_place(random: Random) -> int:
+    return random.getrandbits(16)

@@ -1,0 +1,113 @@
+"""What follows a campaign's cases: each cause of failure is shrunk, checked and written out."""
+
+import itertools
+import math
+import tempfile
+import textwrap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nncts.files import require_folder, write_text
+from nncts.fuzz.build import Fuzzed
+from nncts.fuzz.causes import Cause, Inquiry
+from nncts.fuzz.generate import Generator
+from nncts.report.text import counted
+from nncts.results.records import Observation, Outcome, Result, Run
+from nncts.results.traits import first_line, symptom
+from nncts.run.messages import Job, Launch
+from nncts.run.worker import Worker
+from nncts.spec.discovery import SUFFIX, SpecFile
+from nncts.spec.messages import Limits
+from nncts.spec.sandbox import Sandbox
+from nncts.spec.writer import write_spec
+
+_LEAST_SHRINKING_TIMEOUT = 1.0
+_SLOWDOWN = 20
+"""While shrinking, a case has hung if it takes this many times as long as any that answered."""
+_COMMENT_WIDTH = 98
+
+
+def filed_causes(
+    run: Run, generator: Generator, launch: Launch, folder: Path, on_trouble: Callable[[str], None]
+) -> Iterator[tuple[Cause, SpecFile]]:
+    """Each cause of the run's failures, with the spec in `folder` that reproduces it."""
+    if not any(result.observed.outcome.failed for result in run.results):
+        return
+    answered = [
+        r.observed.seconds for r in run.results if r.observed.outcome is not Outcome.TIMEOUT
+    ]
+    patience = max(_SLOWDOWN * max(answered, default=math.inf), _LEAST_SHRINKING_TIMEOUT)
+    with Worker(replace(launch, timeout=min(launch.timeout, patience))) as worker:
+
+        def attempt(fuzzed: Fuzzed) -> Result:
+            return _result(worker, fuzzed.job(0, launch.rules))
+
+        causes = Inquiry(generator, attempt).causes(run.results)
+    with Worker(launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
+        for cause in causes:
+            text = write_spec(cause.minimal.fuzzed.case, _comment(run, generator.seed, cause))
+            path = _free_path(folder, _stem(cause), text)
+            if _reproduces(cause, path.name, text, sandbox, worker):
+                require_folder(folder)
+                write_text(path, text)
+                yield cause, SpecFile(path, path.name)
+            else:
+                on_trouble(f"{cause.members[0].case.name} did not fail again as a spec of its own")
+
+
+def _result(worker: Worker, job: Job) -> Result:
+    ((_, observed),) = worker.run([job])
+    return Result(job.spec, job.position, job.case.info, observed or Observation(Outcome.NEVER_RUN))
+
+
+def _reproduces(cause: Cause, name: str, text: str, sandbox: Sandbox, worker: Worker) -> bool:
+    """As `nncts run` would: from the text, and with the run's own tolerances and timeout."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, name)
+        write_text(path, text)
+        cases = sandbox.load(SpecFile(path, name)).cases
+    results = [_result(worker, Job(name, 0, case)) for case in cases]
+    return [symptom(result) for result in results] == [cause.minimal.symptom]
+
+
+def _stem(cause: Cause) -> str:
+    result = cause.minimal.result
+    words = [*result.case.operations, result.case.type, result.observed.outcome]
+    return "".join(c if c.isalnum() else "_" for c in "_".join(words).lower())
+
+
+def _free_path(folder: Path, stem: str, text: str) -> Path:
+    """One that is unused, or has just this text."""
+    numbers = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
+    paths = (folder / f"{stem}{number}{SUFFIX}" for number in numbers)
+    return next(
+        path
+        for path in paths
+        if not (path.exists() or path.is_symlink())
+        or (path.is_file() and path.read_bytes() == text.encode())
+    )
+
+
+def _comment(run: Run, seed: int, cause: Cause) -> str:
+    case, observed = cause.minimal.result.case, cause.minimal.result.observed
+    driver = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
+    lines = [f"{' then '.join(case.operations)} on {case.type}: {first_line(observed)}"]
+    for mismatch in observed.mismatches[:1]:
+        lines += [
+            f"At {list(worst.index)}, expected {worst.expected} but got {worst.actual}."
+            for worst in mismatch.worst[:1]
+        ]
+    if others := sorted({op for place in cause.places for op, _ in place} - {*case.operations}):
+        lines.append(f"Also with {', '.join(others)}.")
+    lines.append(
+        f"Shrunk by nncts fuzz from {case.name} (seed {seed}), on "
+        f"{run.conditions.backend}" + (f" ({driver})." if driver else ".")
+    )
+    return "\n".join(textwrap.fill(line, _COMMENT_WIDTH) for line in lines)
+
+
+def summary(cause: Cause, shown_path: str) -> str:
+    failures = counted(len(cause.members), "failure")
+    return f"wrote {shown_path} ({failures}): {first_line(cause.minimal.result.observed)}"

@@ -1,0 +1,123 @@
+"""The cases of a seed. Each depends only on the seed, its number and the operations chosen."""
+
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+from nncts.backends.plugins import load_plugins
+from nncts.errors import UnknownOperation, UsageError
+from nncts.fuzz.build import Builder, Fuzzed, Link, Step, link_key
+from nncts.fuzz.choices import Choices, Discard, IllConditioned
+from nncts.fuzz.numbers import CALM
+from nncts.graph.types import OperandType, Role
+from nncts.ops.declaration import Arg, Op
+from nncts.ops.registry import lookup, operations
+
+_GRAPH_CHANCE = 0.25
+_MOST_STEPS = 4
+_TRIES = 1000
+_TRIES_FOR_A_TYPE = 20
+_TRIES_TO_EXTEND = 4
+
+
+def chosen_operations(names: Sequence[str], plugins: Sequence[str]) -> list[Op]:
+    """Those named; by default, all that are standard or a plugin's, and can be fuzzed."""
+    own = set(operations())
+    load_plugins(plugins)
+    known = {name.upper(): name for name in operations()}
+    try:
+        named = {lookup(known.get(name.upper(), name)) for name in names}
+    except UnknownOperation as error:
+        raise UsageError(f"--op: {error}") from None
+    usual = (op for op in operations().values() if op.standard or op.name not in own)
+    chosen = sorted(named or (op for op in usual if not op.not_fuzzed), key=lambda op: op.name)
+    for op in chosen:
+        if op.not_fuzzed:
+            raise UsageError(f"--op: {op.name} cannot be fuzzed: {op.not_fuzzed}")
+    return chosen
+
+
+class Generator:
+    def __init__(self, ops: Sequence[Op], seed: int) -> None:
+        self.seed, self._ops = seed, ops
+        self._takers = {
+            type: [op for op in ops if type in op.types and _open_arguments(op)]
+            for type in OperandType
+        }
+
+    def case(self, index: int) -> Fuzzed:
+        """Operations take turns to start a case."""
+        random = Random(f"{self.seed} {index}")
+        op = self._ops[index % len(self._ops)]
+        builder = Builder()
+        _start(builder, op, random)
+        if random.random() < _GRAPH_CHANCE:
+            for _ in range(random.randrange(1, _MOST_STEPS)):
+                if not any(self._extend(builder, random) for _ in range(_TRIES_TO_EXTEND)):
+                    break
+        return builder.finish(f"fuzz_{self.seed}_{index}_{op.name.lower()}")
+
+    def _extend(self, builder: Builder, random: Random) -> bool:
+        """Try to add a call that reads the last one's result, and perhaps an earlier operand."""
+        source = random.choice(builder.last_results)
+        tensor = builder.values[source].tensor
+        if not self._takers[tensor.type]:
+            return False
+        op = random.choice(self._takers[tensor.type])
+        first, *others = random.sample(names := _open_arguments(op), len(names))
+        given: dict[str, Any] = {"type": tensor.type, link_key(first): Link(source, tensor)}
+        alike = [
+            Link(place, value.tensor)
+            for place, value in builder.values.items()
+            if (value.tensor.type, value.tensor.shape) == (tensor.type, tensor.shape)
+            and value.tensor.operand.role is not Role.OMITTED
+        ]
+        if others and random.random() < 0.4:
+            given[link_key(others[0])] = random.choice(alike)
+        try:
+            _add(builder, Step(len(builder.steps), op.name, given), random)
+        except Discard:
+            return False
+        return True
+
+
+def _open_arguments(op: Op) -> list[str]:
+    """The operands that another operation's result may fill: the first, and its peers."""
+    own = [arg for arg in op.forms[0].args if arg.types is None and not arg.scalar]
+    return [name for arg in own if _is_peer(arg, own[0]) for name in _operand_names(arg)]
+
+
+def _is_peer(arg: Arg, first: Arg) -> bool:
+    return arg is first or arg.broadcasts or bool(arg.shaped_as)
+
+
+def _operand_names(arg: Arg) -> list[str]:
+    return [f"{arg.name}_0", f"{arg.name}_1"] if arg.repeated else [arg.name]
+
+
+def _start(builder: Builder, op: Op, random: Random) -> None:
+    reason = ""
+    for _ in range(_TRIES // _TRIES_FOR_A_TYPE):
+        # The type stays, or those in which more calls are discarded would be tested less.
+        step = Step(0, op.name, {"type": random.choice(op.types)})
+        for _ in range(_TRIES_FOR_A_TYPE):
+            try:
+                return _add(builder, step, random)
+            except Discard as discard:
+                reason = str(discard)
+    raise UsageError(
+        f"{op.name} cannot be fuzzed: none of {_TRIES:,} random calls was usable; the last: {reason}",
+        "give its declaration a hint, as docs/fuzzing.md describes",
+    )
+
+
+def _add(builder: Builder, step: Step, random: Random) -> None:
+    choices = Choices(step.choices, random)
+    try:
+        builder.add(step, choices)
+    except IllConditioned:
+        # With smaller numbers, the same shapes and arguments may make a fair case.
+        calmer = {key: CALM for key in choices.made if key.endswith(".range")}
+        if all(choices.made[key] == CALM for key in calmer):
+            raise
+        builder.add(step, Choices(choices.made | calmer, random))

@@ -1,0 +1,132 @@
+"""Makes a failing case smaller and plainer, for as long as it fails in the same way."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from nncts.fuzz.build import Fuzzed, Step, replay
+from nncts.fuzz.choices import Discard
+from nncts.graph.case import fingerprint
+from nncts.results.records import Outcome, Result
+from nncts.results.traits import Symptom, symptom, type_class
+
+_BUDGET = 3000
+"""For one failure. An attempt costs 1, or more if the driver must start again after it."""
+_COSTS = {Outcome.CRASH: 100, Outcome.TIMEOUT: 250, Outcome.RIG: _BUDGET}
+_OTHER_VALUES = 5
+"""A smaller tensor has fewer values that could fail, so several sets of them are tried."""
+_MOST_OPTIONS = 8
+
+
+class Failure(Struct, frozen=True):
+    fuzzed: Fuzzed
+    result: Result
+
+    @property
+    def symptom(self) -> Symptom:
+        return symptom(self.result)
+
+
+Attempt = Callable[[Fuzzed], Result]
+
+
+def with_other_values(steps: Sequence[Step]) -> Iterator[list[Step]]:
+    """The steps as they are, and then with other numbers in their tensors."""
+    for turn in range(_OTHER_VALUES + 1):
+        yield [
+            step.changed(
+                {k: v + turn * 101 for k, v in step.choices.items() if k.endswith(".noise")}
+            )
+            for step in steps
+        ]
+
+
+class Shrinker:
+    def __init__(self, failure: Failure, attempt: Attempt) -> None:
+        self._best, self._attempt = failure, attempt
+        self._budget = _BUDGET
+        self._seen = {fingerprint(failure.fuzzed.case)}
+
+    def shrink(self) -> Failure:
+        before = None
+        while self._best is not before and self._budget > 0:
+            before = self._best
+            self._drop_steps()
+            for position in range(len(self._steps)):
+                keys = list(self._simpler(position))
+                self._reset(position, [key for key in keys if key.endswith((".size", ".rank"))])
+                self._reset(position, keys)
+                for key in keys:
+                    self._lower(position, key)
+        return self._best
+
+    @property
+    def _steps(self) -> tuple[Step, ...]:
+        return self._best.fuzzed.steps
+
+    def _drop_steps(self) -> None:
+        for dropped in reversed(self._steps):
+            if rest := [step for step in self._steps if step.number != dropped.number]:
+                self._try(rest)
+
+    def _simpler(self, position: int) -> dict[str, list[Any]]:
+        """For each of a step's choices that could be simpler, the options, the simplest first."""
+        step, found = self._steps[position], {}
+        for key, value in step.choices.items():
+            options = list(dict.fromkeys(step.simplest_first[key]))
+            if key == "type":  # Floats and integers take different paths, with bugs of their own.
+                options = [t for t in options if type_class(t.label) == type_class(value.label)]
+            if key.endswith(".size"):
+                options = sorted({*(size for size in options if size < value), value - 1} - {0})
+            elif value in options:
+                options = options[: options.index(value)]
+            if options:
+                found[key] = options
+        return found
+
+    def _reset(self, position: int, keys: Sequence[str]) -> None:
+        """Make many choices the simplest at once, since each success may cost a restart."""
+        simpler = self._simpler(position)
+        keys = [key for key in keys if key in simpler]
+        if len(keys) > 1 and not self._change(position, {key: simpler[key][0] for key in keys}):
+            self._reset(position, keys[: len(keys) // 2])
+            self._reset(position, keys[len(keys) // 2 :])
+
+    def _lower(self, position: int, key: str) -> None:
+        options = self._simpler(position).get(key, [])
+        for option in options if key.endswith(".size") else options[:_MOST_OPTIONS]:
+            if self._change(position, {key: option}):
+                return
+
+    def _change(self, position: int, changes: Mapping[str, Any]) -> bool:
+        steps = list(self._steps)
+        steps[position] = steps[position].changed(changes)
+        if self._best.result.observed.outcome is Outcome.MISMATCH:
+            return any(map(self._try, with_other_values(steps)))
+        return self._try(steps)
+
+    def _try(self, steps: Sequence[Step]) -> bool:
+        if self._budget <= 0:
+            return False
+        self._budget -= 1
+        best = self._best
+        try:
+            fuzzed = replay(best.fuzzed.case.name, steps)
+        except Discard:
+            return False
+        mark = fingerprint(fuzzed.case)
+        if mark == best.result.case.fingerprint:  # The choice made no difference.
+            is_news = [step.choices for step in fuzzed.steps] != [s.choices for s in self._steps]
+            self._best = Failure(fuzzed, best.result) if is_news else best
+            return is_news
+        if mark in self._seen or fuzzed.size > best.fuzzed.size:
+            return False
+        self._seen.add(mark)
+        failure = Failure(fuzzed, self._attempt(fuzzed))
+        outcome = failure.result.observed.outcome
+        self._budget -= _COSTS.get(outcome, 0)
+        if not outcome.failed or failure.symptom != best.symptom:
+            return False
+        self._best = failure
+        return True

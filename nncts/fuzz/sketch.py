@@ -1,0 +1,306 @@
+"""One random call of an operation: its form and its inputs, drawn from its declaration."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from nncts.fuzz import numbers
+from nncts.fuzz.choices import MOST_ELEMENTS, Choices, Discard, Option
+from nncts.fuzz.numbers import Quantization, Range
+from nncts.fuzz.shapes import Shape, Shapes
+from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import quantize
+from nncts.graph.types import F32, I32, Q8_PER_CHANNEL, OperandType, Role
+from nncts.ops.declaration import Arg, Op
+from nncts.ops.interpreter import TO_NCHW, TO_NHWC
+from nncts.ops.rules import Axis, Between, BiasOf, OneOf
+from nncts.ops.tensor import Tensor
+
+_MOST_REPEATS = 4
+_BIAS_RANGES: tuple[Range, ...] = ((-100, 100), (-8000, 8000), (-50000, 50000))
+
+
+class _Decided(Mapping[str, Any]):
+    """A call's arguments as its declaration's rules read them, each decided when it is read."""
+
+    def __init__(self, names: Sequence[str], tensor: Callable[[str], Tensor]) -> None:
+        self._names, self._tensor = names, tensor
+
+    def __getitem__(self, name: str) -> Tensor:
+        return self._tensor(name if name in self._names else f"{name}_0")
+
+    def __iter__(self) -> Any:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+class Sketch:
+    """The `Call` that hints work on. Each thing is decided when it is first needed."""
+
+    def __init__(
+        self, op: Op, choices: Choices, given: Mapping[str, Tensor], relaxed: bool
+    ) -> None:
+        """`given` are existing tensors for some of the arguments."""
+        self.op, self.choices, self._relaxed = op, choices, relaxed
+        self.type = choices.pick("type", op.types)
+        self.terms, self.exact = 0, False
+        self.ignored: set[str] = set()
+        self.output_count = 1
+        self.fixed: dict[str, Array] = {}
+        """The real numbers that the hint gave to arguments."""
+        self.quantizations: dict[str, Quantization] = {}
+        self._ranges: dict[str, Range] = {}
+        self._distinct: set[str] = set()
+        self._omitted = dict.fromkeys(given, False)
+        self._tensors = dict(given)
+        self.args = self._form()
+        """By operand; those of a repeated argument are numbered."""
+        self._arguments = _Decided(list(self.args), self.tensor)
+        self._shapes = Shapes(choices, self.args)
+        for name, tensor in given.items():
+            self._adopt(name, tensor)
+        if op.hint:
+            op.hint(self)
+        for name, tensor in given.items():
+            self._check_given(name, tensor)
+
+    def _form(self) -> dict[str, Arg]:
+        form = self.op.forms[self.choices.integer("form", 0, len(self.op.forms) - 1)]
+        variants = list(form.variants())
+        self._defaults = {arg.name: arg.default for arg in variants[-1]}
+        args = {}
+        for arg in variants[self.choices.integer("optional", 0, len(variants) - 1)]:
+            if arg.repeated:
+                most = max(arg.least, _MOST_REPEATS)
+                count = self.choices.integer(f"{arg.name}.count", arg.least, most)
+                args |= {f"{arg.name}_{index}": arg for index in range(count)}
+            else:
+                args[arg.name] = arg
+        return args
+
+    def _adopt(self, name: str, tensor: Tensor) -> None:
+        self.require(name in self.args and tensor.type in self.args[name].allowed(self.type))
+        shape = tensor.shape
+        if self._is_nchw(name) and len(shape) == len(TO_NHWC):
+            shape = tuple(shape[axis] for axis in TO_NHWC)
+        self._shapes.adopt(name, shape)
+        if tensor.type.is_quantized:
+            self.choices.note(f"{name}.scale", tensor.scale, ())
+            self.choices.note(f"{name}.zero_point", tensor.zero_point, ())
+
+    def _check_given(self, name: str, tensor: Tensor) -> None:
+        self.require(not (name in self.fixed or name in self._distinct or self._omitted[name]))
+        self.require(name not in self.quantizations)
+        if name in self._ranges:
+            low, high = self._ranges[name]
+            self.require(low <= tensor.real.min() and tensor.real.max() <= high)
+
+    def integer(self, label: str, low: int, high: int) -> int:
+        return self.choices.integer(label, low, high)
+
+    def pick(self, label: str, options: Sequence[Option]) -> Option:
+        return self.choices.pick(label, options)
+
+    def flag(self, label: str) -> bool:
+        return self.choices.flag(label)
+
+    def noise(self, label: str, shape: Sequence[int]) -> Array:
+        return self.choices.noise(label, shape)
+
+    def takes(self, name: str) -> bool:
+        return name in self.args
+
+    def members(self, name: str) -> list[str]:
+        return [member for member, arg in self.args.items() if arg.name == name]
+
+    def size(self, dimension: str, least: int = 1, multiple: int = 1, most: int = 2**31) -> int:
+        return self._shapes.size(dimension, least, multiple, most)
+
+    def shape(self, name: str) -> Shape:
+        return self._shapes.of(name)
+
+    def number(self, name: str) -> Any:
+        return self.tensor(name).data.item() if name in self.args else self._defaults.get(name)
+
+    def set_size(self, dimension: str, size: int) -> None:
+        self._shapes.set_size(dimension, size)
+
+    def set_shape(self, name: str, shape: Sequence[int]) -> None:
+        self._shapes.set(name, shape)
+
+    def set(self, name: str, values: Any) -> None:
+        self.fixed[name] = np.asarray(values)
+        self._omitted.setdefault(name, False)
+        self._shapes.set(name, self.fixed[name].shape)
+
+    def set_quantization(self, name: str, scale: float, zero_point: int = 0) -> None:
+        self.quantizations[name] = numbers.float32(scale), zero_point
+
+    def between(self, name: str, low: float, high: float) -> None:
+        self._ranges[name] = low, high
+
+    def distinct(self, name: str) -> None:
+        self._distinct.add(name)
+
+    def omit(self, name: str, omitted: bool = True) -> None:
+        self._omitted[name] = omitted
+
+    def set_outputs(self, count: int) -> None:
+        self.output_count = count
+
+    def ignore(self, output: str) -> None:
+        self.ignored.add(output)
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise Discard("its arguments do not go together")
+
+    def tensor(self, name: str) -> Tensor:
+        """In the call's own layout. An omitted one has no elements."""
+        if name not in self._tensors:
+            self._tensors[name] = self._draw(name, self.args[name])
+        return self._tensors[name]
+
+    def type_of(self, name: str, arg: Arg) -> OperandType:
+        allowed = arg.allowed(self.type)
+        return allowed[0] if len(allowed) == 1 else self.choices.pick(f"{name}.type", allowed)
+
+    def required_quantization(self, name: str, arg: Arg, type: OperandType) -> Quantization | None:
+        """What the hint or the declaration demands."""
+        if name in self.quantizations and (type.is_quantized or type is I32):
+            return self.quantizations[name]
+        rule = arg.quantization
+        # The first operand of a repeated argument sets the rule for the others.
+        if rule is None or name == f"{getattr(rule, 'of', '')}_0":
+            return None
+        needed = rule.needed(type, self._arguments)
+        return needed and (numbers.float32(needed[0]), needed[1])
+
+    def shared_quantization(self, type: OperandType) -> Quantization | None:
+        """That of the call's first tensor of this type, in the calls that have only one."""
+        first = next((t for t in self._tensors.values() if t.type is type and t.scale), None)
+        if first is None or self.choices.flag("separate_scales", 0.7):
+            return None
+        return first.scale, first.zero_point
+
+    def real(self, name: str) -> Array:
+        """The numbers meant, even by a bias."""
+        tensor, rule = self.tensor(name), self.args[name].quantization
+        if not (isinstance(rule, BiasOf) and tensor.type is I32):
+            return tensor.real
+        weights = self.tensor(rule.weights).operand
+        scales = np.array(weights.channel_scales or weights.scale) * self.tensor(rule.input).scale
+        real: Array = tensor.data * scales
+        return real
+
+    def _is_nchw(self, name: str) -> bool:
+        return self.args[name].layout and bool(self.number("nchw"))
+
+    def _draw(self, name: str, arg: Arg) -> Tensor:
+        type = self.type_of(name, arg)
+        if name not in self._omitted and arg.omittable:
+            self._omitted[name] = not self.choices.flag(f"{name}.given", 0.7)
+        if self._omitted.get(name):
+            shape: Shape = (0,) if type.is_tensor else ()
+            omitted = Operand(name, type, shape, Role.OMITTED, scale=float(type.is_quantized))
+            return Tensor(omitted, np.empty(0, type.dtype))
+        shape = (1,) if arg.scalar and type.is_tensor else self.shape(name)
+        self.require(0 < math.prod(shape) <= MOST_ELEMENTS)
+        operand = self._quantized(name, arg, Operand(name, type, shape, Role.CONSTANT))
+        data = np.asarray(self._values(name, arg, operand))
+        if self._relaxed and type is F32:
+            data = data.astype(np.float16)  # A driver may do so first, and must lose nothing.
+        data = data.astype(type.dtype).reshape(shape)
+        if self._is_nchw(name):
+            data = data.transpose(TO_NCHW)
+            operand = replace(operand, shape=data.shape)
+        return Tensor(operand, data)
+
+    def _quantized(self, name: str, arg: Arg, operand: Operand) -> Operand:
+        type, choices = operand.type, self.choices
+        if type is Q8_PER_CHANNEL:
+            axis = arg.channel_axis
+            if axis is None:
+                axis = choices.integer(f"{name}.channel_axis", 0, len(operand.shape) - 1)
+            scale, _ = numbers.any_quantization(choices, name, type)
+            eighths = numbers.integers(self.noise(f"{name}.scales", [operand.shape[axis]]), (3, 12))
+            scales = tuple((eighths * scale / 8).astype(np.float32).tolist())
+            return replace(operand, channel_scales=scales, channel_axis=axis)
+        found = self.required_quantization(name, arg, type)
+        if found is None and type.is_quantized:
+            span = self._ranges.get(name)
+            if name in self.fixed:
+                span = float(self.fixed[name].min()), float(self.fixed[name].max())
+            if span:
+                found = numbers.fitted(choices, name, type, span, least_scale=2**-20)
+            else:
+                found = self.shared_quantization(type)
+        if found is None and type.is_quantized:
+            found = numbers.any_quantization(choices, name, type)
+        return replace(operand, scale=found[0], zero_point=found[1]) if found else operand
+
+    def _values(self, name: str, arg: Arg, operand: Operand) -> Any:
+        """As they are stored."""
+        type, span = operand.type, self._ranges.get(name)
+        if name in self.fixed:
+            values = self.fixed[name]
+            return quantize(values.astype(np.float32), operand) if type.is_quantized else values
+        if arg.scalar:
+            return self._parameter(name, arg, type, span)
+        if arg.values is not None and not (type.is_float or type.is_quantized):
+            return [self._parameter(f"{name}.{i}", arg, type, span) for i in range(operand.size)]
+        noise = self.noise(name, operand.shape)
+        if type.dtype == "bool":
+            return noise < self.choices.pick(f"{name}.true_share", (0.5, 0.1, 0.9), (2, 1, 1))
+        if name in self._distinct:
+            return numbers.all_different(noise, type, span)
+        if span is None and isinstance(arg.values, Between):
+            span = _usual(arg.values, is_float=True)
+        if type.is_quantized:
+            return numbers.integers(noise, self._stored_range(operand, span))
+        if isinstance(arg.quantization, BiasOf) and type is I32:
+            span = span or self.pick(f"{name}.steps", _BIAS_RANGES)
+        span = span or numbers.any_range(self.choices, name, type)
+        if type.is_float:
+            return numbers.reals(self.choices, noise, span)
+        return numbers.integers(noise, span)
+
+    def _stored_range(self, operand: Operand, span: Range | None) -> Range:
+        low, high = operand.type.limits or (0, 1)
+        if "ASYMM" not in operand.type:
+            low = -high
+        if span:
+            least, most = (bound / operand.scale + operand.zero_point for bound in span)
+        elif self.choices.flag("full_range", 0.85):
+            return low, high
+        else:
+            least, most = operand.zero_point - 4, operand.zero_point + 4
+        return max(low, least), min(high, most)
+
+    def _parameter(self, key: str, arg: Arg, type: OperandType, span: Range | None) -> float:
+        domain = arg.values
+        if type.dtype == "bool":
+            return self.flag(key)
+        if isinstance(domain, OneOf):
+            return self.pick(key, list(domain.names))
+        if isinstance(domain, Axis):
+            of = domain.of if domain.of in self.args else f"{domain.of}_0"
+            rank = len(self.shape(of)) + domain.added
+            return self.integer(key, -rank if domain.negative else 0, rank - 1)
+        low, high = span or _usual(domain or Between(), type.is_float)
+        if type.is_float:
+            return numbers.real_number(self.choices, key, low, high)
+        return self.integer(key, math.ceil(low), math.floor(high))
+
+
+def _usual(domain: Between, is_float: bool) -> Range:
+    """A modest part of the allowed values."""
+    low = domain.low + domain.above * (0.1 if is_float else 1)
+    if low == -math.inf:
+        low = min(domain.high, 2) - 4
+    return low, domain.high if domain.high - low <= 256 else max(low, 0) + 3

@@ -1,0 +1,87 @@
+"""How far a driver may be off in a random case, and how far rounding may move a fair one.
+
+`docs/fuzzing.md` gives the rule.
+"""
+
+import math
+import zlib
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from nncts.compare.outputs import rule_for
+from nncts.compare.tolerances import PRESETS, Preset, Rule
+from nncts.fuzz.choices import noise_at
+from nncts.graph.case import Case
+from nncts.graph.model import Array
+from nncts.graph.types import OperandType
+from nncts.ops.tensor import Tensor
+
+_FREE_TERMS = 16
+"""Sums up to this length get the default tolerance."""
+_USED_BY_SOUND_DRIVERS = 0.25
+"""Of a float tolerance."""
+
+
+def allowance(type: OperandType, terms: int, inherited: float) -> float:
+    """A result's tolerance as a multiple of the default. `inherited` is its inputs' largest."""
+    own = max(math.sqrt(terms / _FREE_TERMS), 1) if type.is_float else 1
+    return own + inherited + bool(inherited)
+
+
+def rules_for(case: Case, allowances: Sequence[float], rules: Sequence[Rule]) -> tuple[Rule, ...]:
+    """The run's rules, widened for the case's outputs. Those of one type share the widest."""
+    widened: dict[str, Rule] = {}
+    for index in sorted(range(len(allowances)), key=allowances.__getitem__):
+        output, factor = case.expected[index], allowances[index]
+        if factor > 1 and (output.type.is_float or output.type.is_quantized):
+            rule = rule_for(case, output, rules)
+            reason = f"{rule.reason or 'configured'}, times {factor:.2g} for sums and depth"
+            scaled = Rule(rule.atol * factor, rule.rtol * factor, reason=reason)
+            widened[output.type.label] = replace(scaled, type=output.type.label)
+    return tuple(widened.values())
+
+
+@cache
+def _default(type: OperandType, half: bool) -> Rule:
+    return next(rule for rule in PRESETS[Preset.DEFAULT] if rule.fits("", (), type.label, half))
+
+
+def _signs(label: str, shape: Sequence[int], side: int) -> Array:
+    upward = noise_at(zlib.crc32(label.encode()), shape) < 0.5
+    return np.where(upward, 1.0 - 2 * side, 2 * side - 1.0)
+
+
+def nudged(data: Array, label: str, side: int, half: bool) -> Array:
+    """Floats, each moved up or down by about one unit in its last place."""
+    unit = 2**-10.5 if half or data.dtype == np.float16 else 2**-23.5
+    moved: Array = data * (1 + _signs(label, data.shape, side) * unit)
+    return moved.astype(data.dtype)
+
+
+def strayed(tensor: Tensor, versions: Sequence[Array], label: str, half: bool) -> tuple[Array, ...]:
+    """Two versions of a result, with the error of a sound driver added to each."""
+    type = tensor.type
+    if not (type.is_float or type.is_quantized):
+        return ()
+    rule = _default(type, half)
+    strays = []
+    for side, data in enumerate(versions or (tensor.data, tensor.data)):
+        signs = _signs(label, data.shape, side)
+        if type.limits:
+            moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
+        else:
+            moved = data + signs * (rule.atol + rule.rtol * np.abs(data)) * _USED_BY_SOUND_DRIVERS
+        strays.append(moved.astype(type.dtype))
+    return tuple(strays)
+
+
+def is_stable(tensor: Tensor, version: Array, allowance: float, half: bool) -> bool:
+    """Whether another version of a result is near enough to leave room for its own rounding."""
+    if version.shape != tensor.shape:
+        return False
+    rule, values = _default(tensor.type, half), tensor.data.astype(np.float64)
+    room = allowance - (1 if tensor.type.is_quantized else _USED_BY_SOUND_DRIVERS)
+    return bool((np.abs(version - values) <= (rule.atol + rule.rtol * np.abs(values)) * room).all())
