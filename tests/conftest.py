@@ -29,10 +29,25 @@ def shared():
     return folder
 
 
+def import_runtime(module):
+    """A missing runtime skips the test, except in CI."""
+    load = import_module if os.environ.get("CI") else pytest.importorskip
+    return load(module)
+
+
 @pytest.fixture(scope="session")
 def litert():
-    load = import_module if os.environ.get("CI") else pytest.importorskip
-    return load("ai_edge_litert")
+    return import_runtime("ai_edge_litert")
+
+
+@pytest.fixture(scope="session")
+def onnxruntime():
+    return import_runtime("onnxruntime")
+
+
+@pytest.fixture(scope="session")
+def openvino():
+    return import_runtime("openvino")
 
 
 class Finished:

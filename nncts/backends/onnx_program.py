@@ -29,7 +29,7 @@ class OnnxBackend(Backend[OnnxProgram]):
         return OnnxProgram(model, converted)
 
     def while_loading(self, refusal: Exception) -> Exception:
-        """A runtime checks a model before any provider or device sees it, which earns those nothing."""
+        """A check made before the provider or device sees the model earns that one nothing."""
         if isinstance(refusal, Rejected) and not self.on_cpu:
             return Unsupported("the runtime refuses the model before the device sees it")
         return refusal

@@ -19,13 +19,17 @@ _LRN_LIMIT = re.compile(r"LRN.* (alpha|beta)_ > 0")
 _FAILURE = re.compile(r"alloc|overflow|memory|EP_FAIL|ENGINE_ERROR|terminate flag", re.IGNORECASE)
 # Our nodes have no names. One that has was made by an optimizer, which is then at fault.
 _INFERENCE = re.compile(
-    r"(Node \(\) Op \(\w+\)|Node: Output:\w+) \[(ShapeInferenceError\]|TypeInferenceError\] Invalid)"
+    r"(Node \(\) Op \(\w+\)|Node: Output:\w+) "
+    r"\[(ShapeInferenceError\]|TypeInferenceError\] (Invalid|Attribute perm))"
 )
 _KERNEL_CHECK = re.compile(
     r"INVALID_ARGUMENT : Non-zero status"
     r"|(Non-zero status|Exception during initialization).*"
-    r"(is not equal to|must (be|have)|should be|cannot be reshaped|to broadcast|roi_pool.* was false)"
+    r"(is not equal to|must (be|have|not)|should be|cannot be reshaped"
+    r"|to broadcast|is negative|roi_pool.* was false)"
 )
+# Names of nodes would keep failures of one cause from being grouped.
+_NOISE = re.compile(r"\[ONNXRuntimeError\] : \d+ : |Node \(\w*\) |Name:'\w*' Status Message: ")
 
 
 def classify(message: str) -> Exception:
@@ -33,11 +37,9 @@ def classify(message: str) -> Exception:
     message = " ".join(message.split())
     if reason := _lack_of_support(message):
         return Unsupported(reason)
-    if not _FAILURE.search(message) and (
-        _INFERENCE.search(message) or _KERNEL_CHECK.search(message)
-    ):
-        return Rejected(message)
-    return DriverError(message)
+    invalid = _INFERENCE.search(message) or _KERNEL_CHECK.search(message)
+    kind = Rejected if invalid and not _FAILURE.search(message) else DriverError
+    return kind(_NOISE.sub("", message))
 
 
 def _lack_of_support(message: str) -> str:

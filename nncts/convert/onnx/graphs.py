@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts import __version__
@@ -16,7 +16,7 @@ from nncts.convert.onnx.schema import IR_VERSION, OPSET, proto
 from nncts.convert.onnx.table import ENTRIES, ON_CONSTANTS, write_call
 from nncts.convert.onnx.value import Value, declared_shape
 from nncts.errors import Unsupported
-from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand
+from nncts.graph.model import MAX_NESTING, Array, Graph, Model
 from nncts.graph.quantization import quantization_fault
 from nncts.graph.types import Role
 
@@ -63,45 +63,49 @@ def _write_graph(
     """Write the graph's operations, reading these inputs, and give its outputs."""
     if depth > MAX_NESTING:
         raise Unsupported(f"nests subgraphs more than {MAX_NESTING} deep")
-    values: list[Any] = [_initial(g, operand, depth) for operand in graph.operands]
+    for operand in graph.operands:
+        given = operand.role is not Role.OMITTED
+        if operand.type.is_quantized and given and quantization_fault(operand):
+            raise Unsupported("cannot express invalid quantization parameters")
+    scope = _Scope(g, depth, {})
     operands = sources(graph, None)
     for index, value in zip(graph.inputs, inputs, strict=True):
-        operand = graph.operands[index]
-        values[index] = None if value is None else replace(value, operand=operand)
-        operands[index] = None if value is None else Source(index, operand, value.data)
+        operands[index] = None
+        if value is not None:
+            scope.values[index] = replace(value, operand=graph.operands[index])
+            operands[index] = Source(index, graph.operands[index], value.data)
 
     for operation, call in zip(graph.operations, calls(graph, operands), strict=True):
-        results = _write(g, call, values)
+        results = _write(scope, call)
         if not (operation.helper or any(result.varies for result in results)):
             g.note(ON_CONSTANTS)
-        for output, result in zip(call.outputs, results, strict=True):
-            values[output.index] = result
-    return [_read(values, index) for index in graph.outputs]
+        scope.values.update(zip(operation.outputs, results, strict=True))
+    if not all(index in scope.values for index in graph.outputs):
+        raise Unsupported("cannot express an output that no operation writes")
+    return [scope.values[index] for index in graph.outputs]
 
 
-def _initial(g: Builder, operand: Operand, depth: int) -> Value | control_flow.Subgraph | None:
-    if operand.role is Role.OMITTED:
-        return None
-    if operand.role is Role.SUBGRAPH:
-        graph = g.progress.model.referenced[operand.subgraph]
-        return control_flow.Subgraph(graph, partial(_write_graph, depth=depth + 1))
-    if operand.type.is_quantized and quantization_fault(operand):
-        raise Unsupported("cannot express invalid quantization parameters")
-    data = operand.value
-    if data is None:
-        return None
-    value = g.constant(data, operand.type.dtype)
-    value.operand = operand
-    return value
+class _Scope(Struct, frozen=True):
+    """One use of a graph."""
+
+    builder: Builder
+    depth: int
+    values: dict[int, Value]
+
+    def read(self, source: Source) -> Value | control_flow.Subgraph:
+        operand = source.operand
+        if operand.role is Role.SUBGRAPH:
+            graph = self.builder.progress.model.referenced[operand.subgraph]
+            return control_flow.Subgraph(graph, partial(_write_graph, depth=self.depth + 1))
+        if source.index not in self.values:
+            if source.data is None:
+                raise Unsupported("cannot express an operand that has no value")
+            self.values[source.index] = self.builder.constant(source.data, operand.type.dtype)
+            self.values[source.index].operand = operand
+        return self.values[source.index]
 
 
-def _read(values: Sequence[Any], index: int) -> Any:
-    if values[index] is None:
-        raise Unsupported("cannot express an operand that has no value")
-    return values[index]
-
-
-def _write(g: Builder, call: Call, values: Sequence[Any]) -> list[Value]:
+def _write(scope: _Scope, call: Call) -> list[Value]:
     entry = _ENTRIES.get(call.name)
     if entry is None:
         raise Unsupported(f"{call.name} has no conversion to ONNX")
@@ -110,11 +114,11 @@ def _write(g: Builder, call: Call, values: Sequence[Any]) -> list[Value]:
     arguments = dict(call.arguments)
     for name, given in call.arguments.items():
         if isinstance(given, Source):
-            arguments[name] = _read(values, given.index)
+            arguments[name] = scope.read(given)
         elif isinstance(given, list):
-            arguments[name] = [each and _read(values, each.index) for each in given]
+            arguments[name] = [each and scope.read(each) for each in given]
     try:
-        return write_call(g, entry, call, arguments)
+        return write_call(scope.builder, entry, call, arguments)
     except (ArithmeticError, LookupError, ValueError):
         if not breaks_its_declaration(call):
             raise

@@ -129,6 +129,8 @@ def one_hot(
     axis: int,
     outputs: list[Operand],
 ) -> Value:
+    if depth == 0:
+        raise Unsupported("has a depth of 0")
     # ONNX would count a negative index from the end; at the depth, it turns nothing on.
     negative = g.op("Less", indices, 0, dtype="bool")
     places = g.where(negative, g.literal(depth), g.cast(indices, "int64"))

@@ -47,16 +47,6 @@ def instance_normalization(
     return g.op("InstanceNormalization", input, scale, offset, epsilon=epsilon)
 
 
-def standardize(g: Builder, value: Value, axes: list[int], epsilon: float) -> Value:
-    deviations = g.op("Sub", value, g.op("ReduceMean", value, axes))
-    variance = g.op("ReduceMean", g.op("Mul", deviations, deviations), axes)
-    return _by_spread(g, deviations, variance, epsilon)
-
-
-def _by_spread(g: Builder, deviations: Value, variance: Value, epsilon: float) -> Value:
-    return g.op("Div", deviations, g.op("Sqrt", g.op("Add", variance, epsilon)))
-
-
 def fused_batch_norm(
     g: Builder,
     input: Value,
@@ -71,10 +61,10 @@ def fused_batch_norm(
 ) -> Value:
     if data_format.dtype != "int32" and bytes(data_format.parameters) != b"NHWC":
         raise Unsupported("is not in NHWC")
+    deviations = g.op("Sub", input, g.op("ReduceMean", input, [0, 1, 2]) if is_training else mean)
     if is_training:
-        standard = standardize(g, input, [0, 1, 2], epsilon)
-    else:
-        standard = _by_spread(g, g.op("Sub", input, mean), variance, epsilon)
+        variance = g.op("ReduceMean", g.op("Mul", deviations, deviations), [0, 1, 2])
+    standard = g.op("Div", deviations, g.op("Sqrt", g.op("Add", variance, epsilon)))
     return g.op("Add", g.op("Mul", standard, scale), offset)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from nncts.convert.onnx.builder import Builder
 from nncts.convert.onnx.entry import Entry
-from nncts.convert.onnx.normalization import standardize
 from nncts.convert.onnx.numbers import activate
 from nncts.convert.onnx.value import Value
 from nncts.errors import InvalidModel, Unsupported
@@ -17,7 +16,7 @@ from nncts.graph.model import Operand
 from nncts.ops.kernels.lstm_cell import read_cell
 
 _SQUASHES = {4: "Tanh", 6: "Sigmoid"}
-_NORM_EPSILON = 1e-8
+_EPSILON = 1e-8
 
 Named = Mapping[str, Any]
 Step = Callable[[Builder, Named, str, Sequence[Value], Sequence[Value]], list[Value]]
@@ -72,9 +71,9 @@ def _lstm_step(
         total = _weigh(g, [output, *inputs], weights)
         if gate.peephole_weights is not None:
             total = g.op("Add", total, g.op("Mul", gate.peephole_weights, memory))
-        if gate.norm_weights is not None:
-            total = g.op("Mul", standardize(g, total, [1], _NORM_EPSILON), gate.norm_weights)
-        return g.op("Add", total, gate.bias)
+        if gate.norm_weights is None:
+            return g.op("Add", total, gate.bias)
+        return g.op("LayerNormalization", total, gate.norm_weights, gate.bias, epsilon=_EPSILON)
 
     keep = g.op("Sigmoid", level("forget"))
     if "input" in cell.gates:

@@ -25,7 +25,7 @@ def search(kind: str, g: Builder, input: Value, axis: int, **_: Any) -> Value:
 
 
 def top_k(g: Builder, input: Value, k: int, **_: Any) -> list[Value]:
-    """Of equal values, ONNX puts the first one first and NNAPI the last, so it sees them reversed."""
+    """Of equal values ONNX prefers the first and NNAPI the last, so the rows are reversed."""
     values, places = g.ops("TopK", [flip(g, input, -1), [k]], ["", "int64"])
     last = g.op("Sub", g.shape_of(input, start=-1), 1)
     return [values, g.cast(g.op("Sub", last, places), "int32")]

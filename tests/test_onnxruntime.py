@@ -1,0 +1,150 @@
+"""Real runs on ONNX Runtime: how much passes, what is found, and what never counts as a pass."""
+
+import re
+from collections import Counter
+
+import pytest
+from conftest import ROOT
+
+from nncts.backends.onnxruntime_refusals import classify
+from nncts.errors import DriverError, Rejected, Unsupported
+
+pytestmark = pytest.mark.usefixtures("onnxruntime")
+
+SPECS = ROOT / "specs"
+CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D")
+
+
+@pytest.fixture
+def run_ort(cli):
+    def run(path, *options, more=()):
+        settings = [word for option in options for word in ("--backend-option", option)]
+        return cli("run", path, "--backend", "onnxruntime", "--jobs", 1, *settings, *more)
+
+    return run
+
+
+def failures(run, of_invalid_models=False):
+    return Counter(
+        (result["case"]["operations"][0], result["observed"]["outcome"])
+        for result in run.results
+        if result["observed"]["outcome"] not in ("pass", "unsupported")
+        and result["case"].get("expect_failure", False) == of_invalid_models
+    )
+
+
+def test_android_suite_passes_but_for_the_findings(run_ort, shared):
+    run = run_ort(shared / "corpus/aosp")
+    assert run.outcomes.count("pass") >= 9000
+    assert failures(run) == {("MAX_POOL_2D", "error"): 6, ("DIV", "error"): 1}
+    assert failures(run, of_invalid_models=True) == {("CONCATENATION", "mismatch"): 1}
+    reasons = {seen["message"] for seen in run.observed if seen["outcome"] == "unsupported"}
+    assert len(reasons) < 25
+    assert not [reason for reason in reasons if re.search(r"0x|\bt\d|\[\d", reason)]
+
+
+def test_bundled_suite_passes_without_optimizations(run_ort):
+    run = run_ort(SPECS, "optimization=none")
+    assert run.outcomes.count("pass") >= 3800
+    assert failures(run) == {}
+    # An invalid model is rejected, unsupported or valid ONNX; the converter never trips over it.
+    assert {outcome for _, outcome in failures(run, of_invalid_models=True)} == {"mismatch"}
+
+
+def test_signed_max_pooling_passes_where_int8_is_allowed(run_ort):
+    more = ["--op", "MAX_POOL_2D", "--variation", "quant8_signed"]
+    assert set(run_ort(SPECS, "session.qdqisint8allowed=1", more=more).outcomes) == {"pass"}
+
+
+def test_default_options_fail_only_as_the_findings_say(run_ort):
+    operations = ",".join([*CONVOLUTIONS, "MAX_POOL_2D"])
+    found = failures(run_ort(SPECS, more=["--op", operations]))
+    assert found.pop(("MAX_POOL_2D", "error")) == 3
+    # Only some processors saturate.
+    assert set(found) <= {(name, "mismatch") for name in CONVOLUTIONS}
+
+
+@pytest.mark.parametrize("mode", ["unknown-shapes", "signed", "twice"])
+def test_modes(run_ort, mode):
+    more = ["--mode", mode, "--op", "AVERAGE_POOL_2D,SPLIT,MEAN,WHILE,LSTM"]
+    run = run_ort(SPECS, more=more)
+    assert set(run.outcomes) == {"pass"}
+
+
+def test_rewrites_are_recorded(run_ort):
+    run = run_ort(SPECS / "convolution", more=["-k", "conv_2d_3x3_on_rgb_quant8"])
+    recorded = {rewrite for seen in run.observed for rewrite in seen["rewrites"]}
+    assert recorded >= {"NHWC transposed to NCHW", "filter transposed", "quantized as QDQ"}
+
+
+def test_an_endless_loop_is_stopped(run_ort):
+    run = run_ort(SPECS, more=["--case", "loop_timeout"])
+    assert run.outcomes == ["pass"]
+
+
+def test_lack_of_support_never_passes_an_expected_failure(run_ort, write):
+    spec = write(
+        "valid.mod.py",
+        """
+        x = Input("x", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+        y = Output("y", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+        Model().Operation("LOCAL_RESPONSE_NORMALIZATION", x, 1, 1.0, 0.0, 0.5).To(y)
+        Example({x: [1, 2], y: [1, 2]}).ExpectFailure().DisableLifeTimeVariation()
+        """,
+    )
+    (seen,) = run_ort(spec).observed
+    assert seen["outcome"] == "unsupported"
+    assert seen["message"] == "ONNX Runtime's LRN needs a positive alpha"
+
+
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [
+        ("provider=CPUExecutonProvider", 'did you mean "CPUExecutionProvider"?'),
+        ("provider=NoSuchThing", 'no execution provider named "NoSuchThing"'),
+        ("optimization=basik", 'did you mean "basic"?'),
+        ("threads=many", '"threads" is "many"'),
+        ("session.disable_cpu_ep_fallback=0", "cannot be set"),
+    ],
+)
+def test_a_wrong_option_is_one_error(run_ort, three_cases, option, words):
+    run = run_ort(three_cases, option)
+    assert run.exit_code == 2
+    assert run.output.count(words) == 1
+    assert "Traceback" not in run.output
+
+
+@pytest.fixture
+def idle_provider(onnxruntime):
+    """A provider that claims no node."""
+    if "AzureExecutionProvider" not in onnxruntime.get_available_providers():
+        pytest.skip("this build has no AzureExecutionProvider")
+    return "provider=AzureExecutionProvider"
+
+
+def test_fallback_to_the_cpu_is_unsupported(run_ort, three_cases, idle_provider):
+    run = run_ort(three_cases, idle_provider)
+    assert run.outcomes == ["unsupported"] * 3
+    assert {seen["message"] for seen in run.observed} == {"the provider left a node on the CPU"}
+
+
+def test_a_provider_that_claims_nothing_earns_nothing(run_ort, idle_provider):
+    """Not by constant folding, by a removed node, or by the runtime's own check of a model."""
+    operations = "ADD,CAST,RESHAPE,RANK,FILL,DENSIFY,TRANSPOSE,IF,WHILE,RANGE_EX,SHAPE_EX"
+    run = run_ort(SPECS, idle_provider, more=["--op", operations])
+    assert set(run.outcomes) == {"unsupported"}
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("FAIL : Node () Op (Add) [ShapeInferenceError] Incompatible dimensions", Rejected),
+        ("FAIL : Node (t9_q) Op (Add) [ShapeInferenceError] Incompatible dimensions", DriverError),
+        ("INVALID_ARGUMENT : Non-zero status code: only 4-D input is supported", Unsupported),
+        ("INVALID_ARGUMENT : Non-zero status code: failed to allocate", DriverError),
+        ("EP_FAIL : Non-zero status code: the device must be reset", DriverError),
+        ("something new", DriverError),
+    ],
+)
+def test_in_doubt_a_refusal_is_no_rejection(message, kind):
+    assert type(classify(message)) is kind
