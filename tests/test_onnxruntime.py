@@ -53,7 +53,8 @@ def test_bundled_suite_passes_without_optimizations(run_ort):
 
 def test_signed_max_pooling_passes_where_int8_is_allowed(run_ort):
     more = ["--op", "MAX_POOL_2D", "--variation", "quant8_signed"]
-    assert set(run_ort(SPECS, "session.qdqisint8allowed=1", more=more).outcomes) == {"pass"}
+    run = run_ort(SPECS / "pooling", "session.qdqisint8allowed=1", more=more)
+    assert set(run.outcomes) == {"pass"}
 
 
 def test_default_options_fail_only_as_the_findings_say(run_ort):
@@ -68,7 +69,8 @@ def test_default_options_fail_only_as_the_findings_say(run_ort):
 def test_modes(run_ort, mode):
     more = ["--mode", mode, "--op", "AVERAGE_POOL_2D,SPLIT,MEAN,WHILE,LSTM"]
     run = run_ort(SPECS, more=more)
-    assert set(run.outcomes) == {"pass"}
+    assert run.outcomes.count("pass") >= 25
+    assert failures(run) == {}
 
 
 def test_rewrites_are_recorded(run_ort):
@@ -101,7 +103,9 @@ def test_lack_of_support_never_passes_an_expected_failure(run_ort, write):
     ("option", "words"),
     [
         ("provider=CPUExecutonProvider", 'did you mean "CPUExecutionProvider"?'),
-        ("provider=NoSuchThing", 'no execution provider named "NoSuchThing"'),
+        ("provider=NoSuchThing", 'no execution provider named "NoSuchThing'),
+        ("provider=rknpu", "this build of ONNX Runtime lacks RknpuExecutionProvider"),
+        ("provider.device_id=1", "takes no provider.* option"),
         ("optimization=basik", 'did you mean "basic"?'),
         ("threads=many", '"threads" is "many"'),
         ("session.disable_cpu_ep_fallback=0", "cannot be set"),

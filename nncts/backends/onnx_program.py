@@ -1,5 +1,7 @@
 """What the backends that run ONNX models share."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from nncts.backends.base import Backend, Inputs
@@ -35,6 +37,9 @@ class OnnxBackend(Backend[OnnxProgram]):
         return refusal
 
 
-def not_found(kind: str, name: str, choices: list[str]) -> BackendUnavailable:
-    hint = f"{did_you_mean(name, choices)} there are: {', '.join(choices)}".strip()
+def not_found(
+    kind: str, name: str, choices: Sequence[str], known: Sequence[str] = ()
+) -> BackendUnavailable:
+    """`known` are further names that the user may have meant."""
+    hint = did_you_mean(name, [*choices, *known]) or f"there are: {', '.join(choices)}"
     return BackendUnavailable(f'no {kind} named "{name}" is available', hint)

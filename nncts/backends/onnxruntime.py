@@ -54,6 +54,8 @@ class OnnxRuntime(OnnxBackend):
             for key, value in options.items()
             if key.startswith("provider.")
         }
+        if self.on_cpu and self._provider_options:
+            raise BackendUnavailable(f"{CPU} takes no provider.* option", 'set "provider" too')
         self._settings = _session_options(options, self.on_cpu)
         self._check_provider_starts()
 
@@ -99,10 +101,15 @@ class OnnxRuntime(OnnxBackend):
 
 def _find_provider(name: str) -> str:
     available: list[str] = ort.get_available_providers()
-    for provider in available:
-        if name.lower() in (provider.lower(), provider.removesuffix("ExecutionProvider").lower()):
-            return provider
-    raise not_found("execution provider", name, available)
+    full_name = name if name.lower().endswith("provider") else name + "ExecutionProvider"
+    known = {provider.lower(): provider for provider in [*ort.get_all_providers(), *available]}
+    provider: str | None = known.get(full_name.lower())
+    if provider is None:
+        raise not_found("execution provider", full_name, available, list(known.values()))
+    if provider not in available:
+        hint = f"install a build that has it; this one has: {', '.join(available)}"
+        raise BackendUnavailable(f"this build of ONNX Runtime lacks {provider}", hint)
+    return provider
 
 
 def _session_options(options: Mapping[str, str], may_use_cpu: bool) -> Any:

@@ -73,7 +73,7 @@ class OpenVino(OnnxBackend):
             model = self._core.read_model(program.converted.content)
         except Exception as error:
             raise self.while_loading(classify(str(error))) from None
-        config = {_PRECISION: _precision(program.model)} if self._sets_precision else {}
+        config = {_PRECISION: needed_precision(program.model)} if self._sets_precision else {}
         try:
             request = self._core.compile_model(model, self._device, config).create_infer_request()
         except Exception as error:
@@ -81,7 +81,7 @@ class OpenVino(OnnxBackend):
         return _Request(request, program)
 
 
-def _precision(model: Model) -> str:
+def needed_precision(model: Model) -> str:
     """Left to itself, a device may choose bfloat16, or float16 for a float32 model."""
     types = {operand.type for graph in model.graphs for operand in graph.operands}
     if any(type.is_quantized for type in types):
