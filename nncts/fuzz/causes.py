@@ -8,7 +8,6 @@ from nncts.fuzz.build import Fuzzed, Step, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.shrink import Attempt, Failure, Shrinker, with_other_values
-from nncts.ops.registry import lookup
 from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import Symptom, family, type_class
@@ -24,19 +23,19 @@ def _site(step: Step) -> Site:
 
 
 def _features(steps: Sequence[Step]) -> set[str]:
-    """The kinds of integer and boolean arguments that are in use, such as "dilation" or "nchw"."""
+    """The kinds of options that are in use, such as "dilation" or "nchw"."""
     return {
-        arg.name.partition("_")[0]
+        value if isinstance(value, str) else key.partition("_")[0]
         for step in steps
-        for form in lookup(step.op).forms
-        for arg in [*form.variants()][-1]
-        if isinstance(value := step.choices.get(arg.name), int)
-        and value != step.simplest_first[arg.name][0]
+        for key, value in step.choices.items()
+        if "." not in key and type(value) in (bool, int, str)
+        if value != step.simplest_first[key][0]
     }
 
 
 class Cause(Struct, eq=False):
-    minimal: Failure
+    versions: list[Failure]
+    """One of its failures, ever smaller."""
     members: list[Result]
     group: int
     """That of the reports, for its first member."""
@@ -45,17 +44,22 @@ class Cause(Struct, eq=False):
     features: set[str]
 
     @classmethod
-    def of(cls, minimal: Failure, group: int) -> "Cause":
-        steps = minimal.fuzzed.steps
-        return cls(minimal, [], group, [set(map(_site, steps))], _features(steps))
+    def of(cls, versions: list[Failure], group: int) -> "Cause":
+        steps = versions[-1].fuzzed.steps
+        return cls(versions, [], group, [set(map(_site, steps))], _features(steps))
+
+    @property
+    def minimal(self) -> Failure:
+        return self.versions[-1]
 
     def explains(self, symptom: Symptom, steps: Sequence[Step]) -> bool:
+        if symptom != self.minimal.symptom:
+            return False
+        # Graphs are too many to shrink each of those that the driver refuses in the same words.
+        if symptom.telling and len(steps) > 1:
+            return True
         sites = set(map(_site, steps))
-        return (
-            symptom == self.minimal.symptom
-            and any(place <= sites for place in self.places)
-            and self.features <= _features(steps)
-        )
+        return any(place <= sites for place in self.places) and self.features <= _features(steps)
 
 
 class Inquiry:
@@ -88,8 +92,8 @@ class Inquiry:
         known = self._known(again) or self._by_analogy(again, group)
         if known:
             return known
-        minimal = Shrinker(again, self._attempt).shrink()
-        return self._known(minimal) or self._admit(Cause.of(minimal, group))
+        versions = Shrinker(again, self._attempt).shrink()
+        return self._known(versions[-1]) or self._admit(Cause.of(versions, group))
 
     def _known(self, failure: Failure) -> Cause | None:
         symptom, steps = failure.symptom, failure.fuzzed.steps
@@ -117,7 +121,8 @@ class Inquiry:
         step, *others = failure.fuzzed.steps
         for cause in self._causes:
             model, *more = cause.minimal.fuzzed.steps
-            is_related = cause.group == group or family(model.op) == family(step.op)
+            is_sibling = family(model.op) == family(step.op) and _site(model)[1] == _site(step)[1]
+            is_related = is_sibling or model.op == step.op or cause.group == group
             fits = cause.minimal.symptom == failure.symptom and cause.features <= _features([step])
             if others or more or not (is_related and fits):
                 continue

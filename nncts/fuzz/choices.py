@@ -35,7 +35,8 @@ def noise_at(place: int, shape: Sequence[int]) -> Array:
     if not 0 < size <= MOST_ELEMENTS:
         raise Discard(f"a tensor would have {size} elements")
     start = place % NOISE_PLACES
-    return _NOISE[start : start + size].reshape(shape)
+    noise: Array = _NOISE[start : start + size].reshape(shape)
+    return noise
 
 
 class Choices:

@@ -42,12 +42,13 @@ def results(sketch: Sketch, inputs: Mapping[str, Value], half: bool) -> dict[str
     outputs = _outputs(sketch, tensors)
     model = _model(sketch.op.name, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
-    terms = sketch.terms or max(t.data.size for t in tensors) // max(computed[0].size, 1)
+    if not sketch.terms:
+        sketch.terms = max(tensor.data.size for tensor in tensors) // max(computed[0].size, 1)
     inherited = max(value.allowance for value in inputs.values())
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
         _check_usable(data)
-        allowance = tolerance.allowance(operand.type, terms, inherited)
+        allowance = tolerance.allowance(operand.type, sketch.terms, sketch.stages, inherited)
         tensor = Tensor(replace(operand, shape=data.shape), data)
         values[operand.name] = Value(tensor, allowance, ignored=operand.name in sketch.ignored)
     _check_conditioning(sketch, model, inputs, list(values.values()), half)
@@ -76,14 +77,17 @@ def _check_conditioning(
         if value.tensor.data.size and name not in sketch.fixed
     }
 
+    # Partial sums grow with their length, and so does what each addition loses.
+    units = tolerance.growth(sketch.terms)
+
     def shaken(name: str, side: int) -> Array:
         value = inputs[name]
         if value.strays:
             return value.strays[side]
         data = value.tensor.data
-        return tolerance.nudged(data, name, side, half) if name in nudged else data
+        return tolerance.nudged(data, f"{name}{side}", units, half) if name in nudged else data
 
-    sides = range(2 if inexact else bool(nudged))
+    sides = range(2 if inexact or (nudged and units > 1) else bool(nudged))
     runs = [_compute(model, [shaken(name, side) for name in inputs]) for side in sides]
     for position, output in enumerate(outputs):
         versions = [run[position] for run in runs]
@@ -95,7 +99,7 @@ def _check_conditioning(
 def _outputs(sketch: Sketch, inputs: Sequence[Tensor]) -> list[Operand]:
     variants = list(sketch.op.outputs.variants())
     args: dict[str, Arg] = {}
-    for arg in variants[sketch.integer("optional_outputs", 0, len(variants) - 1)]:
+    for arg in variants[sketch.integer("call.optional_outputs", 0, len(variants) - 1)]:
         names = [f"{arg.name}_{index}" for index in range(sketch.output_count)]
         args |= dict.fromkeys(names if arg.repeated else [arg.name], arg)
     outputs = []

@@ -13,6 +13,7 @@ from nncts.files import require_folder, write_text
 from nncts.fuzz.build import Fuzzed
 from nncts.fuzz.causes import Cause, Inquiry
 from nncts.fuzz.generate import Generator
+from nncts.fuzz.shrink import Failure
 from nncts.report.text import counted
 from nncts.results.records import Observation, Outcome, Result, Run
 from nncts.results.traits import first_line, symptom
@@ -47,12 +48,15 @@ def filed_causes(
         causes = Inquiry(generator, attempt).causes(run.results)
     with Worker(launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
         for cause in causes:
-            text = write_spec(cause.minimal.fuzzed.case, _comment(run, generator.seed, cause))
-            path = _free_path(folder, _stem(cause), text)
-            if _reproduces(cause, path.name, text, sandbox, worker):
-                require_folder(folder)
-                write_text(path, text)
-                yield cause, SpecFile(path, path.name)
+            # A driver that reads stale memory may fail the smallest version only now and then.
+            for version in cause.versions[:: -max(len(cause.versions) // 3, 1)]:
+                text = write_spec(version.fuzzed.case, _comment(run, cause, version))
+                path = _free_path(folder, _stem(version), text)
+                if _reproduces(version, path.name, text, sandbox, worker):
+                    require_folder(folder)
+                    write_text(path, text)
+                    yield cause, SpecFile(path, path.name)
+                    break
             else:
                 on_trouble(f"{cause.members[0].case.name} did not fail again as a spec of its own")
 
@@ -62,18 +66,18 @@ def _result(worker: Worker, job: Job) -> Result:
     return Result(job.spec, job.position, job.case.info, observed or Observation(Outcome.NEVER_RUN))
 
 
-def _reproduces(cause: Cause, name: str, text: str, sandbox: Sandbox, worker: Worker) -> bool:
+def _reproduces(failure: Failure, name: str, text: str, sandbox: Sandbox, worker: Worker) -> bool:
     """As `nncts run` would: from the text, and with the run's own tolerances and timeout."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         write_text(path, text)
         cases = sandbox.load(SpecFile(path, name)).cases
     results = [_result(worker, Job(name, 0, case)) for case in cases]
-    return [symptom(result) for result in results] == [cause.minimal.symptom]
+    return [symptom(result) for result in results] == [failure.symptom]
 
 
-def _stem(cause: Cause) -> str:
-    result = cause.minimal.result
+def _stem(failure: Failure) -> str:
+    result = failure.result
     words = [*result.case.operations, result.case.type, result.observed.outcome]
     return "".join(c if c.isalnum() else "_" for c in "_".join(words).lower())
 
@@ -90,8 +94,8 @@ def _free_path(folder: Path, stem: str, text: str) -> Path:
     )
 
 
-def _comment(run: Run, seed: int, cause: Cause) -> str:
-    case, observed = cause.minimal.result.case, cause.minimal.result.observed
+def _comment(run: Run, cause: Cause, failure: Failure) -> str:
+    case, observed = failure.result.case, failure.result.observed
     driver = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
     lines = [f"{' then '.join(case.operations)} on {case.type}: {first_line(observed)}"]
     for mismatch in observed.mismatches[:1]:
@@ -102,7 +106,7 @@ def _comment(run: Run, seed: int, cause: Cause) -> str:
     if others := sorted({op for place in cause.places for op, _ in place} - {*case.operations}):
         lines.append(f"Also with {', '.join(others)}.")
     lines.append(
-        f"Shrunk by nncts fuzz from {case.name} (seed {seed}), on "
+        f"Shrunk by nncts fuzz from {case.name} (seed {run.conditions.fuzz_seed}), on "
         f"{run.conditions.backend}" + (f" ({driver})." if driver else ".")
     )
     return "\n".join(textwrap.fill(line, _COMMENT_WIDTH) for line in lines)
@@ -110,4 +114,4 @@ def _comment(run: Run, seed: int, cause: Cause) -> str:
 
 def summary(cause: Cause, shown_path: str) -> str:
     failures = counted(len(cause.members), "failure")
-    return f"wrote {shown_path} ({failures}): {first_line(cause.minimal.result.observed)}"
+    return f"wrote {shown_path}, for {failures}"

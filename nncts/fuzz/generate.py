@@ -8,7 +8,7 @@ from nncts.backends.plugins import load_plugins
 from nncts.errors import UnknownOperation, UsageError
 from nncts.fuzz.build import Builder, Fuzzed, Link, Step, link_key
 from nncts.fuzz.choices import Choices, Discard, IllConditioned
-from nncts.fuzz.numbers import CALM
+from nncts.fuzz.numbers import CALM_RANGES
 from nncts.graph.types import OperandType, Role
 from nncts.ops.declaration import Arg, Op
 from nncts.ops.registry import lookup, operations
@@ -106,18 +106,18 @@ def _start(builder: Builder, op: Op, random: Random) -> None:
             except Discard as discard:
                 reason = str(discard)
     raise UsageError(
-        f"{op.name} cannot be fuzzed: none of {_TRIES:,} random calls was usable; the last: {reason}",
+        f"{op.name} cannot be fuzzed: {_TRIES:,} random calls were unusable; the last: {reason}",
         "give its declaration a hint, as docs/fuzzing.md describes",
     )
 
 
 def _add(builder: Builder, step: Step, random: Random) -> None:
+    """With smaller numbers, the shapes and arguments of an ill-conditioned call may be fair."""
     choices = Choices(step.choices, random)
-    try:
-        builder.add(step, choices)
-    except IllConditioned:
-        # With smaller numbers, the same shapes and arguments may make a fair case.
-        calmer = {key: CALM for key in choices.made if key.endswith(".range")}
-        if all(choices.made[key] == CALM for key in calmer):
-            raise
-        builder.add(step, Choices(choices.made | calmer, random))
+    for calm in CALM_RANGES:
+        try:
+            return builder.add(step, choices)
+        except IllConditioned:
+            calmer = {key: calm for key in choices.made if key.endswith(".range")}
+            choices = Choices(choices.made | calmer, random)
+    return builder.add(step, choices)

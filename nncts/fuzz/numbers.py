@@ -12,11 +12,20 @@ from nncts.graph.types import OperandType
 Range = tuple[float, float]
 Quantization = tuple[float, int]
 
-CALM: Range = (-1, 1)
-_FLOAT_RANGES = {(-4, 4): 6, CALM: 6, (-10, 10): 4, (0, 8): 1, (-8, -1): 1, (-120, 120): 1}
-_FLOAT_RANGES[-0.02, 0.02] = 1
+CALM_RANGES: tuple[Range, ...] = ((-1, 1), (-0.25, 0.25))
+# Each with how often it is drawn.
+_FLOAT_RANGES: dict[Range, int] = {
+    (-4, 4): 6,
+    (-1, 1): 5,
+    (-10, 10): 4,
+    (0, 8): 1,
+    (-8, -1): 1,
+    (-120, 120): 2,
+    (-0.25, 0.25): 1,
+    (-0.02, 0.02): 1,
+}
 # The last has numbers that float32 cannot hold.
-_INTEGER_RANGES = {
+_INTEGER_RANGES: dict[Range, int] = {
     (-4, 4): 5,
     (-100, 100): 5,
     (-9, -1): 1,
@@ -50,7 +59,9 @@ def real_number(choices: Choices, key: str, low: float, high: float) -> float:
 def reals(choices: Choices, noise: Array, span: Range) -> Array:
     """On a grid: a coarse one brings zeros and equal values, and reads well."""
     low, high = span
-    digits = choices.pick("digits", (0, 1, 3), (1, 1, 6)) - round(math.log10((high - low) / 8))
+    digits = choices.pick("values.digits", (0, 1, 3), (1, 1, 6)) - round(
+        math.log10((high - low) / 8)
+    )
     values: Array = np.round(low + noise * (high - low), digits) + 0.0  # Adding 0 turns -0 into 0.
     return np.minimum(np.maximum(values, low), high)
 
@@ -96,7 +107,9 @@ def any_quantization(choices: Choices, name: str, type: OperandType) -> Quantiza
 
 
 def _any_scale(random: Random) -> float:
-    exponent = random.uniform(0, 2) if random.random() < 0.04 else random.uniform(-8, -1)
+    if random.random() < 0.08:
+        return random.choice((1.0, 1.0, 1.0, 1.5, 2.0, 3.3))
+    exponent = random.uniform(-8, -1)
     return 2.0 ** round(exponent) if random.random() < 0.3 else float(f"{2**exponent:.2g}")
 
 

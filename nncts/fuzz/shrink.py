@@ -13,8 +13,8 @@ from nncts.results.traits import Symptom, symptom, type_class
 
 _BUDGET = 3000
 """For one failure. An attempt costs 1, or more if the driver must start again after it."""
-_COSTS = {Outcome.CRASH: 100, Outcome.TIMEOUT: 250, Outcome.RIG: _BUDGET}
-_OTHER_VALUES = 5
+_COSTS = {Outcome.CRASH: 200, Outcome.TIMEOUT: 250, Outcome.RIG: _BUDGET}
+_OTHER_VALUES = 3
 """A smaller tensor has fewer values that could fail, so several sets of them are tried."""
 _MOST_OPTIONS = 8
 
@@ -34,21 +34,36 @@ Attempt = Callable[[Fuzzed], Result]
 def with_other_values(steps: Sequence[Step]) -> Iterator[list[Step]]:
     """The steps as they are, and then with other numbers in their tensors."""
     for turn in range(_OTHER_VALUES + 1):
-        yield [
-            step.changed(
-                {k: v + turn * 101 for k, v in step.choices.items() if k.endswith(".noise")}
-            )
-            for step in steps
-        ]
+        yield [_slid(step, dict.fromkeys(step.choices, turn * 101)) for step in steps]
+
+
+def _slid(step: Step, distances: Mapping[str, int]) -> Step:
+    """With the values of tensors, by their noise keys, taken from so much further on."""
+    places = {key: place for key, place in step.choices.items() if key.endswith(".noise")}
+    return step.changed({key: place + distances.get(key, 0) for key, place in places.items()})
+
+
+def _to_worst(failure: Failure) -> dict[str, int]:
+    """For each tensor, how far in the value lies that an elementwise operation got most wrong."""
+    worst = [element for each in failure.result.observed.mismatches for element in each.worst]
+    distances = {}
+    for operand in failure.fuzzed.case.model.main.operands if worst else ():
+        distance, stride = 0, 1
+        for index, size in zip(worst[0].index[::-1], operand.shape[::-1], strict=False):
+            distance, stride = distance + stride * min(index, size - 1), stride * size
+        distances[f"{operand.name}.noise"] = distance
+    return distances
 
 
 class Shrinker:
     def __init__(self, failure: Failure, attempt: Attempt) -> None:
         self._best, self._attempt = failure, attempt
+        self._versions = [failure]
         self._budget = _BUDGET
         self._seen = {fingerprint(failure.fuzzed.case)}
 
-    def shrink(self) -> Failure:
+    def shrink(self) -> list[Failure]:
+        """The versions that failed, the smallest last."""
         before = None
         while self._best is not before and self._budget > 0:
             before = self._best
@@ -59,7 +74,7 @@ class Shrinker:
                 self._reset(position, keys)
                 for key in keys:
                     self._lower(position, key)
-        return self._best
+        return self._versions
 
     @property
     def _steps(self) -> tuple[Step, ...]:
@@ -103,7 +118,9 @@ class Shrinker:
         steps = list(self._steps)
         steps[position] = steps[position].changed(changes)
         if self._best.result.observed.outcome is Outcome.MISMATCH:
-            return any(map(self._try, with_other_values(steps)))
+            distances = _to_worst(self._best)
+            at_worst = [_slid(step, distances) for step in steps]
+            return any(map(self._try, [steps, *with_other_values(at_worst)]))
         return self._try(steps)
 
     def _try(self, steps: Sequence[Step]) -> bool:
@@ -118,7 +135,7 @@ class Shrinker:
         mark = fingerprint(fuzzed.case)
         if mark == best.result.case.fingerprint:  # The choice made no difference.
             is_news = [step.choices for step in fuzzed.steps] != [s.choices for s in self._steps]
-            self._best = Failure(fuzzed, best.result) if is_news else best
+            self._best = self._versions[-1] = Failure(fuzzed, best.result) if is_news else best
             return is_news
         if mark in self._seen or fuzzed.size > best.fuzzed.size:
             return False
@@ -129,4 +146,5 @@ class Shrinker:
         if not outcome.failed or failure.symptom != best.symptom:
             return False
         self._best = failure
+        self._versions.append(failure)
         return True

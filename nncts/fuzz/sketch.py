@@ -48,7 +48,7 @@ class Sketch:
         """`given` are existing tensors for some of the arguments."""
         self.op, self.choices, self._relaxed = op, choices, relaxed
         self.type = choices.pick("type", op.types)
-        self.terms, self.exact = 0, False
+        self.terms, self.stages, self.exact = 0, 1, False
         self.ignored: set[str] = set()
         self.output_count = 1
         self.fixed: dict[str, Array] = {}
@@ -58,7 +58,7 @@ class Sketch:
         self._distinct: set[str] = set()
         self._omitted = dict.fromkeys(given, False)
         self._tensors = dict(given)
-        self.args = self._form()
+        self.args: dict[str, Arg] = self._form()
         """By operand; those of a repeated argument are numbered."""
         self._arguments = _Decided(list(self.args), self.tensor)
         self._shapes = Shapes(choices, self.args)
@@ -70,11 +70,11 @@ class Sketch:
             self._check_given(name, tensor)
 
     def _form(self) -> dict[str, Arg]:
-        form = self.op.forms[self.choices.integer("form", 0, len(self.op.forms) - 1)]
+        form = self.op.forms[self.choices.integer("call.form", 0, len(self.op.forms) - 1)]
         variants = list(form.variants())
         self._defaults = {arg.name: arg.default for arg in variants[-1]}
         args = {}
-        for arg in variants[self.choices.integer("optional", 0, len(variants) - 1)]:
+        for arg in variants[self.choices.integer("call.optional", 0, len(variants) - 1)]:
             if arg.repeated:
                 most = max(arg.least, _MOST_REPEATS)
                 count = self.choices.integer(f"{arg.name}.count", arg.least, most)
@@ -184,7 +184,7 @@ class Sketch:
     def shared_quantization(self, type: OperandType) -> Quantization | None:
         """That of the call's first tensor of this type, in the calls that have only one."""
         first = next((t for t in self._tensors.values() if t.type is type and t.scale), None)
-        if first is None or self.choices.flag("separate_scales", 0.7):
+        if first is None or self.choices.flag("values.separate_scales", 0.7):
             return None
         return first.scale, first.zero_point
 
@@ -276,7 +276,7 @@ class Sketch:
             low = -high
         if span:
             least, most = (bound / operand.scale + operand.zero_point for bound in span)
-        elif self.choices.flag("full_range", 0.85):
+        elif self.choices.flag("values.full_range", 0.85):
             return low, high
         else:
             least, most = operand.zero_point - 4, operand.zero_point + 4

@@ -25,10 +25,15 @@ _USED_BY_SOUND_DRIVERS = 0.25
 """Of a float tolerance."""
 
 
-def allowance(type: OperandType, terms: int, inherited: float) -> float:
+def growth(terms: int) -> float:
+    """How much more a sum of so many floats may be off than a short one."""
+    return max(math.sqrt(terms / _FREE_TERMS), 1)
+
+
+def allowance(type: OperandType, terms: int, stages: int, inherited: float) -> float:
     """A result's tolerance as a multiple of the default. `inherited` is its inputs' largest."""
-    own = max(math.sqrt(terms / _FREE_TERMS), 1) if type.is_float else 1
-    return own + inherited + bool(inherited)
+    own = growth(terms) if type.is_float else 1
+    return own + 2 * (stages - 1) + inherited + bool(inherited)
 
 
 def rules_for(case: Case, allowances: Sequence[float], rules: Sequence[Rule]) -> tuple[Rule, ...]:
@@ -49,15 +54,14 @@ def _default(type: OperandType, half: bool) -> Rule:
     return next(rule for rule in PRESETS[Preset.DEFAULT] if rule.fits("", (), type.label, half))
 
 
-def _signs(label: str, shape: Sequence[int], side: int) -> Array:
-    upward = noise_at(zlib.crc32(label.encode()), shape) < 0.5
-    return np.where(upward, 1.0 - 2 * side, 2 * side - 1.0)
+def _signs(label: str, shape: Sequence[int]) -> Array:
+    return np.where(noise_at(zlib.crc32(label.encode()), shape) < 0.5, 1.0, -1.0)
 
 
-def nudged(data: Array, label: str, side: int, half: bool) -> Array:
-    """Floats, each moved up or down by about one unit in its last place."""
+def nudged(data: Array, label: str, units: float, half: bool) -> Array:
+    """Floats, each moved up or down by about so many units in its last place."""
     unit = 2**-10.5 if half or data.dtype == np.float16 else 2**-23.5
-    moved: Array = data * (1 + _signs(label, data.shape, side) * unit)
+    moved: Array = data * (1 + _signs(label, data.shape) * unit * units)
     return moved.astype(data.dtype)
 
 
@@ -68,8 +72,8 @@ def strayed(tensor: Tensor, versions: Sequence[Array], label: str, half: bool) -
         return ()
     rule = _default(type, half)
     strays = []
-    for side, data in enumerate(versions or (tensor.data, tensor.data)):
-        signs = _signs(label, data.shape, side)
+    for direction, data in zip((1, -1), versions or (tensor.data, tensor.data), strict=True):
+        signs = _signs(label, data.shape) * direction
         if type.limits:
             moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
         else:

@@ -18,12 +18,15 @@ class Call(Protocol):
     """A random call in the making. Asking for something decides it, unless it is decided.
 
     Names are those of arguments; images are NHWC. A `label` names a choice of the hint's own,
-    whose first or least option must be the simplest.
+    whose first or least option must be the simplest. One without a dot names a feature, and
+    failures that need different features count as different causes.
     """
 
     type: OperandType
     terms: int
-    """How many terms the longest sum has. By default, the largest input's size over the output's."""
+    """The length of its longest sum. By default, the largest input's size over the output's."""
+    stages: int
+    """For how many operations in a row it counts, if it rounds values in between."""
     exact: bool
     """Its result is defined to the last bit, so its inputs may lie on a discontinuity."""
 

@@ -64,8 +64,8 @@ class CellArgs(Struct, frozen=True):
     def hint(self, call: Call, crossed: bool = False) -> None:
         """Omit what goes together. `crossed` says that there are auxiliary weights."""
         side = self.side
-        coupled, peeps, projects = (
-            call.flag(side + part) for part in ("cifg", "peephole", "projection")
+        admits, peeps, projects = (
+            call.flag(side + part) for part in ("input_gate", "peephole", "projection")
         )
         # Over very few units, the variance that normalization divides by is often near 0.
         normalizes = call.flag("layer_norm") and call.takes(f"{side}cell_norm_weights")
@@ -74,13 +74,17 @@ class CellArgs(Struct, frozen=True):
             for name, given in zip(
                 names, (True, True, True, peeps, crossed, normalizes), strict=True
             ):
-                call.omit(side + name, not given or (coupled and gate == "input"))
+                call.omit(side + name, not given or (gate == "input" and not admits))
                 if call.type.is_float:
                     call.between(side + name, -1, 1)
+        for name in "cell_clip", "projection_clip":
+            call.set(name, call.pick(name, (0, 0, 0.5, 0.8)))
         call.omit(f"{side}projection_weights", not projects)
         if not projects:
             call.omit(f"{side}projection_bias")
             call.set_size(self.width, call.size(self.units))
+        # As in real models. A wider one makes LiteRT corrupt its heap, which fails later cases.
+        call.size(self.width, most=call.size(self.units))
 
 
 class Gate(Struct, frozen=True):

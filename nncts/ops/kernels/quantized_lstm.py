@@ -21,6 +21,8 @@ _GATE_BITS = 3
 _CELL_BITS = 4
 # Fraction bits that layer normalization adds while it works.
 _NORM_BITS = 10
+# The gates are rounded, and then the states that come of them.
+_STAGES = 2
 
 
 def _weigh(values: Tensor, weights: Tensor) -> Array:
@@ -135,16 +137,21 @@ def quantized_lstm(
     return result, memory.data, result
 
 
+def _hint_16bit(call: Call) -> None:
+    within(input_to_input_weights=(-1, 1), cell_state=(-2, 2))(call)
+    call.stages = _STAGES
+
+
 def _hint(call: Call) -> None:
     """Scales that keep the gates' sums inside their 16 bits."""
     _CELL.hint(call)
     for arg in _CELL.weights() + _CELL.norm_weights():
         call.between(arg.name, *((-2000, 2000) if arg.name.endswith("bias") else (-1, 1)))
     within(input=(-1, 1), output_state=(-1, 1), cell_state=(-1, 1))(call)
-    call.set_quantization("cell_state", 2.0 ** call.pick("cell_exponent", (-11, -12, -15, -9)))
+    call.set_quantization("cell_state", 2.0 ** call.pick("cell_exponent", (-11, -10, -9)))
     for gate in GATES:
         call.set(f"{gate}_gate_scale", 2 ** (_GATE_BITS - 15))
-    within(cell_clip=(0, 3), projection_clip=(0, 0.9))(call)
+    call.stages = _STAGES
     # Without a projection, the hidden values are the output.
     state = call.tensor("output_state")
     call.set("hidden_scale", state.scale)
@@ -185,7 +192,7 @@ OPERATIONS = (
             Arg("output", quantization=_UNIT_RANGE),
         ),
         lstm_16bit,
-        hint=within(**{_FIRST_WEIGHTS: (-1, 1)}),
+        hint=_hint_16bit,
     ),
     Op(
         "QUANTIZED_LSTM",

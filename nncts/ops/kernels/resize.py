@@ -79,6 +79,8 @@ def _hint(call: Call) -> None:
             call.set(
                 f"{side}_scale", call.pick(f"{side}_scale", (1, 2, 0.5, 1.5, 3, 0.75, 1.25, 2.5))
             )
+    # A coordinate's rounding error grows with the image, as that of a sum of this length would.
+    call.terms = (call.size("H") + call.size("W")) ** 2
     if call.number("align_corners") and call.takes("half_pixel_centers"):
         call.set("half_pixel_centers", False)
 
