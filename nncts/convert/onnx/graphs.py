@@ -49,9 +49,11 @@ def convert(model: Model, inputs: Sequence[Array | None]) -> Converted:
 
     if any(value.varies for value in progress.unwritten.values()):
         g.note("parameter inputs folded")
+    positions = {value.name: position for position, value in enumerate(given) if value}
+    document.graph.input.sort(key=lambda info: positions[info.name])
     return Converted(
         document.SerializeToString(),
-        tuple(Port(int(info.name.removeprefix("input"))) for info in document.graph.input),
+        tuple(Port(positions[info.name]) for info in document.graph.input),
         tuple(map(Port, range(len(main.outputs)))),
         tuple(progress.rewrites),
     )

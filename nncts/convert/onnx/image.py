@@ -86,9 +86,12 @@ def roi_align(
     if samples_height != samples_width:
         raise Unsupported("samples rows and columns differently")
     boxes, scale = _regions(g, **regions)
+    # A box narrower than a cell is widened, even past the far edge. There NNAPI samples the last
+    # cell, and ONNX takes 0.
+    g.note("repeat the last row and column")
     return g.op(
         "RoiAlign",
-        real(g, input),
+        g.op("Pad", real(g, input), [0, 0, 0, 0, 0, 0, 1, 1], mode="edge"),
         boxes,
         g.cast(batches, "int64"),
         coordinate_transformation_mode="output_half_pixel",
