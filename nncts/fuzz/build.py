@@ -150,7 +150,8 @@ class Builder:
             given = [value for value, role in roles.items() if role is Role.CONSTANT]
             roles[next((v for v in given if v.tensor.type.is_tensor), given[0])] = Role.INPUT
         places = {value: place for place, value in enumerate(roles)}
-        filled = _operands(roles)
+        makers = {value: op for op, _, outputs in self._calls for value in outputs}
+        filled = _operands(roles, makers)
         operations = tuple(
             Operation(op, tuple(map(places.__getitem__, ins)), tuple(map(places.__getitem__, outs)))
             for op, ins, outs in self._calls
@@ -171,13 +172,14 @@ class Builder:
         return Fuzzed(case, tuple(self.steps), allowances)
 
 
-def _operands(roles: Mapping[Value, Role]) -> list[Operand]:
+def _operands(roles: Mapping[Value, Role], makers: Mapping[Value, str]) -> list[Operand]:
     """Each with its data, and with a name of its own."""
     operands, uses = [], dict[str, int]()
     for value, role in roles.items():
         operand = value.tensor.operand
-        uses[operand.name] = use = uses.get(operand.name, 0) + 1
-        name = operand.name if use == 1 else f"{operand.name}{use}"
+        stem = f"{makers[value].lower()}_{operand.name}" if role is Role.INTERNAL else operand.name
+        uses[stem] = use = uses.get(stem, 0) + 1
+        name = stem if use == 1 else f"{stem}{use}"
         data = None if role is Role.OMITTED or value.ignored else value.tensor.data.tobytes()
         operands.append(replace(operand, name=name, role=role, data=data))
     return operands

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nncts.fuzz.build import Fuzzed, Step, replay
 from nncts.fuzz.choices import Discard
@@ -20,6 +21,12 @@ Site = tuple[str, str]
 
 def _site(step: Step) -> Site:
     return step.op, type_class(step.choices["type"].label)
+
+
+def _are_related(one: Step, other: Step) -> bool:
+    """One operation in two types, or two of a family in one class of types."""
+    siblings = family(one.op) == family(other.op) and _site(one)[1] == _site(other)[1]
+    return siblings or one.op == other.op
 
 
 def _features(steps: Sequence[Step]) -> set[str]:
@@ -93,7 +100,8 @@ class Inquiry:
         if known:
             return known
         versions = Shrinker(again, self._attempt).shrink()
-        return self._known(versions[-1]) or self._admit(Cause.of(versions, group))
+        known = self._known(versions[-1]) or self._by_analogy(versions[-1], group)
+        return known or self._admit(Cause.of(versions, group))
 
     def _known(self, failure: Failure) -> Cause | None:
         symptom, steps = failure.symptom, failure.fuzzed.steps
@@ -117,27 +125,34 @@ class Inquiry:
         return Failure(fuzzed, result) if outcome.failed and outcome is not Outcome.RIG else None
 
     def _by_analogy(self, failure: Failure, group: int) -> Cause | None:
-        """A related cause whose minimal case also fails with this operation and type."""
-        step, *others = failure.fuzzed.steps
-        for cause in self._causes:
-            model, *more = cause.minimal.fuzzed.steps
-            is_sibling = family(model.op) == family(step.op) and _site(model)[1] == _site(step)[1]
-            is_related = is_sibling or model.op == step.op or cause.group == group
-            fits = cause.minimal.symptom == failure.symptom and cause.features <= _features([step])
-            if others or more or not (is_related and fits):
-                continue
-            swapped = Step(0, step.op, {**model.choices, "type": step.choices["type"]})
-            for steps in with_other_values([swapped]):
-                analogue = self._failing(failure.fuzzed.case.name, steps)
-                if analogue and analogue.symptom == failure.symptom:
-                    cause.places.append({_site(step)})
-                    return cause
-        return None
+        return next((cause for cause in self._causes if self._extend(cause, failure, group)), None)
+
+    def _extend(self, cause: Cause, failure: Failure, group: int) -> bool:
+        """Whether a related cause's minimal case also fails with these operations and types."""
+        models, steps = cause.minimal.fuzzed.steps, failure.fuzzed.steps
+        if len(models) != len(steps) or cause.minimal.symptom != failure.symptom:
+            return False
+        is_related = cause.group == group or all(map(_are_related, models, steps))
+        if not (is_related and cause.features <= _features(steps)):
+            return False
+        swapped = [
+            replace(model, op=step.op).changed({"type": step.choices["type"]})
+            for model, step in zip(models, steps, strict=True)
+        ]
+        for version in with_other_values(swapped):
+            analogue = self._failing(failure.fuzzed.case.name, version)
+            if analogue and analogue.symptom == failure.symptom:
+                cause.places.append(set(map(_site, steps)))
+                return True
+        return False
 
     def _admit(self, new: Cause) -> Cause:
         """It takes over the earlier causes that turn out to be special cases of it."""
         for old in list(self._causes):
-            if new.explains(old.minimal.symptom, old.minimal.fuzzed.steps):
+            covers = new.explains(old.minimal.symptom, old.minimal.fuzzed.steps)
+            if covers or (
+                new.features < old.features and self._extend(new, old.minimal, old.group)
+            ):
                 self._causes.remove(old)
                 new.members += old.members
                 new.places += old.places

@@ -19,6 +19,8 @@ from nncts.ops.tensor import Tensor
 
 # Of the real range of an output, how much its quantization covers.
 _COVERED = {1.0: 6, 2.0: 2, 0.5: 2}
+_TURNS_FOR_A_SUM = 4
+"""In any one of them, the errors of its terms may happen to cancel."""
 _LARGEST_RESULT = 30000
 """Well inside float16."""
 
@@ -80,20 +82,20 @@ def _check_conditioning(
     # Partial sums grow with their length, and so does what each addition loses.
     units = tolerance.growth(sketch.terms)
 
-    def shaken(name: str, side: int) -> Array:
+    def shaken(name: str, turn: int) -> Array:
         value = inputs[name]
         if value.strays:
-            return value.strays[side]
+            return value.strays[turn % 2]
         data = value.tensor.data
-        return tolerance.nudged(data, f"{name}{side}", units, half) if name in nudged else data
+        return tolerance.nudged(data, f"{name}{turn}", units, half) if name in nudged else data
 
-    sides = range(2 if inexact or (nudged and units > 1) else bool(nudged))
-    runs = [_compute(model, [shaken(name, side) for name in inputs]) for side in sides]
+    turns = max(_TURNS_FOR_A_SUM if nudged and sketch.terms > 1 else bool(nudged), 2 * inexact)
+    runs = [_compute(model, [shaken(name, turn) for name in inputs]) for turn in range(turns)]
     for position, output in enumerate(outputs):
         versions = [run[position] for run in runs]
         if not all(tolerance.is_stable(output.tensor, v, output.allowance, half) for v in versions):
             raise IllConditioned("rounding moves a result past its tolerance")
-        output.versions = tuple(versions) if inexact else ()
+        output.versions = tuple(versions[:2]) if inexact else ()
 
 
 def _outputs(sketch: Sketch, inputs: Sequence[Tensor]) -> list[Operand]:

@@ -1,0 +1,129 @@
+"""The cases that the fuzzer makes."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nncts.compare.outputs import compare
+from nncts.compare.tolerances import PRESETS, Preset
+from nncts.fuzz.build import replay
+from nncts.fuzz.generate import Generator, chosen_operations
+from nncts.fuzz.tolerance import allowance
+from nncts.graph.case import fingerprint, pack, unpack
+from nncts.graph.types import F16, F32, Q8
+from nncts.ops.decode import decode
+from nncts.ops.interpreter import interpret
+from nncts.ops.registry import lookup, operations
+from nncts.spec.discovery import find_specs
+from nncts.spec.messages import Limits
+from nncts.spec.sandbox import Sandbox
+from nncts.spec.writer import write_spec
+
+USUAL = chosen_operations([], [])
+RULES = PRESETS[Preset.DEFAULT]
+
+
+def cases_of(name, count):
+    generator = Generator([lookup(name)], seed=0)
+    return [generator.case(index) for index in range(count)]
+
+
+@pytest.mark.parametrize("name", [op.name for op in operations().values() if not op.not_fuzzed])
+def test_an_operation_comes_in_all_its_types_forms_and_layouts(name):
+    op = lookup(name)
+    wanted = {*op.types}
+    for form in op.forms:
+        wanted |= {
+            (form.name, len(args)) for args in form.variants() if not any(a.repeated for a in args)
+        }
+        wanted |= {"nchw" for arg in [*form.variants()][-1] if arg.name == "nchw"}
+    generator = Generator([op], seed=0)
+    for index in range(200):
+        case = generator.case(index).case
+        graph = case.model.main
+        signature = decode(graph, graph.operations[0])
+        assert not (signature.type_faults or signature.beyond_standard)
+        wanted -= {signature.type, (signature.form.name, len(signature.inputs)), *case.variations}
+        if not wanted:
+            break
+    assert not wanted
+
+
+@given(st.integers(0, 2**63), st.integers(0, 10**6))
+def test_any_case_is_valid_and_can_be_replayed(seed, index):
+    fuzzed = Generator(USUAL, seed).case(index)
+    case = unpack(pack(fuzzed.case))
+    outputs = interpret(case.model, [operand.value for operand in case.inputs])
+    assert case.inputs
+    assert not compare(case, outputs, PRESETS[Preset.EXACT]).mismatches
+    assert fingerprint(replay("again", fuzzed.steps).case) == fingerprint(case)
+
+
+def test_cases_survive_being_written_as_specs(tmp_path):
+    generator = Generator(USUAL, seed=1)
+    cases = [generator.case(index).case for index in range(3 * len(USUAL))]
+    for index, case in enumerate(cases):
+        (tmp_path / f"case{index:04}.mod.py").write_text(write_spec(case))
+    with Sandbox(Limits()) as sandbox:
+        loaded = list(sandbox.load_all(find_specs([tmp_path]), 1))
+    assert [spec.error for spec in loaded if spec.error] == []
+    for case, spec in zip(cases, loaded, strict=True):
+        (again,) = map(unpack, spec.cases)
+        outputs = interpret(again.model, [operand.value for operand in again.inputs])
+        assert not compare(case, outputs, PRESETS[Preset.EXACT]).mismatches, case.name
+
+
+@pytest.mark.parametrize(
+    "type, terms, inherited, expected",
+    [
+        (F32, 1, 0, 1),
+        (F32, 16, 0, 1),
+        (F16, 144, 0, 3),
+        (Q8, 144, 0, 1),
+        (Q8, 1, 1, 3),
+        (F32, 64, 3, 6),
+    ],
+)
+def test_the_documented_tolerances(type, terms, inherited, expected):
+    assert allowance(type, terms, 1, inherited) == expected
+
+
+def test_only_long_sums_and_graphs_widen_a_tolerance():
+    for fuzzed in cases_of("TANH", 60):
+        assert bool(fuzzed.job(0, RULES).rules) == (len(fuzzed.steps) > 1)
+    for fuzzed in cases_of("EQUAL", 30):
+        assert fuzzed.job(0, RULES).rules == ()
+
+
+def test_searches_meet_no_ties_but_comparisons_do():
+    for fuzzed in cases_of("ARGMAX", 60):
+        assert len(fuzzed.steps) == 1
+        values = fuzzed.case.inputs[0].value
+        assert np.unique(values).size == values.size
+    floats = [f.case for f in cases_of("EQUAL", 200) if f.steps[0].choices["type"] is F32]
+    assert sum(case.expected[0].value.any() for case in floats if len(case.expected) == 1) >= 3
+
+
+def test_a_sum_in_half_precision_raises_no_alarm():
+    """Added one term at a time, as the least accurate of sound drivers would."""
+    checked = 0
+    for fuzzed in cases_of("FULLY_CONNECTED", 500):
+        case, graph = fuzzed.case, fuzzed.case.model.main
+        if len(fuzzed.steps) > 1 or case.expected[0].type is not F16:
+            continue
+        named = {operand.name: operand.value for operand in (*graph.operands, *case.inputs)}
+        rows = named["input"].reshape(-1, named["weights"].shape[1])
+        sums = (rows[:, None] * named["weights"]).cumsum(axis=-1)[..., -1] + named["bias"]
+        low, high = [(-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6)][named["activation"]]
+        rules = fuzzed.job(0, RULES).rules + RULES
+        assert not compare(case, [sums.clip(low, high)], rules).mismatches, case.name
+        checked += 1
+    assert checked > 50
+
+
+def test_quantized_outputs_fit_their_range_and_sometimes_saturate():
+    outputs = [f.case.expected[0] for f in cases_of("CONV_2D", 300) if len(f.steps) == 1]
+    stored = [output.value for output in outputs if output.type is Q8 and output.size > 20]
+    assert np.median([np.ptp(values) for values in stored]) > 100
+    assert any((values == 255).sum() > 1 for values in stored)
