@@ -16,7 +16,6 @@ from nncts.ops import registry
 from nncts.ops.declaration import FLOAT, OUTPUT, Arg, Op, scalar, takes
 from nncts.ops.interpreter import interpret
 from nncts.ops.rules import POSITIVE
-from nncts.ops.tensor import require
 
 
 def scale_rows(input, factors, gain):
@@ -24,7 +23,7 @@ def scale_rows(input, factors, gain):
 
 
 def never(input):
-    require(False, "input", "is never right")
+    raise IndexError("never right")
 
 
 _ROWS = takes(Arg("input", shape="R _"), Arg("factors", shape="R"), scalar("gain", FLOAT, POSITIVE))

@@ -71,6 +71,7 @@ def test_each_cause_gets_one_small_spec_that_fails_under_run(cli, tmp_path):
 
     again = cli(*rerun_commands(run)[0])
     assert again.outcomes == ["mismatch"]
+    assert cli("run", "--from", run.stored_at, *driver).outcomes == ["mismatch"] * 3
 
 
 def test_two_bugs_in_one_operation_get_a_spec_each(cli, tmp_path):
@@ -79,7 +80,11 @@ def test_two_bugs_in_one_operation_get_a_spec_each(cli, tmp_path):
 
 
 def test_a_fault_of_everything_is_one_cause(cli, tmp_path):
-    run = cli("fuzz", *planted("refuses"), "--cases", 120)
+    reports = ["--junit", "r.xml", "--html", "r.html", "--markdown", "r.md"]
+    run = cli("fuzz", *planted("refuses"), "--cases", 120, "--exclude-op", "LSTM", *reports)
+    assert not any("LSTM" in result["case"]["operations"] for result in run.results)
+    for name in reports[1::2]:
+        assert "nncts run fuzz-found/" in (tmp_path / name).read_text()
     assert set(run.outcomes) == {"error"}
     assert len(found(tmp_path / "fuzz-found")) == 1
 
@@ -147,8 +152,9 @@ def test_a_vendors_operation_needs_only_its_declaration(cli, tmp_path):
     [
         (["--op", "CONV2D"], 'did you mean "CONV_2D"?'),
         (["--op", "ADD,while"], "WHILE cannot be fuzzed: it takes subgraphs"),
+        (["--op", "ADD", "--exclude-op", "add"], "leaves no operation"),
         (["--op", ","], "--op needs a value"),
-        (["--plugin", "fuzz_drivers", "--op", "ACME_NEVER"], '"input" is never right'),
+        (["--plugin", "fuzz_drivers", "--op", "ACME_NEVER"], "IndexError: never right"),
         (["--out", "taken"], "taken: cannot write it"),
         (["--time", "nan"], "--time"),
     ],

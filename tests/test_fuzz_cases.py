@@ -20,7 +20,7 @@ from nncts.spec.messages import Limits
 from nncts.spec.sandbox import Sandbox
 from nncts.spec.writer import write_spec
 
-USUAL = chosen_operations([], [])
+USUAL = chosen_operations()
 RULES = PRESETS[Preset.DEFAULT]
 
 
@@ -127,3 +127,11 @@ def test_quantized_outputs_fit_their_range_and_sometimes_saturate():
     stored = [output.value for output in outputs if output.type is Q8 and output.size > 20]
     assert np.median([np.ptp(values) for values in stored]) > 100
     assert any((values == 255).sum() > 1 for values in stored)
+
+
+def test_no_partial_product_overflows():
+    for fuzzed in cases_of("REDUCE_PROD", 300):
+        operands = (*fuzzed.case.model.main.operands, *fuzzed.case.inputs)
+        named = {operand.name: operand.value for operand in operands}
+        axes = tuple({axis % named["input"].ndim for axis in named["axes"].tolist()})
+        assert np.maximum(np.abs(named["input"]), 1).prod(axes, np.float64).max() < 65504

@@ -19,6 +19,7 @@ def fuzz(
     backend: o.BackendName = None,
     backend_option: o.BackendOptions = None,
     op: o.Ops = None,
+    not_op: o.NotOps = None,
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="Picks the cases.")] = 0,
     cases: Annotated[
         int | None,
@@ -73,14 +74,15 @@ def fuzz(
         raise UsageError("--time needs a number of seconds")
     config = load_config(config_file)
     launch = settings.launch(config, backend, backend_option, plugin, timeout)
-    names = [name for given in settings.filters(op) for name in given.values]
-    generator = Generator(chosen_operations(names, launch.setup.plugins), seed)
+    filters = settings.filters(op, not_op)
+    names, excluded = settings.split_commas(op), settings.split_commas(not_op)
+    generator = Generator(chosen_operations(names, excluded, launch.setup.plugins), seed)
     conditions = Conditions(
         nncts=__version__,
         backend=backend or "ref",
         options=launch.setup.options,
         tolerances=launch.rules,
-        filters=tuple(settings.repeated("--op", names)),
+        filters=tuple(word for f in filters for word in settings.repeated(f.flag, f.values)),
         rerun_arguments=settings.rerun_arguments(
             backend, backend_option, plugin, config_file, timeout=timeout
         ),

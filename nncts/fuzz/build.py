@@ -14,6 +14,7 @@ from nncts.fuzz.sketch import Sketch
 from nncts.graph.case import Case, pack
 from nncts.graph.model import Graph, Model, Operand, Operation
 from nncts.graph.types import F16, F32, I32, Role
+from nncts.ops.declaration import Op
 from nncts.ops.registry import lookup
 from nncts.ops.tensor import Tensor
 from nncts.run.messages import Job
@@ -87,8 +88,16 @@ class Builder:
 
     def add(self, step: Step, choices: Choices | None = None) -> None:
         """Append a call; or raise Discard, and stay as before."""
-        choices = choices or Choices(step.choices)
         op = lookup(step.op)
+        try:
+            self._add(op, step.number, choices or Choices(step.choices))
+        except Exception as error:
+            if op.standard or isinstance(error, Discard):
+                raise
+            # A vendor's kernel may rely on more than its declaration says.
+            raise Discard(f"{type(error).__name__}: {error}") from error
+
+    def _add(self, op: Op, number: int, choices: Choices) -> None:
         relaxed = self._relaxed
         if not self.steps and choices.pick("type", op.types) is F32:
             relaxed = choices.flag("relaxed", 0.1)
@@ -105,9 +114,9 @@ class Builder:
             elif self._roles[value] is Role.OUTPUT and not choices.flag(f"{name}.is_output", 0.2):
                 self._roles[value] = Role.INTERNAL
         self._roles |= dict.fromkeys(outputs.values(), Role.OUTPUT)
-        self.values |= {(step.number, name): value for name, value in (inputs | outputs).items()}
+        self.values |= {(number, name): value for name, value in (inputs | outputs).items()}
         self._calls.append((op.name, list(inputs.values()), list(outputs.values())))
-        self.steps.append(Step(step.number, op.name, choices.made, choices.simplest_first))
+        self.steps.append(Step(number, op.name, choices.made, choices.simplest_first))
         self._relaxed = relaxed
         self._half = half or any(value.tensor.type is F16 for value in outputs.values())
         flags = {"relaxed": relaxed, "nchw": sketch.number("nchw")}

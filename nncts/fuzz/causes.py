@@ -1,6 +1,6 @@
 """Sorts a campaign's failures by cause, and shrinks one case for each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,7 +13,9 @@ from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import Symptom, family, type_class
 
-MOST_CAUSES = 50
+_MOST_CAUSES = 50
+_MOST_GRAPH_CAUSES = 5
+"""A driver that mishandles all graphs would have one for each pair of operations."""
 
 Site = tuple[str, str]
 """An operation, and the class of its type."""
@@ -23,10 +25,13 @@ def _site(step: Step) -> Site:
     return step.op, type_class(step.choices["type"].label)
 
 
+def _families(sites: Iterable[Site]) -> set[Site]:
+    return {(family(op), kind) for op, kind in sites}
+
+
 def _are_related(one: Step, other: Step) -> bool:
     """One operation in two types, or two of a family in one class of types."""
-    siblings = family(one.op) == family(other.op) and _site(one)[1] == _site(other)[1]
-    return siblings or one.op == other.op
+    return one.op == other.op or len(_families(map(_site, (one, other)))) == 1
 
 
 def _features(steps: Sequence[Step]) -> set[str]:
@@ -65,8 +70,16 @@ class Cause(Struct, eq=False):
         # Graphs are too many to shrink each of those that the driver refuses in the same words.
         if symptom.telling and len(steps) > 1:
             return True
-        sites = set(map(_site, steps))
-        return any(place <= sites for place in self.places) and self.features <= _features(steps)
+        sites, places = set(map(_site, steps)), self.places
+        # Siblings that die alike nearly always share code, and each test would cost a restart.
+        if symptom.outcome in (Outcome.CRASH, Outcome.TIMEOUT):
+            sites, places = _families(sites), list(map(_families, places))
+        return any(place <= sites for place in places) and self.features <= _features(steps)
+
+    def may_cover(self, other: "Cause") -> bool:
+        """Just as many features in another class of types suggest a bug of its own."""
+        ours, theirs = (_site(cause.minimal.fuzzed.steps[0])[1] for cause in (self, other))
+        return self.features < other.features or ours == theirs
 
 
 class Inquiry:
@@ -89,16 +102,20 @@ class Inquiry:
         return self._causes
 
     def _cause_of(self, failure: Failure, group: int) -> Cause | None:
-        if known := self._known(failure):
+        is_single = len(failure.fuzzed.steps) == 1
+        known = self._known(failure) or (self._by_analogy(failure, group) if is_single else None)
+        if known:
             return known
-        if len(self._causes) >= MOST_CAUSES:
+        if len(self._causes) >= _MOST_CAUSES:
             return None
         again = next(self._again(failure.fuzzed), None)
         if again is None:
             return None
-        known = self._known(again) or self._by_analogy(again, group)
-        if known:
+        if not is_single and (known := self._known(again) or self._by_analogy(again, group)):
             return known
+        graphs = sum(len(cause.minimal.fuzzed.steps) > 1 for cause in self._causes)
+        if len(again.fuzzed.steps) > 1 and graphs >= _MOST_GRAPH_CAUSES:
+            return None
         versions = Shrinker(again, self._attempt).shrink()
         known = self._known(versions[-1]) or self._by_analogy(versions[-1], group)
         return known or self._admit(Cause.of(versions, group))
@@ -139,19 +156,18 @@ class Inquiry:
             replace(model, op=step.op).changed({"type": step.choices["type"]})
             for model, step in zip(models, steps, strict=True)
         ]
-        for version in with_other_values(swapped):
-            analogue = self._failing(failure.fuzzed.case.name, version)
-            if analogue and analogue.symptom == failure.symptom:
-                cause.places.append(set(map(_site, steps)))
-                return True
-        return False
+        name = failure.fuzzed.case.name
+        analogues = (self._failing(name, version) for version in with_other_values(swapped))
+        recurs = any(analogue and analogue.symptom == failure.symptom for analogue in analogues)
+        if recurs:
+            cause.places.append(set(map(_site, steps)))
+        return recurs
 
     def _admit(self, new: Cause) -> Cause:
         """It takes over the earlier causes that turn out to be special cases of it."""
         for old in list(self._causes):
-            covers = new.explains(old.minimal.symptom, old.minimal.fuzzed.steps)
-            if covers or (
-                new.features < old.features and self._extend(new, old.minimal, old.group)
+            if new.explains(old.minimal.symptom, old.minimal.fuzzed.steps) or (
+                new.may_cover(old) and self._extend(new, old.minimal, old.group)
             ):
                 self._causes.remove(old)
                 new.members += old.members

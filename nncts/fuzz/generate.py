@@ -20,21 +20,29 @@ _TRIES_FOR_A_TYPE = 20
 _TRIES_TO_EXTEND = 4
 
 
-def chosen_operations(names: Sequence[str], plugins: Sequence[str]) -> list[Op]:
+def chosen_operations(
+    names: Sequence[str] = (), excluded: Sequence[str] = (), plugins: Sequence[str] = ()
+) -> list[Op]:
     """Those named; by default, all that are standard or a plugin's, and can be fuzzed."""
     own = set(operations())
     load_plugins(plugins)
-    known = {name.upper(): name for name in operations()}
-    try:
-        named = {lookup(known.get(name.upper(), name)) for name in names}
-    except UnknownOperation as error:
-        raise UsageError(f"--op: {error}") from None
-    usual = (op for op in operations().values() if op.standard or op.name not in own)
-    chosen = sorted(named or (op for op in usual if not op.not_fuzzed), key=lambda op: op.name)
+    usual = {op for op in operations().values() if op.standard or op.name not in own}
+    wanted = _named("--op", names) or {op for op in usual if not op.not_fuzzed}
+    chosen = sorted(wanted - _named("--exclude-op", excluded), key=lambda op: op.name)
+    if not chosen:
+        raise UsageError("--exclude-op leaves no operation to fuzz")
     for op in chosen:
         if op.not_fuzzed:
             raise UsageError(f"--op: {op.name} cannot be fuzzed: {op.not_fuzzed}")
     return chosen
+
+
+def _named(flag: str, names: Sequence[str]) -> set[Op]:
+    known = {name.upper(): name for name in operations()}
+    try:
+        return {lookup(known.get(name.upper(), name)) for name in names}
+    except UnknownOperation as error:
+        raise UsageError(f"{flag}: {error}") from None
 
 
 class Generator:

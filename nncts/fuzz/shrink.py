@@ -11,9 +11,9 @@ from nncts.graph.case import fingerprint
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import Symptom, symptom, type_class
 
-_BUDGET = 3000
-"""For one failure. An attempt costs 1, or more if the driver must start again after it."""
-_COSTS = {Outcome.CRASH: 200, Outcome.TIMEOUT: 250, Outcome.RIG: _BUDGET}
+# For one failure. Counts and not times, so that the result does not depend on the machine.
+_MOST_TRIES = 3000
+_MOST_RESTARTS = 20
 _OTHER_VALUES = 3
 """A smaller tensor has fewer values that could fail, so several sets of them are tried."""
 _MOST_OPTIONS = 8
@@ -59,22 +59,27 @@ class Shrinker:
     def __init__(self, failure: Failure, attempt: Attempt) -> None:
         self._best, self._attempt = failure, attempt
         self._versions = [failure]
-        self._budget = _BUDGET
+        self._tries = self._restarts = 0
         self._seen = {fingerprint(failure.fuzzed.case)}
 
     def shrink(self) -> list[Failure]:
         """The versions that failed, the smallest last."""
         before = None
-        while self._best is not before and self._budget > 0:
+        while self._best is not before and self._may_go_on:
             before = self._best
             self._drop_steps()
             for position in range(len(self._steps)):
+                self._reset_all_but_one(position)
                 keys = list(self._simpler(position))
                 self._reset(position, [key for key in keys if key.endswith((".size", ".rank"))])
                 self._reset(position, keys)
                 for key in keys:
                     self._lower(position, key)
         return self._versions
+
+    @property
+    def _may_go_on(self) -> bool:
+        return self._tries < _MOST_TRIES and self._restarts < _MOST_RESTARTS
 
     @property
     def _steps(self) -> tuple[Step, ...]:
@@ -100,6 +105,17 @@ class Shrinker:
                 found[key] = options
         return found
 
+    def _reset_all_but_one(self, position: int) -> None:
+        """Most faults hang on one choice, and attempts that pass are cheap."""
+        simplest = {key: options[0] for key, options in self._simpler(position).items()}
+        for spared in None, *simplest:
+            steps = list(self._steps)
+            steps[position] = steps[position].changed(
+                {key: option for key, option in simplest.items() if key != spared}
+            )
+            if self._try(steps):
+                return
+
     def _reset(self, position: int, keys: Sequence[str]) -> None:
         """Make many choices the simplest at once, since each success may cost a restart."""
         simpler = self._simpler(position)
@@ -117,16 +133,18 @@ class Shrinker:
     def _change(self, position: int, changes: Mapping[str, Any]) -> bool:
         steps = list(self._steps)
         steps[position] = steps[position].changed(changes)
-        if self._best.result.observed.outcome is Outcome.MISMATCH:
-            distances = _to_worst(self._best)
-            at_worst = [_slid(step, distances) for step in steps]
-            return any(map(self._try, [steps, *with_other_values(at_worst)]))
-        return self._try(steps)
+        restarts = self._restarts
+        if self._try(steps):
+            return True
+        if self._best.result.observed.outcome is not Outcome.MISMATCH or self._restarts > restarts:
+            return False
+        distances = _to_worst(self._best)
+        return any(map(self._try, with_other_values([_slid(step, distances) for step in steps])))
 
     def _try(self, steps: Sequence[Step]) -> bool:
-        if self._budget <= 0:
+        if not self._may_go_on:
             return False
-        self._budget -= 1
+        self._tries += 1
         best = self._best
         try:
             fuzzed = replay(best.fuzzed.case.name, steps)
@@ -142,8 +160,8 @@ class Shrinker:
         self._seen.add(mark)
         failure = Failure(fuzzed, self._attempt(fuzzed))
         outcome = failure.result.observed.outcome
-        self._budget -= _COSTS.get(outcome, 0)
-        if not outcome.failed or failure.symptom != best.symptom:
+        self._restarts += outcome in (Outcome.CRASH, Outcome.TIMEOUT, Outcome.RIG)
+        if failure.symptom != best.symptom:
             return False
         self._best = failure
         self._versions.append(failure)

@@ -58,7 +58,7 @@ class Sketch:
         self._distinct: set[str] = set()
         self._omitted = dict.fromkeys(given, False)
         self._tensors = dict(given)
-        self.args: dict[str, Arg] = self._form()
+        self.args = self._form()
         """By operand; those of a repeated argument are numbered."""
         self._arguments = _Decided(list(self.args), self.tensor)
         self._shapes = Shapes(choices, self.args)
@@ -73,7 +73,7 @@ class Sketch:
         form = self.op.forms[self.choices.integer("call.form", 0, len(self.op.forms) - 1)]
         variants = list(form.variants())
         self._defaults = {arg.name: arg.default for arg in variants[-1]}
-        args = {}
+        args: dict[str, Arg] = {}
         for arg in variants[self.choices.integer("call.optional", 0, len(variants) - 1)]:
             if arg.repeated:
                 most = max(arg.least, _MOST_REPEATS)

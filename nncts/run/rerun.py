@@ -36,7 +36,7 @@ class Failures:
 
     def _specs(self) -> list[str]:
         failed = {*(result.spec for result in self._results), *self._broken}
-        return [spec for spec in self.run.specs if spec in failed]
+        return [spec for spec, record in self.run.specs.items() if spec in failed and record.path]
 
     @property
     def paths(self) -> list[Path]:
@@ -52,6 +52,7 @@ class Failures:
             (case.name, case.fingerprint, job.mode) in self._keys
             or (origin, case.name, job.mode) in self._places
             or origin in self._broken_origins
+            or self.run.conditions.fuzz_seed is not None  # Its specs hold just a shrunk case each.
         )
 
 

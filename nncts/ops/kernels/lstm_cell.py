@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from nncts.errors import InvalidModel
+from nncts.graph.types import I32
 from nncts.ops.declaration import Arg, TypeRule
 from nncts.ops.hints import Call
 from nncts.ops.tensor import Tensor, require
@@ -75,8 +76,9 @@ class CellArgs(Struct, frozen=True):
                 names, (True, True, True, peeps, crossed, normalizes), strict=True
             ):
                 call.omit(side + name, not given or (gate == "input" and not admits))
-                if call.type.is_float:
-                    call.between(side + name, -1, 1)
+        # Larger ones would magnify the small errors of a driver's sigmoid and tanh.
+        for arg in self.weights() + self.states() + self.aux_weights() + self.norm_weights():
+            call.between(arg.name, *((-2000, 2000) if arg.types == (I32,) else (-1, 1)))
         for name in "cell_clip", "projection_clip":
             call.set(name, call.pick(name, (0, 0, 0.5, 0.8)))
         call.omit(f"{side}projection_weights", not projects)

@@ -145,9 +145,7 @@ def _hint_16bit(call: Call) -> None:
 def _hint(call: Call) -> None:
     """Scales that keep the gates' sums inside their 16 bits."""
     _CELL.hint(call)
-    for arg in _CELL.weights() + _CELL.norm_weights():
-        call.between(arg.name, *((-2000, 2000) if arg.name.endswith("bias") else (-1, 1)))
-    within(input=(-1, 1), output_state=(-1, 1), cell_state=(-1, 1))(call)
+    call.between("input", -1, 1)
     call.set_quantization("cell_state", 2.0 ** call.pick("cell_exponent", (-11, -10, -9)))
     for gate in GATES:
         call.set(f"{gate}_gate_scale", 2 ** (_GATE_BITS - 15))

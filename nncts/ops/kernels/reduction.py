@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
@@ -82,6 +83,15 @@ def _hint_axes(call: Call) -> None:
     call.between("keep_dims", 0, 1)
 
 
+def _hint_product(call: Call) -> None:
+    """No partial product may overflow, even in float16."""
+    _hint_axes(call)
+    shape = call.shape("input")
+    axes = {axis % len(shape) for axis in call.tensor("axes").data.tolist()}
+    bound = min(2 ** (14 / math.prod(shape[axis] for axis in axes)), 4)
+    call.between("input", -bound if call.flag("input.signed") else 1 / bound, bound)
+
+
 def _hint_search(call: Call) -> None:
     """NNAPI does not say which of equal values wins."""
     call.distinct("input")
@@ -121,7 +131,7 @@ OPERATIONS = (
     _reduction("REDUCE_ANY", 76, (B8,), partial(_fold, np.logical_or)),
     _REDUCE_MAX,
     _reduction("REDUCE_MIN", 78, (*FLOATS, *QUANT8), partial(_fold, np.minimum)),
-    _reduction("REDUCE_PROD", 79, FLOATS, _product),
+    replace(_reduction("REDUCE_PROD", 79, FLOATS, _product), hint=_hint_product),
     _reduction("REDUCE_SUM", 80, FLOATS, partial(_fold, np.add)),
     _search("ARGMAX", 39, np.argmax),
     _search("ARGMIN", 40, np.argmin),

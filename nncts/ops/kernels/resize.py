@@ -81,6 +81,8 @@ def _hint(call: Call) -> None:
             )
     # A coordinate's rounding error grows with the image, as that of a sum of this length would.
     call.terms = (call.size("H") + call.size("W")) ** 2
+    if call.type.is_float:  # Steep slopes would magnify that error.
+        call.between("input", -4, 4)
     if call.number("align_corners") and call.takes("half_pixel_centers"):
         call.set("half_pixel_centers", False)
 
