@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from nncts.compare.outputs import compare
 from nncts.compare.tolerances import PRESETS, Preset
-from nncts.fuzz.build import replay
+from nncts.fuzz.build import Step, replay
+from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
 from nncts.fuzz.tolerance import allowance
 from nncts.graph.case import fingerprint, pack, unpack
@@ -135,3 +136,18 @@ def test_no_partial_product_overflows():
         named = {operand.name: operand.value for operand in operands}
         axes = tuple({axis % named["input"].ndim for axis in named["axes"].tolist()})
         assert np.maximum(np.abs(named["input"]), 1).prod(axes, np.float64).max() < 65504
+
+
+def test_no_nearest_pixel_hangs_on_the_rounding_of_float32():
+    def is_drawn(height, output_height):
+        choices = {"H.size": height, "output_height": output_height}
+        choices |= {"call.optional": 2, "half_pixel_centers": True}
+        try:
+            return bool(replay("resize", [Step(0, "RESIZE_NEAREST_NEIGHBOR", choices)]))
+        except Discard:
+            return False
+
+    # The centre of pixel 5 of 11 lies exactly on row 13 of 26, but float32 puts it just before.
+    assert int(np.float32(5.5) * (np.float32(26) / np.float32(11))) == 12
+    assert is_drawn(26, 12)
+    assert not is_drawn(26, 11)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.compare.tolerances import Rule
+from nncts.errors import InvalidModel, TooLarge
 from nncts.fuzz import tolerance
 from nncts.fuzz.choices import Choices, Discard
 from nncts.fuzz.evaluate import Value, results
@@ -91,6 +92,8 @@ class Builder:
         op = lookup(step.op)
         try:
             self._add(op, step.number, choices or Choices(step.choices))
+        except (InvalidModel, TooLarge) as error:
+            raise Discard(str(error)) from None
         except Exception as error:
             if op.standard or isinstance(error, Discard):
                 raise

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncts.errors import InvalidModel, TooLarge
+from nncts.errors import InvalidModel
 from nncts.fuzz import numbers, tolerance
 from nncts.fuzz.choices import MOST_ELEMENTS, Discard, IllConditioned
 from nncts.fuzz.sketch import Sketch
@@ -149,7 +149,7 @@ def _in_real_numbers(
     ]
     try:
         return _compute(_model(sketch.op.name, operands, real_outputs), data)
-    except Discard:
+    except InvalidModel:
         return None
 
 
@@ -181,7 +181,4 @@ def _model(operation: str, inputs: Sequence[Operand], outputs: Sequence[Operand]
 
 
 def _compute(model: Model, inputs: Sequence[Array]) -> list[Array]:
-    try:
-        return interpret(model, [data if data.size else None for data in inputs])
-    except (InvalidModel, TooLarge) as error:
-        raise Discard(str(error)) from None
+    return interpret(model, [data if data.size else None for data in inputs])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,7 @@ def resize(
     return image
 
 
-def _hint(call: Call) -> None:
+def _hint_size(call: Call) -> None:
     for side in "height", "width":
         call.between(f"output_{side}", 1, 12)
         if call.takes(f"{side}_scale"):
@@ -79,12 +80,33 @@ def _hint(call: Call) -> None:
             call.set(
                 f"{side}_scale", call.pick(f"{side}_scale", (1, 2, 0.5, 1.5, 3, 0.75, 1.25, 2.5))
             )
-    # A coordinate's rounding error grows with the image, as that of a sum of this length would.
-    call.terms = (call.size("H") + call.size("W")) ** 2
-    if call.type.is_float:  # Steep slopes would magnify that error.
-        call.between("input", -4, 4)
     if call.number("align_corners") and call.takes("half_pixel_centers"):
         call.set("half_pixel_centers", False)
+
+
+def hint_interpolation(call: Call) -> None:
+    # A coordinate's rounding error grows with the image, as that of a sum of this length would.
+    call.terms = (call.size("H") + call.size("W")) ** 2
+    if call.type.is_float:  # Steep slopes would magnify it.
+        call.between("input", -4, 4)
+
+
+def _hint_linear(call: Call) -> None:
+    _hint_size(call)
+    hint_interpolation(call)
+
+
+def _hint_nearest(call: Call) -> None:
+    """Exact arithmetic must pick the same pixels as float32 does."""
+    _hint_size(call)
+    corners, centers = call.number("align_corners"), call.number("half_pixel_centers")
+    given = {a.name: call.number(a.name) for a in chain(*_SIZES.values()) if call.takes(a.name)}
+    image = call.size("H"), call.size("W")
+    for old, new in zip(image, resized(image, given), strict=True):
+        ends = int(corners and new > 1)
+        halves = (2 * np.arange(new) + centers) * (old - ends) // (new - ends)
+        exact = np.minimum((halves + corners) // 2, old - 1)
+        call.require((_nearest(np.arange(old), 0, new, corners, centers) == exact).all())
 
 
 _SIZES = {
@@ -103,7 +125,7 @@ OPERATIONS = (
         [Form((IMAGE, *size), [[NCHW], *_FLAGS], name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _linear),
-        hint=_hint,
+        hint=_hint_linear,
     ),
     Op(
         "RESIZE_NEAREST_NEIGHBOR",
@@ -112,6 +134,6 @@ OPERATIONS = (
         [Form((IMAGE, *size, NCHW), _FLAGS, name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _nearest),
-        hint=_hint,
+        hint=_hint_nearest,
     ),
 )

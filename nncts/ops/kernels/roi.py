@@ -19,6 +19,7 @@ from nncts.ops.kernels.boxes import (
     hint_batches,
     pixels,
 )
+from nncts.ops.kernels.resize import hint_interpolation
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -186,6 +187,11 @@ def _hint_regions(call: Call) -> None:
     hint_batches(call, call.size("N"))
 
 
+def _hint_align(call: Call) -> None:
+    _hint_regions(call)
+    hint_interpolation(call)
+
+
 def _hint_heatmap(call: Call) -> None:
     call.size("S", least=2)
     call.distinct("heatmaps")
@@ -216,7 +222,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", layout=True)),
         roi_align,
-        hint=_hint_regions,
+        hint=_hint_align,
     ),
     Op(
         "ROI_POOLING",
