@@ -94,5 +94,5 @@ def _check_rules(file: "YamlFile", rules: Iterable[Rule], *place: str) -> None:
     for index, rule in enumerate(rules):
         for label in listed(rule.type):
             if label.lower() not in labels:
-                where = (*place, "tolerances", index, "type")
+                where: tuple[str | int, ...] = (*place, "tolerances", index, "type")
                 raise file.error(where, f'no type is named "{label}"', did_you_mean(label, labels))

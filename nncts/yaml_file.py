@@ -11,17 +11,23 @@ import yaml
 from nncts.errors import UsageError, did_you_mean
 
 Value = TypeVar("Value")
+Place = tuple[str | int, ...]
+"""The keys and indices that lead to a value."""
 _MAX_DEPTH = 16
-# This loader leaves every scalar a string, so that `no`, `1e-5` and `0123` mean what the schema says.
+# Every scalar stays a string, so that `no`, `1e-5` and `0123` mean what the schema says.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 class YamlFile:
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
-        self._lines: dict[tuple[str | int, ...], int] = {}
+        self._lines: dict[Place, int] = {}
         try:
-            events = yaml.parse(content, _LOADER)  # type: ignore[no-untyped-call]
+            events = yaml.parse(content, _LOADER)
             documents = [
                 self._read(next(events), events, ())
                 for event in events
@@ -39,8 +45,8 @@ class YamlFile:
             raise UsageError(f"{path}: it holds {len(documents)} YAML documents, but needs one")
         self.data: Any = documents[0] if documents else None
 
-    def _read(self, event: Any, events: Iterator[Any], place: tuple[str | int, ...]) -> Any:
-        self._lines.setdefault(place, event.start_mark.line + 1)
+    def _read(self, event: Any, events: Iterator[Any], place: Place) -> Any:
+        self._lines.setdefault(place, _line(event))
         if isinstance(event, yaml.ScalarEvent):
             return event.value if event.value or event.style else None
         if isinstance(event, yaml.AliasEvent):
@@ -55,13 +61,13 @@ class YamlFile:
                 continue
             if not isinstance(item, yaml.ScalarEvent):
                 raise self.error(place, "a key must be plain text")
-            self._lines[*place, item.value] = item.start_mark.line + 1
+            self._lines[*place, item.value] = _line(item)
             if item.value in mapping:
                 raise self.error((*place, item.value), f'"{item.value}" is given twice')
             mapping[item.value] = self._read(next(events), events, (*place, item.value))
         return items if isinstance(event, yaml.SequenceStartEvent) else mapping
 
-    def error(self, place: tuple[str | int, ...], message: str, hint: str = "") -> UsageError:
+    def error(self, place: Place, message: str, hint: str = "") -> UsageError:
         while place and place not in self._lines:
             place = place[:-1]
         return UsageError(f"{self.path}:{self._lines.get(place, 1)}: {message}", hint)
@@ -82,7 +88,7 @@ class YamlFile:
             name = next((step for step in reversed(place + inner) if isinstance(step, str)), "file")
             raise self.error(place + inner, f'"{name}": {message}') from None
 
-    def _check_keys(self, type: Any, data: Any, place: tuple[str | int, ...]) -> None:
+    def _check_keys(self, type: Any, data: Any, place: Place) -> None:
         if isinstance(data, list) and hasattr(type, "item_type"):
             for index, item in enumerate(data):
                 self._check_keys(type.item_type, item, (*place, index))

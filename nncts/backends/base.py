@@ -1,4 +1,4 @@
-"""The contract between nncts and a backend. `docs/python-api.md` describes it for plugin authors."""
+"""The contract between nncts and a backend. `docs/python-api.md` describes it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -61,5 +61,5 @@ class Backend(ABC, Generic[Program]):
     def prepare(self, program: Program) -> Prepared:
         """Have the driver compile the program."""
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Free what the backend holds."""

@@ -10,7 +10,7 @@ from nncts.errors import InvalidModel, LoopTimeout, TooLarge, UnknownOperation
 from nncts.graph.case import Case, unpack
 from nncts.graph.model import Graph
 from nncts.graph.quantization import quantization_fault
-from nncts.graph.types import Role
+from nncts.graph.types import B8, Role
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret
 from nncts.ops.registry import lookup
@@ -76,6 +76,8 @@ def _against_declarations(graph: Graph) -> Iterator[Problem]:
             and (fault := quantization_fault(operand))
         ):
             yield Problem(operand.line, f'operand "{operand.name}" {fault}')
+        elif operand.type is B8 and operand.scale:
+            yield Problem(operand.line, f"a boolean tensor with a scale {_BEYOND}", warning=True)
     for operation in graph.operations:
         if operation.helper:
             continue

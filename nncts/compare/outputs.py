@@ -63,7 +63,9 @@ def error_shares(expected: Array, actual: Array, rule: Rule) -> Array:
             allowed = np.where(allowed > 0, allowed, np.fmin(gap, MAX_ERROR) / 4)
         shares: Array = np.asarray(np.abs(got - wanted) / allowed)
         if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
-            same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
+            # All ones is the NaN that fills a buffer before the driver writes to it.
+            written = actual.view(f"i{actual.itemsize}") != -1
+            same = (got == wanted) | (np.isnan(got) & np.isnan(wanted) & written)
             shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))
     return shares
 

@@ -20,7 +20,7 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
     """The main graph's outputs, with data; an ignored one has none."""
     expect_failure: bool = False
     distribution_tolerance: float = 0.0
-    """If not 0, the output is a RANDOM_MULTINOMIAL sample, whose frequencies may be this far off."""
+    """If not 0, the output is a RANDOM_MULTINOMIAL sample; frequencies may be this far off."""
     variations: tuple[str, ...] = ()
     line: int = 0
     allows_unknown_shapes: bool = True

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import I32, Q8_PER_CHANNEL
+from nncts.graph.types import B8, I32, Q8_PER_CHANNEL
 
 
 def scales(operand: Operand, rank: int) -> Array | np.float32:
@@ -57,6 +57,9 @@ def quantization_fault(operand: Operand) -> str | None:
     if not type.is_quantized:
         # An int32 tensor carries a scale when it is the bias of a quantized operation.
         if type is I32 and scale >= 0 and not zero_point:
+            return None
+        # ONE's specs give some boolean tensors a scale of 1, which changes nothing.
+        if type is B8 and scale == 1 and not zero_point:
             return None
         if scale or zero_point:
             return f"has scale {scale:g} and zero point {zero_point}, but {type} takes neither"

@@ -1,6 +1,7 @@
 """Positional operands as named arguments.
 
-Decoding is apart from validating: adapters only decode, so that an invalid model reaches the driver.
+Decoding is apart from validating: adapters only decode, so that an invalid model reaches the
+driver.
 """
 
 from collections.abc import Callable, Iterator, Sequence

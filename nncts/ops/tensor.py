@@ -11,6 +11,7 @@ from nncts.errors import InvalidModel, TooLarge
 from nncts.graph.model import MAX_ELEMENTS, Array, Graph, Operand
 from nncts.graph.quantization import dequantize
 from nncts.graph.types import OperandType
+
 MAX_RANK = 32
 
 
@@ -25,7 +26,7 @@ class Tensor(Struct, frozen=True, gc=False):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.data.shape
+        return tuple(self.data.shape)
 
     @property
     def scale(self) -> float:

@@ -24,7 +24,7 @@ Known = Literal[
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
-    """Cases with one outcome and one reason: those pinned in `cases`, and those that fit the rest."""
+    """Cases with one outcome and reason: those pinned in `cases`, and those that fit the rest."""
 
     outcome: Known
     reason: str = ""
@@ -132,7 +132,7 @@ def load_baseline(path: Path) -> Baseline:
 
 
 def _from_skip_list(path: Path, lines: Sequence[tuple[int, str]]) -> Baseline:
-    names = {}
+    names: dict[str, None] = {}
     for number, line in lines:
         for test in filter(None, line.split(":")):
             match = _GTEST_NAME.fullmatch(test.strip())
@@ -168,7 +168,7 @@ def _from_yaml(path: Path, content: bytes) -> Baseline:
                 if named is None or pinned is None or (pinned[2] or "").count(".") > 1:
                     hint = "to name a case by hand, use `name:` instead of `cases:`"
                     raise file.error(place, f'"{details}" is not a fingerprint', hint)
-                mode, error = Mode(named[2] or Mode.PLAIN), pinned[2] and float(pinned[2])
+                mode, error = Mode(named[2] or Mode.PLAIN), float(pinned[2]) if pinned[2] else None
                 pin = Pin(spec, named[1], pinned[1], mode, entry.outcome, entry.reason, error)
                 if pins.setdefault(pin.key, pin).outcome != pin.outcome:
                     raise file.error(place, f'"{case}" is also listed with another outcome')

@@ -65,7 +65,7 @@ def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
     unmatched = [pin for key, pin in baseline.pins.items() if key not in seen]
     used = {id(entry) for r in run.results for entry in baseline.fitting(r.case, r.mode)}
     unused = [entry for entry in baseline.patterns if id(entry) not in used]
-    stale = [*_gone(unmatched, run), *(unused if _is_whole(run) else [])]
+    stale: list[Pin | Entry] = [*_gone(unmatched, run), *(unused if _is_whole(run) else [])]
     verdicts = _with_shifted_names(verdicts, unmatched)
     return Assessment(run, verdicts, stale, len(unmatched) + len(unused) - len(stale))
 

@@ -40,16 +40,18 @@ _observations: "msgspec.msgpack.Decoder[Observation | None]" = msgspec.msgpack.D
 class WorkerProcess:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        with writing(Path(tempfile.gettempdir())):
+        with writing(Path("the temporary folder")):
+            # Also the driver's, so that what a killed one leaves behind goes with it.
+            self._scratch = tempfile.TemporaryDirectory(prefix="nncts-", ignore_cleanup_errors=True)
             self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._phase = tempfile.NamedTemporaryFile(buffering=0, delete=False)  # noqa: SIM115
+            self._phase = Path(self._scratch.name, "phase").open("w+b", buffering=0)  # noqa: SIM115
             self._phase.write(b"\0")
         self._process = subprocess.Popen(
             [*python_command("nncts.run.worker_main", "main", "-u"), self._phase.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**SINGLE_THREADED, **os.environ, **launch.setup.env},
+            env={**SINGLE_THREADED, **os.environ, "TMPDIR": self._scratch.name, **launch.setup.env},
             start_new_session=True,  # So that one signal ends all that the driver starts.
         )
         assert self._process.stdin and self._process.stdout
@@ -71,7 +73,6 @@ class WorkerProcess:
             cause = f"no answer in {allowed:g} s" if death.outcome == "timeout" else death.message
             ready = Ready(failure=f'"{self._launch.setup.backend}" cannot start: {cause}')
         self._deadline = None
-        self._unlink_phase()
         if ready.failure:
             raise BackendUnavailable(f"{ready.failure}\n{log_tail(self._log)}".strip(), ready.hint)
         return ready
@@ -112,11 +113,7 @@ class WorkerProcess:
         for stream in self._requests, self._replies, self._log, self._phase:
             with contextlib.suppress(OSError):
                 stream.close()
-        self._unlink_phase()
-
-    def _unlink_phase(self) -> None:
-        with contextlib.suppress(OSError):  # Windows refuses while it is open.
-            Path(self._phase.name).unlink()
+        self._scratch.cleanup()
 
     def _watch(self) -> None:
         log = self._log.fileno()

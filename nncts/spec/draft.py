@@ -59,7 +59,7 @@ class Feed(Struct, frozen=True):
 
 
 class Drafter:
-    """Makes the drafts of one spec, and gathers its mistakes in values instead of stopping at one."""
+    """Makes the draft of an example, and gathers all its mistakes in values."""
 
     def __init__(self, outputs_may_lack_values: bool) -> None:
         self.mistakes: list[SpecError] = []

@@ -30,7 +30,7 @@ def fix_randomness() -> None:
         seed(self, seeds.getrandbits(64) if a is None else a, version)
 
     random.Random.seed = seed_repeatably  # type: ignore[method-assign,assignment]
-    random.seed = random._inst.seed  # type: ignore[attr-defined]
+    random.seed = random._inst.seed
     random._urandom = seeds.randbytes  # type: ignore[attr-defined]
     random.seed()
 
@@ -42,7 +42,7 @@ def execute(request: Request) -> Reply:
         _run(request)
         size = 0
         with np.errstate(all="ignore"):
-            for case in expand(Example.examples, request, problems.setdefault):  # type: ignore[arg-type]
+            for case in expand(Example.examples, request, problems.setdefault):
                 cases.append(pack(case))
                 size += len(cases[-1].body)
                 # The reply is a second copy, and its receiver makes a third.

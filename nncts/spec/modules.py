@@ -5,12 +5,12 @@ import re
 # These are imported outside the sandbox, so none may act when imported.
 _STANDARD = """
     __future__ abc array ast base64 binascii bisect cmath collections contextlib copy dataclasses
-    datetime decimal enum fractions functools hashlib heapq inspect io itertools json math numbers
-    operator pprint random re statistics string struct sys textwrap time traceback types typing
-    unicodedata warnings zlib
+    datetime decimal difflib enum fractions functools hashlib heapq inspect io itertools json math
+    numbers operator pprint random re statistics string struct sys textwrap time traceback types
+    typing unicodedata warnings zlib
 """
 _NUMPY = """
-    char core dtypes exceptions fft lib linalg ma matlib polynomial random rec strings testing typing
+    char core dtypes exceptions fft lib linalg ma matlib polynomial random rec strings typing
 """
 _IMPORTABLE = re.compile(
     "|".join(

@@ -1,4 +1,4 @@
-"""Compiles a spec. Python's compiler is slow on long lists of numbers, so a JSON parser reads those."""
+"""Compiles a spec. Python is slow to compile long lists of numbers, so a JSON parser reads them."""
 
 import re
 from importlib.util import decode_source

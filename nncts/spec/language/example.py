@@ -130,7 +130,7 @@ class Example:
         self,
         operands: Sequence[Operand],
         moves: Iterable[tuple[int, Iterable[int]]],
-        includeDefault: bool = False,
+        includeDefault: bool = True,
         defaultName: str | None = None,
     ) -> Self:
         origin, rank = _axis_and_rank(operands)
@@ -142,7 +142,7 @@ class Example:
 
     def AddAxis(self, axis: int | Iterable[int], *args: Operand, **default: Any) -> Self:
         moves = [(target, ()) for target in _listed(axis)]
-        return self._add_axes(args, moves, **{"includeDefault": True} | default)
+        return self._add_axes(args, moves, **default)
 
     def AddAllPositiveAxis(self, *args: Operand) -> Self:
         _, rank = _axis_and_rank(args)
@@ -156,7 +156,7 @@ class Example:
         origin, rank = _axis_and_rank(args)
         others = [axis for axis in range(rank) if axis != origin]
         moves = [(origin, others[: rank - kept]) for kept in _listed(dims)]
-        return self._add_axes(args, moves, **{"includeDefault": True} | default)
+        return self._add_axes(args, moves, **default)
 
     def AddAllDims(self, *args: Operand) -> Self:
         _, rank = _axis_and_rank(args)
@@ -176,4 +176,4 @@ class Example:
             for axis in range(dropped, rank)
             for target in ((axis, axis - rank) if from_end else (axis,))
         ]
-        return self._add_axes(operands, moves)
+        return self._add_axes(operands, moves, includeDefault=False)

@@ -15,7 +15,7 @@ class SpecError(Exception):
 
 
 def current_line(outermost: bool = False) -> int:
-    """The spec's line that is running: within its own functions, or else the one that called them."""
+    """The spec's line that is running: within its own functions, or the one that called them."""
     line = 0
     frame: FrameType | None = sys._getframe(2)
     while frame is not None:

@@ -24,7 +24,13 @@ from nncts.graph.types import (
 )
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.model import Model
-from nncts.spec.language.operands import Operand, Type, make_type, type_named
+from nncts.spec.language.operands import (
+    Operand,
+    SymmPerChannelQuantParams,
+    Type,
+    make_type,
+    type_named,
+)
 from nncts.spec.language.place import SpecError
 from nncts.spec.language.variations import ModelVariation, choice
 
@@ -46,10 +52,7 @@ _WORDS = {
 TARGET_TYPES = {word: type for type, word in _WORDS.items() if type is not Q8_PER_CHANNEL}
 
 
-def _channel_scales(type: Type) -> Array | None:
-    channels = type.extraParams
-    if channels is None:
-        return None
+def _channel_scales(channels: SymmPerChannelQuantParams, type: Type) -> Array:
     rank = len(type.dimensions)
     if not (
         0 <= channels.channelDim < rank
@@ -70,14 +73,14 @@ def _to_real(values: Array, type: Type) -> Array:
     if type.scale:
         real *= type.scale
     if type.extraParams:
-        real *= _channel_scales(type)
+        real *= _channel_scales(type.extraParams, type)
     return real
 
 
 def _to_stored(real: Array, type: Type) -> Array:
     values = real / type.scale if type.scale else real
     if type.extraParams:
-        values = values / _channel_scales(type)
+        values = values / _channel_scales(type.extraParams, type)
     values = values + type.zeroPoint
     if not type.type.is_float:
         values = np.rint(values)

@@ -122,7 +122,7 @@ class DataLayoutConverter(ModelVariation):
 
 
 class AxisConverter(ModelVariation):
-    """Moves axis `origin` of rank-`dim` tensors to `target`, then keeps one slice of each `drop`."""
+    """Moves axis `origin` of rank-`dim` tensors to `target`; keeps one slice of each `drop`."""
 
     def __init__(
         self, origin: int, target: int, dim: int, drop: Any = (), name: str | None = None

@@ -1,0 +1,34 @@
+"""Each mode catches a driver that no other does."""
+
+import pytest
+from misbehaving import options
+
+RELU = """
+x = Input("x", "TENSOR_QUANT8_ASYMM", "{3}, 0.5, 10")
+y = Output("y", "TENSOR_QUANT8_ASYMM", "{3}, 0.5, 10")
+Model().Operation("RELU", x).To(y)
+Example({x: [3, 20, 200], y: [10, 20, 200]}).DisableLifeTimeVariation()
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "mode"),
+    [
+        ("trusts-declared-shape", "unknown-shapes"),
+        ("unsigned-only", "signed"),
+        ("stale-state", "twice"),
+        ("scribbles", "twice"),
+    ],
+)
+def test_only_one_mode_catches_it(cli, write, fault, mode):
+    run = cli("run", write("relu.mod.py", RELU), *options(fault=fault), "--mode", "all")
+    assert len(run.results) == 4
+    assert [r["mode"] for r in run.results if r["observed"]["outcome"] != "pass"] == [mode]
+    assert f"relu [{mode}]" in run.stdout and f"--mode {mode}" in run.stdout
+
+
+def test_a_mode_leaves_out_what_it_does_not_apply_to(cli, write, three_cases):
+    cast = write("cast.mod.py", RELU.replace("RELU", "CAST").replace("[10,", "[3,"))
+    assert cli("run", three_cases, cast, "--mode", "signed").exit_code == 5
+    fixed = write("relu.mod.py", RELU.strip() + ".DisableDynamicOutputShapeVariation()")
+    assert cli("run", fixed, "--mode", "plain,unknown-shapes").outcomes == ["pass"]

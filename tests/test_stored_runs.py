@@ -1,0 +1,163 @@
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from misbehaving import options
+
+from nncts.compare.mismatch import Element, Mismatch
+from nncts.errors import UsageError
+from nncts.graph.info import CaseInfo
+from nncts.results import records
+from nncts.results.store import Journal, journal_path, load_run, save_run
+
+FORMAT_1 = Path(__file__).parent / "formats"
+
+
+def facts(results):
+    return [{**result, "observed": {**result["observed"], "seconds": 0}} for result in results]
+
+
+def test_a_report_comes_from_the_stored_run_alone(cli, tmp_path, three_cases):
+    labels = "--label", "build=7", "--junit", "first.xml"
+    run = cli("run", three_cases, *options(fault="nan", on=2), *labels)
+    assert run.stored["labels"] == {"build": "7"} and run.stored["conditions"]["tolerances"]
+    assert run.observed[1]["mismatches"][0]["excerpt"]["actual"] == ["nan", -5, 7]
+    three_cases.unlink()
+    again = cli("report", run.stored_at, "--junit", "second.xml")
+    assert (again.stdout, again.exit_code) == (run.stdout, 1)
+    assert (tmp_path / "second.xml").read_bytes() == (tmp_path / "first.xml").read_bytes()
+
+
+def test_three_merged_shards_equal_the_whole(cli, shared):
+    arguments = "run", shared / "corpus/aosp/V1_1", "-K", "mobilenet", *options(fault="value")
+    whole = cli(*arguments)
+    shards = [cli(*arguments, "--shard", f"{number}/3") for number in (1, 2, 3)]
+    assert max(len(shard.results) for shard in shards) < 1.1 * len(whole.results) / 3
+    files = [shard.stored_at for shard in shards]
+    merged = cli("report", *reversed(files), "--json", "merged.json")
+    assert facts(merged.results) == facts(whole.results)
+    assert merged.stored["conditions"] == whole.stored["conditions"]
+    assert "shard 2/3" in cli("report", *files[::2]).stderr
+    assert "more than once" in cli("report", *files, files[0]).stderr
+    other = cli(*arguments, "--shard", "3/3", "--tolerance", "cts").stored_at
+    assert "tolerances differ" in cli("report", *files[:2], other).stderr
+
+
+def test_from_reruns_failures_or_one_group(cli, write, three_cases):
+    write("other.mod.py", three_cases.read_text().replace('"NEG"', '"NGE"'))
+    stored = cli("run", ".", *options(fault="abort", on=2)).stored_at
+    assert "--from needs --backend" in cli("run", "--from", stored).stderr
+    again = cli("run", "--from", stored, "--backend", "ref")
+    assert again.names == ["neg_second", "other_first", "other_second", "other_third"]
+    group = cli("run", "--from", stored, "--group", 2, "--backend", "ref")
+    assert (group.names, group.exit_code) == (["neg_second"], 0)
+    write("other.mod.py", three_cases.read_text())
+    assert cli("run", "--from", stored, "--backend", "ref").outcomes == ["pass"] * 4
+
+
+def test_dump_saves_failing_tensors_inside_its_folder(cli, write, tmp_path, three_cases):
+    write("neg.mod.py", three_cases.read_text().replace('"second"', '"/../../x"'))
+    cli("run", three_cases, *options(fault="value", on=2), "--dump", "dump")
+    (path,) = (tmp_path / "dump").iterdir()
+    with np.load(path) as arrays:
+        saved = {name: array.tolist() for name, array in arrays.items()}
+    assert saved == {"input_0": [2, 5, -7], "expected_0": [-2, -5, 7], "actual_0": [-1, -5, 7]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "said", "exit_code"),
+    [
+        ("nothing", "nothing", "unchanged: 3 cases", 0),
+        ("nothing", "abort", "broke: 1 case\n  neg_second: pass -> crash", 1),
+        ("value", "nothing", "fixed: 1 case", 0),
+        ("nothing", "decline", "lost support: 1 case", 1),
+        ("decline", "nothing", "gained support: 1 case", 0),
+        ("value", "far", "error grew: 1 case", 1),
+        ("value", "abort", "fails differently: 1 case", 1),
+    ],
+)
+def test_diff(cli, three_cases, before, after, said, exit_code):
+    runs = (cli("run", three_cases, *options(fault=fault, on=2)) for fault in (before, after))
+    compared = cli("diff", *(run.stored_at for run in runs))
+    assert said in compared.stdout and compared.exit_code == exit_code
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"\xff\x00", b'{"format": "nncts-results", "ver'])
+def test_what_is_no_result_file_is_refused(cli, tmp_path, content):
+    (tmp_path / "run.json").write_bytes(content)
+    refused = cli("report", "run.json")
+    assert (
+        refused.exit_code == 2 and "run.json: it is not a whole nncts result file" in refused.stderr
+    )
+
+
+def test_files_of_format_1_still_open(cli, three_cases):
+    """Also pins the fingerprints, on which users' baselines depend."""
+    baseline = "--baseline", FORMAT_1 / "baseline-1.yaml"
+    assert "known failure: 1" in cli("report", FORMAT_1 / "results-1.json", *baseline).stdout
+    assert cli("run", three_cases, *options(fault="value", on=2), *baseline).exit_code == 0
+
+
+numbers = st.integers(-(2**31), 2**31) | st.floats(allow_nan=False, allow_infinity=False)
+texts = st.text(max_size=12)
+elements = st.builds(
+    Element, st.tuples(st.integers(0, 9)), numbers, numbers | st.just("nan"), st.floats(0, 9)
+)
+observations = st.builds(
+    records.Observation,
+    st.sampled_from(records.Outcome),
+    texts,
+    error=st.none() | st.floats(0, 1e30),
+    mismatches=st.tuples(st.builds(Mismatch, texts, texts, worst=st.tuples(elements))),
+    log=texts,
+    flaky=st.booleans(),
+)
+infos = st.builds(
+    CaseInfo,
+    texts,
+    st.integers(0, 99),
+    texts,
+    st.tuples(texts),
+    texts,
+    st.just(()),
+    st.tuples(texts),
+)
+
+
+@st.composite
+def runs(draw):
+    pairs = draw(st.lists(st.tuples(infos, observations), min_size=1, max_size=4))
+    return records.Run(
+        conditions=records.Conditions("1", draw(texts)),
+        labels=draw(st.dictionaries(texts, texts, max_size=2)),
+        specs={"a": records.SpecRecord(draw(texts), "a")},
+        results=[records.Result("a", position, *pair) for position, pair in enumerate(pairs)],
+    )
+
+
+@given(runs())
+def test_a_stored_run_opens_whole(run):
+    with tempfile.TemporaryDirectory() as folder:
+        save_run(run, Path(folder, "run.json"))
+        assert load_run(Path(folder, "run.json")) == run
+
+
+@given(runs(), st.floats(0, 1))
+def test_a_journal_cut_anywhere_keeps_its_whole_lines(run, share):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.json")
+        journal = Journal(path, run)
+        for result in run.results:
+            journal.add(result)
+        journal.close()
+        content = journal_path(path).read_bytes()
+        kept = content[: int(len(content) * share)]
+        journal_path(path).write_bytes(kept)
+        if len(kept) < content.index(b"\n"):
+            with pytest.raises(UsageError):
+                load_run(path)
+        else:
+            assert load_run(path).results == run.results[: max(kept.count(b"\n") - 1, 0)]

@@ -1,0 +1,208 @@
+"""Drivers crash and hang; the run does not."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import NNCTS, environment
+from misbehaving import BACKEND, options
+
+INVALID = """
+x = Input("x", "TENSOR_FLOAT32", "{2}")
+y = Output("y", "TENSOR_FLOAT32", "{2}")
+Model().Operation("GATHER", x, 7, [0, 1]).To(y)
+Example({x: [1, 2], y: [1, 2]}).DisableLifeTimeVariation().ExpectFailure()
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome", "said"),
+    [
+        ("segfault", "crash", "SIGSEGV"),
+        ("abort", "crash", "SIGABRT"),
+        ("orphan", "crash", "SIGABRT"),
+        ("killed", "crash", "SIGKILL"),
+        ("exit", "crash", "exited with code 0"),
+        ("flood", "crash", "limit of 16 MiB"),
+        ("hang", "timeout", "limit of 3 s"),
+        ("decline", "unsupported", "no such kernel"),
+        ("reject", "error", "rejected: bad model"),
+        ("fail", "error", "out of SRAM"),
+        ("loop", "timeout", "loop stopped"),
+        ("bug", "internal", "a bug in the backend's adapter, not in the driver: KeyError"),
+    ],
+)
+def test_misbehaviour_costs_one_case(cli, three_cases, fault, outcome, said):
+    run = cli("run", three_cases, *options(fault=fault, on=2), "--timeout", 3)
+    assert run.outcomes == ["pass", outcome, "pass"]
+    assert said in run.observed[1]["message"]
+    assert run.exit_code == (outcome != "unsupported")
+
+
+@pytest.mark.parametrize("phase", ["convert", "prepare", "execute"])
+def test_a_crash_has_its_phase_and_the_drivers_words(cli, three_cases, phase):
+    run = cli("run", three_cases, *options(fault="segfault", on=2, phase=phase))
+    assert (run.observed[1]["phase"], run.observed[1]["log"]) == (phase, "npu: bad descriptor")
+    assert f"during {phase}" in run.stdout and "npu: bad descriptor" in run.stdout
+
+
+def test_a_driver_may_use_standard_input_and_output(cli, three_cases):
+    run = cli("run", three_cases, *options(fault="chatter"))
+    assert run.outcomes == ["pass"] * 3
+    assert "stray" not in run.output
+
+
+@pytest.mark.parametrize(("fault", "said"), [("segfault", "bad descriptor"), ("bug", "oops")])
+def test_a_backend_that_cannot_start_is_one_error(cli, three_cases, fault, said):
+    run = cli("run", three_cases, *options(fault=fault, phase="start"))
+    assert run.stderr.count("error:") == 1 and "cannot start" in run.stderr and said in run.stderr
+    assert (run.exit_code, run.stored) == (2, None)
+
+
+def test_a_driver_that_declines_everything_is_not_green(cli, three_cases):
+    assert cli("run", three_cases, *options(fault="decline")).exit_code == 5
+
+
+@pytest.mark.parametrize(
+    ("how", "outcome"),
+    [
+        ({}, "pass"),
+        ({"fault": "reject", "phase": "prepare"}, "pass"),
+        ({"fault": "reject", "phase": "convert"}, "unsupported"),
+        ({"fault": "decline"}, "unsupported"),
+        ({"fault": "accept"}, "mismatch"),
+        ({"fault": "fail"}, "error"),
+        ({"fault": "loop"}, "timeout"),
+        ({"fault": "bug"}, "internal"),
+        ({"fault": "abort"}, "crash"),
+    ],
+)
+def test_an_expected_failure_passes_only_by_the_drivers_rejection(cli, write, how, outcome):
+    assert cli("run", write("bad.mod.py", INVALID), *options(**how)).outcomes == [outcome]
+
+
+def test_an_unknown_operation_is_an_error_even_where_failure_is_expected(cli, write):
+    run = cli("run", write("bad.mod.py", INVALID.replace("GATHER", "GATHR")))
+    assert run.outcomes == ["error"]
+    assert 'did you mean "GATHER"?' in run.stdout
+
+
+def test_fail_fast(cli, three_cases):
+    run = cli("run", three_cases, *options(fault="value", on=2), "--fail-fast")
+    assert run.outcomes == ["pass", "mismatch"]
+    assert "--fail-fast" in run.stored["incomplete"]
+
+
+def test_in_process_has_no_worker(cli, three_cases):
+    assert cli("run", three_cases, "--in-process").outcomes == ["pass"] * 3
+    crashing = cli("run", three_cases, *options(fault="segfault"), "--in-process")
+    assert crashing.exit_code == -signal.SIGSEGV
+
+
+def test_retries_tell_flaky_from_steady(cli, three_cases):
+    steady = cli("run", three_cases, *options(fault="abort", on=2), "--retries", 2)
+    assert "flaky" not in steady.observed[1]
+    flaky = cli("run", three_cases, *options(fault="flaky", on=2), "--retries", 2)
+    assert flaky.observed[1]["flaky"] and flaky.exit_code == 1
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
+    return state.strip()[:1] in ("", "Z")
+
+
+def start_hanging(folder, spec):
+    command = [*NNCTS, "run", spec, *options(on=2), "--json", "run.json", "--junit", "junit.xml"]
+    process = subprocess.Popen(command, cwd=folder, env=environment(FAULT="hang"))
+    eventually((folder / "pids").exists)
+    journal = folder / "run.json.partial"
+    eventually(lambda: journal.exists() and b"neg_first" in journal.read_bytes())
+    return process, (folder / "pids").read_text().split()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_reports_and_no_process(tmp_path, three_cases, number):
+    process, pids = start_hanging(tmp_path, three_cases)
+    process.send_signal(number)
+    assert process.wait(60) == 128 + number
+    eventually(lambda: all(map(is_gone, pids)))
+    stored = json.loads((tmp_path / "run.json").read_text())
+    assert [result["case"]["name"] for result in stored["results"]] == ["neg_first"]
+    assert number.name in stored["incomplete"]
+    assert "the run is incomplete" in (tmp_path / "junit.xml").read_text()
+
+
+def test_a_killed_run_loses_nothing_and_resumes(cli, tmp_path, three_cases):
+    process, pids = start_hanging(tmp_path, three_cases)
+    process.kill()
+    process.wait()
+    eventually(lambda: is_gone(pids[0]))
+    os.kill(int(pids[1]), signal.SIGKILL)
+    cut = cli("report", "run.json")
+    assert "1 passed" in cut.stdout and "cut off" in cut.stdout and cut.exit_code == 1
+
+    other = cli("run", three_cases, "--json", "run.json", "--resume")
+    assert "differs in its backend" in other.stderr
+    resume = "run", three_cases, *options(on=2), "--json", "run.json", "--resume"
+    first = json.loads(Path(tmp_path, "run.json.partial").read_text().splitlines()[1])["result"]
+    resumed = cli(*resume)
+    assert resumed.outcomes == ["pass"] * 3 and resumed.results[0] == first
+    assert resumed.exit_code == 0 and not (tmp_path / "run.json.partial").exists()
+    assert "is complete" in cli(*resume).stderr
+
+
+def board(write, fault, recover="", on="2"):
+    write(
+        "config.yaml",
+        f"""
+        nncts:
+          setups:
+            board:
+              backend: {BACKEND}
+              options: {{on: {on}}}
+              env: {{FAULT: {fault}}}
+              timeout: 3
+              jobs: 1
+              recover: {recover}
+              log: echo from the board
+        """,
+    )
+    return "--backend", "board"
+
+
+def test_a_lost_board_is_recovered_and_the_case_run_again(cli, write, three_cases):
+    run = cli("run", three_cases, *board(write, "lose-board-once", "rm board-down"))
+    assert run.outcomes == ["pass"] * 3
+
+
+@pytest.mark.parametrize("fault", ["lose-board", "hang-board"])
+def test_a_case_that_takes_the_board_down_gets_no_verdict(cli, write, three_cases, fault):
+    run = cli("run", three_cases, *board(write, fault, "rm board-down"))
+    assert (run.outcomes, run.exit_code) == (["pass", "rig", "pass"], 1)
+
+
+def test_a_dead_rig_stops_the_run_and_keeps_what_it_has(cli, write, three_cases):
+    more = write("other.mod.py", three_cases.read_text())
+    run = cli("run", three_cases, more, *board(write, "lose-board"))
+    assert run.outcomes == ["pass", "rig", "rig", "rig"]
+    assert "3 cases in a row" in run.stored["incomplete"]
+
+
+def test_the_boards_log_goes_with_a_failure(cli, write, three_cases):
+    run = cli("run", three_cases, *board(write, "value"))
+    assert ["from the board" in seen.get("log", "") for seen in run.observed] == [
+        False,
+        True,
+        False,
+    ]
