@@ -62,6 +62,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A suggestion of the nearest choice, or an empty string if none is near."""
     import difflib
 
-    by_lower = {choice.lower(): choice for choice in sorted(choices)}
+    # Of two choices that differ only in letter case, the one that starts like the word stays.
+    by_lower = {choice.lower(): choice for choice in sorted(choices, reverse=word[:1].isupper())}
     nearest = difflib.get_close_matches(word.lower(), by_lower, n=1)
     return f'did you mean "{by_lower[nearest[0]]}"?' if nearest else ""

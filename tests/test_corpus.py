@@ -31,7 +31,7 @@ def test_check_finds_no_error_in_aosp(cli, shared):
 def test_variation_filter_knows_real_types(cli, shared):
     densify = shared / "corpus" / "starter" / "densify_1.mod.py"
     names = cli("list", densify, "--variation", "quant16_symm").stdout.split()
-    assert names == ["densify_1_float32_2", "densify_1_float32_2_all_tensors_as_inputs"]
+    assert names == ["densify_1_float32_2", "densify_1_float32_all_tensors_as_inputs_2"]
     assert not any(
         "float32" in name for name in cli("list", densify, "--variation", "float32").stdout.split()
     )

@@ -4,10 +4,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from nncts.cli import options, settings
-from nncts.config import load_config
+from nncts.cli import options
 from nncts.errors import UsageError
-from nncts.processes import SINGLE_THREADED
 
 if TYPE_CHECKING:
     from nncts.backends.base import Backend
@@ -26,6 +24,9 @@ def serve(
       nncts run -b exec -o 'command=ssh board nncts serve --backend litert'
     """
     from nncts.backends.protocol.supervisor import supervise
+    from nncts.cli import settings
+    from nncts.config import load_config
+    from nncts.processes import SINGLE_THREADED
 
     # With a default, a mistyped command would have the reference earn the driver's passes.
     if backend is None:

@@ -46,8 +46,8 @@ class Draft(Struct, frozen=True, eq=False):
     steps: tuple[Step, ...]
     relaxed: bool
 
-    def changed(self, slots: Mapping[int, Slot], *steps: Step) -> "Draft":
-        return Draft(self.source, {**self.slots, **slots}, self.steps + steps, self.relaxed)
+    def changed(self, slots: Mapping[int, Slot], steps: tuple[Step, ...] = ()) -> "Draft":
+        return Draft(self.source, {**self.slots, **slots}, steps or self.steps, self.relaxed)
 
 
 class Feed(Struct, frozen=True):

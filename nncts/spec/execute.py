@@ -13,15 +13,34 @@ from nncts.graph.info import PackedCase
 from nncts.spec.expand import expand
 from nncts.spec.language import dynamic_tensor, scope
 from nncts.spec.language.example import Example
+from nncts.spec.language.model import Model
 from nncts.spec.language.place import SPEC_FILE, SpecError
-from nncts.spec.messages import MIB, Problem, Reply, Request
+from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
 from nncts.spec.source import compile_spec
 
 _MAX_MESSAGE = 1000
 _MAX_PROBLEMS = 200
+_REHEARSAL = b"""
+x = Input("x", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+y = Output("y", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+Model().Operation("ADD", x, Parameter("z", "TENSOR_FLOAT32", "{1}", [1]), 0).To(y)
+quant8 = DataTypeConverter("quant8", scale=0.5, zeroPoint=1)
+Example({x: [0.5, 1], y: [1.5, 2]}).AddNchw(x, y).AddVariations("relaxed", "float16", quant8)
+"""
 
 
-def fix_randomness() -> None:
+def prepare_interpreter() -> None:
+    """Do, once and before any fork, what `execute` needs."""
+    warnings.simplefilter("ignore")
+    sys.modules.update(dynamic_tensor=dynamic_tensor, test_generator=scope)
+    _fix_randomness()
+    # Python and NumPy fill caches on first use, which each child would otherwise do again.
+    execute(Request("rehearsal", _REHEARSAL, Limits()))
+    Example.examples.clear()
+    Model.latest = None
+
+
+def _fix_randomness() -> None:
     """Make unseeded generators, NumPy's too, give the same numbers on every run."""
     seeds = random.Random(0)
     seed = random.Random.seed
@@ -32,7 +51,6 @@ def fix_randomness() -> None:
     random.Random.seed = seed_repeatably  # type: ignore[method-assign,assignment]
     random.seed = random._inst.seed
     random._urandom = seeds.randbytes  # type: ignore[attr-defined]
-    random.seed()
 
 
 def execute(request: Request) -> Reply:
@@ -58,8 +76,6 @@ def execute(request: Request) -> Reply:
 
 
 def _run(request: Request) -> None:
-    warnings.simplefilter("ignore")
-    sys.modules.update(dynamic_tensor=dynamic_tensor, test_generator=scope)
     code, names = compile_spec(request.source)
     exec(code, {name: getattr(scope, name) for name in scope.__all__} | names)
 

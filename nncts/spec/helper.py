@@ -4,6 +4,7 @@ reads a spec itself, so a child inherits nothing of the user's and nothing of an
 import contextlib
 import gc
 import os
+import random
 import signal
 import socket
 import sys
@@ -13,7 +14,7 @@ from typing import NoReturn
 
 import msgspec
 
-from nncts.spec.execute import execute, fix_randomness
+from nncts.spec.execute import execute, prepare_interpreter
 from nncts.spec.messages import MIB, Reply, Request
 from nncts.spec.modules import importable
 from nncts.spec.seccomp import Confinement
@@ -28,13 +29,12 @@ _encode = msgspec.msgpack.Encoder().encode
 def serve() -> None:
     """Fork a child for each connection that arrives on the socket that is standard input."""
     control = socket.socket(fileno=0)
-    confinement = Confinement()
+    cell = _Cell()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the children.
-    gc.freeze()
     while connections := socket.recv_fds(control, 1, 1)[1]:
         if os.fork() == 0:
             try:
-                _answer(connections[0], connections[0], confinement)
+                cell.answer(connections[0], connections[0])
             finally:
                 os._exit(1)
         os.close(connections[0])
@@ -42,52 +42,63 @@ def serve() -> None:
 
 def once() -> None:
     """Answer one request on standard input, for systems without `fork`."""
-    _answer(os.dup(0), os.dup(1), Confinement())
+    _Cell().answer(os.dup(0), os.dup(1))
 
 
-def _answer(incoming: int, outgoing: int, confinement: Confinement) -> NoReturn:
-    null = os.open(os.devnull, os.O_RDWR)
-    for standard in 0, 1, 2:
-        os.dup2(null, standard)
-    with open(incoming, "rb", buffering=0, closefd=False) as stream:
-        request = _decode(stream.readall())
-    replies = open(outgoing, "wb")  # noqa: SIM115
+class _Cell:
+    """Where one spec runs. Each page that a forked child touches costs it a fault, so all that can
+    be done ahead is done on creation."""
 
-    def reply(content: Reply) -> NoReturn:
-        replies.write(_encode(content))
-        replies.close()
+    def __init__(self) -> None:
+        os.environ.clear()
+        prepare_interpreter()
+        self._confinement = Confinement()
+        self._null = os.open(os.devnull, os.O_RDWR)
+        if sys.platform != "win32":
+            # The default action of SIGALRM ends the process; once confined, it cannot change that.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+        if sys.platform == "linux":
+            pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+            self._memory_in_use = pages * resource.getpagesize()
+        gc.freeze()
+        gc.set_threshold(50_000)
+
+    def answer(self, incoming: int, outgoing: int) -> NoReturn:
+        for standard in 0, 1, 2:
+            os.dup2(self._null, standard)
+        self._outgoing = outgoing
+        self._request = request = _decode(b"".join(iter(lambda: os.read(incoming, 2**16), b"")))
+        random.seed(0)  # Python reseeds it after a fork.
+        for module in request.modules:
+            with contextlib.suppress(ImportError):
+                import_module(module)
+        sys.meta_path[:] = [self]
+        self._limit(request)
+        failure = self._confinement.apply()
+        if failure and not request.trusted:
+            self._reply(Reply(cannot_confine=failure))
+        self._reply(execute(request))
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> NoReturn:
+        """Python's hook for an import of what is not loaded yet."""
+        if importable(name) and name not in self._request.modules:
+            self._reply(Reply(needs_module=name))
+        raise ModuleNotFoundError(f'"{name}" is not among the modules that a spec may import')
+
+    def _reply(self, reply: Reply) -> NoReturn:
+        rest = memoryview(_encode(reply))
+        while rest:
+            rest = rest[os.write(self._outgoing, rest) :]
+        os.close(self._outgoing)
         os._exit(0)
 
-    class Imports:
-        @staticmethod
-        def find_spec(name: str, *_: object) -> None:
-            if importable(name) and name not in request.modules:
-                reply(Reply(needs_module=name))
-            raise ModuleNotFoundError(f'"{name}" is not among the modules that a spec may import')
-
-    os.environ.clear()
-    fix_randomness()
-    for module in request.modules:
-        with contextlib.suppress(ImportError):
-            import_module(module)
-    sys.meta_path[:] = [Imports]
-    _limit(request)
-    failure = confinement.apply()
-    if failure and not request.trusted:
-        reply(Reply(cannot_confine=failure))
-    reply(execute(request))
-
-
-def _limit(request: Request) -> None:
-    if sys.platform != "win32":
-        # The default action of SIGALRM ends the process, and once confined it cannot change that.
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-        signal.setitimer(signal.ITIMER_REAL, request.limits.seconds)
-    if sys.platform == "linux":
-        in_use = int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize()
-        most = in_use + request.limits.memory_mib * MIB
-        inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
-        if inherited != resource.RLIM_INFINITY:
-            most = min(most, inherited)
-        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+    def _limit(self, request: Request) -> None:
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, request.limits.seconds)
+        if sys.platform == "linux":
+            most = self._memory_in_use + request.limits.memory_mib * MIB
+            inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
+            if inherited != resource.RLIM_INFINITY:
+                most = min(most, inherited)
+            resource.setrlimit(resource.RLIMIT_AS, (most, most))

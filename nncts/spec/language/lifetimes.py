@@ -54,7 +54,8 @@ class _AsInternal(ModelVariation):
             source, result = (outer, key) if self.role is Role.INPUT else (key, outer)
             line = draft.steps[0].line
             steps.append(Step("ADD", (source, zero, activation), (result,), line, helper=True))
-        return draft.changed(changes, *steps) if steps else None
+        ordered = (*steps, *draft.steps) if self.role is Role.INPUT else (*draft.steps, *steps)
+        return draft.changed(changes, ordered) if steps else None
 
 
 def _suits_add(slot: Slot) -> bool:
