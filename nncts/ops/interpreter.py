@@ -101,7 +101,7 @@ def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
     validate(signature, arguments, outputs)
 
     nchw = arguments.get("nchw")
-    result = _call(signature.op.kernel, arguments, outputs)
+    result = call_kernel(signature.op.kernel, arguments, outputs)
     results = list(result) if isinstance(result, list | tuple) else [result]
     if len(results) < len(outputs) or (
         len(results) > len(outputs) and signature.outputs[-1][0].repeated
@@ -152,7 +152,7 @@ def _unwanted(kernel: Kernel, offered: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in offered if name in droppable and name not in parameters)
 
 
-def _call(kernel: Kernel, arguments: dict[str, Any], outputs: list[Operand]) -> Any:
+def call_kernel(kernel: Kernel, arguments: dict[str, Any], outputs: list[Operand]) -> Any:
     offered = {**arguments, "out": outputs[0], "outputs": outputs}
     for name in _unwanted(kernel, tuple(offered)):
         del offered[name]

@@ -1,0 +1,1 @@
+"""Drivers with one bug each, which measure a test suite. See docs/suite-strength.md."""

@@ -1,0 +1,52 @@
+"""Finds, for each fault, the first case of a suite that catches it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from benchmarks.faulty_drivers.driver import Faulty
+from benchmarks.faulty_drivers.faults import FAULTS
+from nncts import api
+from nncts.api import Case, Outcome, Rule
+from nncts.fuzz.generate import Generator, chosen_operations
+from nncts.fuzz.tolerance import rules_for
+
+DEFAULT_RULES = api.PRESETS[api.Preset.DEFAULT]
+
+Suite = Iterable[tuple[Case, tuple[Rule, ...]]]
+"""Cases, each with its tolerances."""
+
+
+def spec_suite(path: Path) -> Suite:
+    """Only the valid cases, since a fault is in a kernel and not in validation."""
+    return [(case, DEFAULT_RULES) for case in api.load(path) if not case.expect_failure]
+
+
+def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]:
+    """The first cases of `nncts fuzz --seed SEED`."""
+    generator = Generator(chosen_operations(), seed)
+    for fuzzed in map(generator.case, range(count)):
+        widened = rules_for(fuzzed.case, fuzzed.allowances, DEFAULT_RULES)
+        yield fuzzed.case, widened + DEFAULT_RULES
+
+
+def first_catches(suite: Suite) -> dict[str, str]:
+    """By fault, the name of the first case that passes on `ref` and fails with the fault."""
+    sound = api.start("ref")
+    drivers = {name: Faulty({"fault": name}) for name in FAULTS}
+    by_operation = defaultdict(set)
+    for fault in FAULTS.values():
+        for operation in fault.operations:
+            by_operation[operation].add(fault.name)
+    catches: dict[str, str] = {}
+    for case, rules in suite:
+        used = {op.type for graph in case.model.graphs for op in graph.operations}
+        for name in {name for op in used for name in by_operation[op]} - catches.keys():
+            observed = api.run(case, drivers[name], rules)
+            if not observed.outcome.failed or api.run(case, sound, rules).outcome.failed:
+                continue
+            # A fault gives wrong results. Any other failure is a mistake in this benchmark.
+            if observed.outcome is not Outcome.MISMATCH:
+                raise RuntimeError(f"{name} on {case.name}: {observed.message}\n{observed.log}")
+            catches[name] = case.name
+    return catches
