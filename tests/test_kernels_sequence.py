@@ -9,8 +9,9 @@ from nncts.errors import InvalidModel, LoopTimeout
 from nncts.graph.model import Graph, Operand, Operation
 from nncts.graph.quantization import dequantize, quantize
 from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, Q8_SYMM, Q16_SYMM, OperandType, Role
+from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh
+from nncts.ops.fixed_point import Q15
 from nncts.ops.interpreter import interpret
-from nncts.ops.kernels import q15
 
 SEEDS = range(4)
 TANH = 4
@@ -202,8 +203,9 @@ def test_a_quantized_lstm_is_near_the_float_one(options):
 def test_16_bit_functions_are_near_the_real_ones(integer_bits):
     values = np.arange(-(2**15), 2**15, 7)
     real = values / 2 ** (15 - integer_bits)
-    np.testing.assert_allclose(q15.tanh(values, integer_bits) / 2**15, np.tanh(real), atol=5e-4)
-    logistic = q15.logistic(values, integer_bits) / 2**15
+    tanh = fixed_tanh(Q15, values, integer_bits) / 2**15
+    np.testing.assert_allclose(tanh, np.tanh(real), atol=5e-4)
+    logistic = fixed_logistic(Q15, values, integer_bits) / 2**15
     np.testing.assert_allclose(logistic, 1 / (1 + np.exp(-real)), atol=5e-4)
 
 

@@ -1,7 +1,7 @@
-"""Exponential, reciprocal and inverse square root in 32-bit fixed point.
+"""The exponential and its kin, and the inverse square root, in fixed point.
 
 Each takes the steps that NNAPI's CPU reference takes, since those decide how near ties fall.
-Qm.n is a signed number with m whole and n fraction bits.
+A number has no whole bits unless it is said to.
 """
 
 import math
@@ -9,64 +9,57 @@ import math
 import numpy as np
 
 from nncts.graph.model import Array
-from nncts.ops.fixed_point import multiply_q31, shift_rounding, shift_saturating
-
-ONE = 2**31 - 1
-"""As near to 1 as Q0.31 comes."""
+from nncts.ops.fixed_point import Q31, Width, shift_rounding
 
 
-def _fixed(value: float, fraction_bits: int = 31) -> int:
-    return round(value * (1 << fraction_bits))
-
-
-def exp_of_negative(values: Array, whole_bits: int) -> Array:
-    """e**x in Q0.31, for x <= 0 with at most 5 whole bits."""
-    quarter = 1 << (29 - whole_bits)
+def exp_of_negative(width: Width, values: Array, whole_bits: int) -> Array:
+    """e**x for x <= 0: a series for the last quarter, times a factor for each higher bit."""
+    quarter = width.constant(1 / 4, whole_bits)
     rest = (values & (quarter - 1)) - quarter
-    result = _exp_of_last_quarter(rest << whole_bits)
+    result = _exp_of_last_quarter(width, rest << whole_bits)
     quarters = (rest - values) // quarter
     for bit in range(whole_bits + 2):
-        smaller = multiply_q31(result, _fixed(math.exp(-(1 << bit) / 4)))
+        smaller = width.multiply(result, width.constant(math.exp(-(1 << bit) / 4)))
         result = np.where(quarters & (1 << bit), smaller, result)
-    return np.where(values == 0, ONE, result)
+    return np.where(values == 0, width.one, result)
 
 
-def _exp_of_last_quarter(values: Array) -> Array:
+def _exp_of_last_quarter(width: Width, values: Array) -> Array:
     """e**x from -1/4 to 0, by the Taylor series of degree 4 around -1/8."""
-    x = values + _fixed(1 / 8)
-    square = multiply_q31(x, x)
-    cube, fourth = multiply_q31(square, x), multiply_q31(square, square)
-    higher = multiply_q31(shift_rounding(fourth, 2) + cube, _fixed(1 / 3)) + square
-    center = _fixed(math.exp(-1 / 8))
-    return center + multiply_q31(x + shift_rounding(higher, 1), center)
+    x = values + width.constant(1 / 8)
+    square = width.multiply(x, x)
+    cube, fourth = width.multiply(square, x), width.multiply(square, square)
+    higher = width.multiply(shift_rounding(fourth, 2) + cube, width.constant(1 / 3)) + square
+    center = width.constant(math.exp(-1 / 8))
+    return width.saturate(center + width.multiply(x + shift_rounding(higher, 1), center))
 
 
-def _two_over_one_plus(values: Array) -> Array:
-    """2 / (1 + x) in Q2.29, for x from 0 to 1, by Newton's method."""
-    divisor = (values + 2**31) >> 1
-    guess = _fixed(48 / 17, 29) + multiply_q31(divisor, _fixed(-32 / 17, 29))
+def _two_over_one_plus(width: Width, values: Array) -> Array:
+    """2 / (1 + x) with two whole bits, for x from 0 to 1, by Newton's method."""
+    divisor = (values + width.constant(1)) >> 1
+    guess = width.constant(48 / 17, 2) + width.multiply(divisor, width.constant(-32 / 17, 2))
     for _ in range(3):
-        error = 2**29 - multiply_q31(divisor, guess)
-        guess += multiply_q31(guess, error) << 2
+        error = width.constant(1, 2) - width.multiply(divisor, guess)
+        guess += width.multiply(guess, error) << 2
     return guess
 
 
-def one_over_one_plus(values: Array) -> Array:
-    """1 / (1 + x) in Q0.31, for x from 0 to 1."""
-    return shift_saturating(_two_over_one_plus(values), 1)
+def one_over_one_plus(width: Width, values: Array) -> Array:
+    """1 / (1 + x), for x from 0 to 1."""
+    return width.saturate(_two_over_one_plus(width, values) << 1)
 
 
-def logistic_q4(values: Array) -> Array:
-    """From Q4.27 to Q0.31."""
-    upper = one_over_one_plus(exp_of_negative(-np.abs(values), 4))
-    return np.where(values == 0, 2**30, np.where(values > 0, upper, ONE - upper))
+def fixed_logistic(width: Width, values: Array, whole_bits: int) -> Array:
+    upper = one_over_one_plus(width, exp_of_negative(width, -np.abs(values), whole_bits))
+    either = np.where(values > 0, upper, width.one - upper)
+    return np.where(values == 0, width.constant(1 / 2), either)
 
 
-def tanh_q4(values: Array) -> Array:
-    """From Q4.27 to Q0.31."""
-    # Read with 5 whole bits, the same integers are twice as much: this is e**(-2|x|).
-    decay = exp_of_negative(-np.abs(values), 5)
-    result: Array = np.sign(values) * shift_saturating(_two_over_one_plus(decay) - 2**29, 2)
+def fixed_tanh(width: Width, values: Array, whole_bits: int) -> Array:
+    # Read with one more whole bit, the same integers are twice as much: this is e**(-2|x|).
+    decay = exp_of_negative(width, -np.abs(values), whole_bits + 1)
+    size = width.saturate((_two_over_one_plus(width, decay) - width.constant(1, 2)) << 2)
+    result: Array = np.sign(values) * size
     return result
 
 
@@ -78,7 +71,7 @@ def inverse_root(squares: Array) -> tuple[Array, Array]:
     half = shift_rounding(normal >> 1, 1)
     guess: Array = np.full_like(half, 2**28)
     for _ in range(5):
-        cube = shift_saturating(multiply_q31(multiply_q31(guess, guess), guess), 6)
-        guess = (multiply_q31(guess, _fixed(1.5, 28)) - multiply_q31(half, cube)) << 3
-    inverse = multiply_q31(guess, _fixed(math.sqrt(0.5))) << np.maximum(pairs - 11, 0)
-    return np.where(squares > 1, inverse, ONE), np.maximum(11 - pairs, 0)
+        cube = Q31.saturate(Q31.multiply(Q31.multiply(guess, guess), guess) << 6)
+        guess = (Q31.multiply(guess, Q31.constant(1.5, 3)) - Q31.multiply(half, cube)) << 3
+    inverse = Q31.multiply(guess, Q31.constant(math.sqrt(0.5))) << np.maximum(pairs - 11, 0)
+    return np.where(squares > 1, inverse, Q31.one), np.maximum(11 - pairs, 0)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from nncts.graph.model import Array, Operand
 
@@ -27,25 +28,41 @@ def _split_each(factors: tuple[float, ...]) -> Array:
     return np.array([split_multiplier(factor) for factor in factors], np.int64).T.copy()
 
 
-def multiply_q31(a: Array, b: Array | int) -> Array:
-    """The product of Q0.31 numbers, with halves rounded up."""
-    product: Array = a * b
-    product += 2**30
-    product >>= 31
-    return product
+class Width(Struct, frozen=True):
+    """Signed fixed-point numbers of one size, which whole and fraction bits share."""
+
+    bits: int
+    """Without the sign."""
+
+    @property
+    def one(self) -> int:
+        """As near to 1 as a number without whole bits comes."""
+        return (1 << self.bits) - 1
+
+    def constant(self, value: float, whole_bits: int = 0) -> int:
+        return round(math.ldexp(value, self.bits - whole_bits))
+
+    def multiply(self, a: Array, b: Array | int) -> Array:
+        """The product, with halves rounded up. Its whole bits are those of both factors."""
+        product: Array = a * b
+        product += 1 << (self.bits - 1)
+        product >>= self.bits
+        return product
+
+    def saturate(self, values: Array) -> Array:
+        one = self.one
+        saturated: Array = np.minimum(np.maximum(values, -one - 1), one)
+        return saturated
+
+
+Q15, Q31 = Width(15), Width(31)
 
 
 def shift_rounding(values: Array, bits: Any) -> Array:
     """Divide by 2**bits, with halves rounded away from zero."""
-    half = (1 << bits) >> 1
-    shifted: Array = (values + half - ((values < 0) & (bits > 0))) >> bits
-    return shifted
-
-
-def shift_saturating(values: Array, bits: Any, width: int = 32) -> Array:
-    """Multiply by 2**bits, staying within a signed integer of `width` bits."""
-    limit = 1 << (width - 1)
-    shifted: Array = np.minimum(np.maximum(values << bits, -limit), limit - 1)
+    shifted: Array = values + ((1 << bits) >> 1)
+    shifted -= (values < 0) & (bits > 0)
+    shifted >>= bits
     return shifted
 
 
@@ -61,8 +78,8 @@ def rescale(values: Array, factor: float | Array) -> Array:
         left, right = max(exponent, 0), max(-exponent, 0)
         grows = left > 0
     if grows:
-        values = shift_saturating(values, left)
-    return shift_rounding(multiply_q31(values, mantissa), right)
+        values = Q31.saturate(values << left)
+    return shift_rounding(Q31.multiply(values, mantissa), right)
 
 
 def stored_range(activation: int, out: Operand) -> tuple[int, int]:
@@ -82,7 +99,9 @@ def _steps(bound: float, out: Operand) -> float:
 def finish(centered: Array, out: Operand, activation: int = 0) -> Array:
     """Integers in the output's scale, as stored values: zero point, activation and saturation."""
     low, high = stored_range(activation, out)
-    return np.asarray(np.minimum(np.maximum(centered + out.zero_point, low), high), out.type.dtype)
+    stored = np.asarray(centered + out.zero_point)
+    np.minimum(np.maximum(stored, low, out=stored), high, out=stored)
+    return stored.astype(out.type.dtype)
 
 
 def activate(real: Array, activation: int) -> Array:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from msgspec import Struct
 
 from nncts.graph.types import Q8_PER_CHANNEL, OperandType
@@ -104,7 +105,8 @@ class BiasOf(Struct, frozen=True):
             return None
         if weights.type is Q8_PER_CHANNEL:
             return 0.0, 0
-        return first_tensor(arguments, self.input).scale * weights.scale, 0
+        # In float32, as NNAPI does before it compares.
+        return float(np.float32(first_tensor(arguments, self.input).scale * weights.scale)), 0
 
     def __str__(self) -> str:
         return f'scale of "{self.input}" times that of "{self.weights}"'

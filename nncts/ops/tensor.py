@@ -8,11 +8,9 @@ import numpy as np
 from msgspec import Struct
 
 from nncts.errors import InvalidModel, TooLarge
-from nncts.graph.model import MAX_ELEMENTS, Array, Graph, Operand
+from nncts.graph.model import MAX_ELEMENTS, MAX_RANK, Array, Graph, Operand
 from nncts.graph.quantization import dequantize
 from nncts.graph.types import OperandType
-
-MAX_RANK = 32
 
 
 class Tensor(Struct, frozen=True, gc=False):

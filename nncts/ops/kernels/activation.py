@@ -7,43 +7,55 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
-from nncts.ops.fixed_functions import logistic_q4, tanh_q4
+from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh
 from nncts.ops.fixed_point import (
+    Q15,
+    Q31,
+    Width,
     activate,
     finish,
     rescale,
     shift_rounding,
-    shift_saturating,
     split_multiplier,
+    stored_range,
 )
 from nncts.ops.kernels.normalization import MINUS_ONE_TO_ONE, ZERO_TO_ONE
 from nncts.ops.rules import SameAs
 from nncts.ops.tensor import Tensor, require
 
+_CENTERED = np.arange(-255, 256)
+"""All that an 8-bit value less its zero point can be."""
+
 
 def clamp(activation: int, input: Tensor, out: Operand) -> Array:
     if input.type.is_quantized:
-        return finish(input.centered, out, activation)
+        low, high = stored_range(activation, out)
+        return np.asarray(np.minimum(np.maximum(input.data, low), high))
     return activate(input.real, activation)
 
 
 @lru_cache(maxsize=64)
-def _table(function: Callable[[Array], Array], scale: float, fraction_bits: int) -> Array:
-    """A fixed-point function of each 8-bit value less its zero point, from -255 up."""
-    values = function(rescale(np.arange(-255, 256), scale * 2**27))
-    return shift_rounding(values, 31 - fraction_bits)
+def _table(function: Callable[[Width, Array, int], Array], scale: float, bits: int) -> Array:
+    """A function of each of `_CENTERED`, with so many fraction bits."""
+    return shift_rounding(function(Q31, rescale(_CENTERED, scale * 2**27), 4), 31 - bits)
+
+
+def _look_up(table: Array, input: Tensor, out: Operand) -> Array:
+    """`table` has a result, in the output's scale, for each of `_CENTERED`."""
+    places = np.add(input.data, 255 - input.zero_point, dtype=np.intp)
+    return np.asarray(finish(table, out).take(places))
 
 
 def logistic(input: Tensor, out: Operand) -> Array:
     if input.type.is_quantized:
-        return finish(_table(logistic_q4, input.scale, 8)[input.centered + 255], out)
+        return _look_up(_table(fixed_logistic, input.scale, 8), input, out)
     result: Array = 1 / (1 + np.exp(-input.real))
     return result
 
 
 def tanh(input: Tensor, out: Operand) -> Array:
     if input.type.is_quantized:
-        return finish(_table(tanh_q4, input.scale, 7)[input.centered + 255], out)
+        return _look_up(_table(fixed_tanh, input.scale, 7), input, out)
     result: Array = np.tanh(input.real)
     return result
 
@@ -55,7 +67,7 @@ def elu(input: Tensor, alpha: float) -> Array:
 
 def hard_swish(input: Tensor, out: Operand) -> Array:
     if input.type.is_quantized:
-        return finish(_hard_swish_steps(input, out), out)
+        return _look_up(_hard_swish_table(input.scale, out.scale), input, out)
     x = input.real
     result: Array = x * (np.minimum(np.maximum(x + 3, 0), 6) / 6)
     return result
@@ -66,24 +78,19 @@ def _split_q15(factor: np.float32) -> tuple[int, int]:
     return min((mantissa + 2**15) >> 16, 2**15 - 1), exponent
 
 
-def _multiply_q15(values: Array, mantissa: int) -> Array:
-    product: Array = (values * mantissa + 2**14) >> 15
-    return product
-
-
-def _hard_swish_steps(input: Tensor, out: Operand) -> Array:
+def _hard_swish_table(scale: float, output_scale: float) -> Array:
     """In the output's scale, by 16-bit arithmetic on the input with 7 more bits."""
-    x, step = input.centered << 7, np.float32(input.scale / 128)
-    to_output, output_exponent = _split_q15(step / np.float32(out.scale))
+    x, step = _CENTERED << 7, np.float32(scale / 128)
+    to_output, output_exponent = _split_q15(step / np.float32(output_scale))
     require(output_exponent <= 0, "output", "needs a scale above 1/128 of the input's")
     # x / 3 in Q0.15, which saturates just where the gate does.
     to_third, exponent = _split_q15(step / np.float32(3 / 2**15))
     if exponent > 0:
-        third = _multiply_q15(shift_saturating(x, exponent - 1, 16), to_third)
-        third = shift_saturating(third, 1, 16)
+        third = Q15.multiply(Q15.saturate(x << (exponent - 1)), to_third)
+        third = Q15.saturate(third << 1)
     else:
-        third = shift_rounding(_multiply_q15(x, to_third), -exponent)
-    gated = ((third + 2**15) >> 1) * _multiply_q15(x, to_output)
+        third = shift_rounding(Q15.multiply(x, to_third), -exponent)
+    gated = ((third + 2**15) >> 1) * Q15.multiply(x, to_output)
     return shift_rounding(np.sign(gated) * (np.abs(gated) >> 15), -output_exponent)
 
 

@@ -69,15 +69,15 @@ def best_first(scores: Array, limit: int | None = None) -> Array:
 
 
 def _overlap(boxes: Array, box: Array) -> Array:
-    """Intersection over union."""
-    sides = np.maximum(np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2]), 0)
-    shared = sides[:, 0] * sides[:, 1]
+    """Intersection over union. Here the first axis is that of a box's four coordinates."""
+    sides = np.maximum(np.minimum(boxes[2:], box[2:]) - np.maximum(boxes[:2], box[:2]), 0)
+    shared = sides[0] * sides[1]
     overlap: Array = shared / (_area(boxes) + _area(box) - shared)
     return overlap
 
 
 def _area(boxes: Array) -> Array:
-    area: Array = (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+    area: Array = (boxes[2] - boxes[0]) * (boxes[3] - boxes[1])
     return area
 
 
@@ -90,13 +90,15 @@ def suppress(
     boxes: Array, scores: Array, pending: Array, limit: int | None, rescore: Rescore
 ) -> tuple[Array, Array]:
     """Greedy non-maximum suppression of the `pending` rows: the rows picked, and their scores."""
-    picks: list[int] = []
-    scores = scores.copy()
-    while pending.size and len(picks) != limit:
-        pick = pending[scores[pending].argmax()]
-        picks.append(pick)
-        pending = pending[pending != pick]
-        if pending.size:
-            scores[pending], stays = rescore(scores[pending], _overlap(boxes[pending], boxes[pick]))
-            pending = pending[stays]
-    return np.array(picks, np.intp), scores[picks]
+    picks, kept = [], []
+    boxes, scores = np.ascontiguousarray(boxes[pending].T), scores[pending]
+    while pending.size:
+        best = scores.argmax()
+        picks.append(pending[best])
+        kept.append(scores[best])
+        if len(picks) == limit or pending.size == 1:
+            break
+        scores[:], stays = rescore(scores, _overlap(boxes, boxes[:, best, None]))
+        stays[best] = False
+        pending, boxes, scores = pending[stays], boxes.compress(stays, axis=1), scores[stays]
+    return np.array(picks[:limit], np.intp), np.array(kept[:limit], scores.dtype)

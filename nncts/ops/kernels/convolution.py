@@ -1,7 +1,8 @@
 """Convolutions: plain, depthwise, grouped and transposed."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,13 +46,13 @@ from nncts.ops.window import (
 _BLOCK = 2**17
 
 
-def _blocks(batches: int, rows: int, row_size: int) -> Iterator[tuple[slice, slice]]:
-    """Runs of whole images, or of one image's rows, that hold about a block each."""
-    row_step = max(_BLOCK // row_size, 1)
-    batch_step = max(row_step // rows, 1)
-    for batch in range(0, batches, batch_step):
-        for row in range(0, rows, row_step):
-            yield slice(batch, batch + batch_step), slice(row, row + row_step)
+def _blocks(positions: Sequence[int], size: int) -> Iterator[tuple[slice, ...]]:
+    """Runs of images, rows or columns that hold about a block each. `size` is a position's."""
+    runs = []
+    for axis, count in enumerate(positions):
+        step = max(_BLOCK // (size * math.prod(positions[axis + 1 :])), 1)
+        runs.append([slice(start, start + step) for start in range(0, count, step)])
+    return itertools.product(*runs)
 
 
 def _convolve(
@@ -70,11 +71,10 @@ def _convolve(
     shape = (*patches.shape[:3], bias.shape[0])
     limit_size(shape)
     result = np.empty(shape, out.type.dtype)
-    row_size = max(math.prod(patches.shape[2:]), shape[2] * shape[3])
-    for block in _blocks(shape[0], shape[1], row_size):
-        sums = weigh(patches[block].astype(np.float64, order="C")).reshape(-1, *shape[2:])
+    for block in _blocks(shape[:3], max(math.prod(patches.shape[3:]), shape[3])):
         part = result[block]
-        part[...] = finish_sums(sums, input, filter, bias, activation, out).reshape(part.shape)
+        sums = weigh(patches[block].astype(np.float64, order="C")).reshape(part.shape)
+        part[...] = finish_sums(sums, input, filter, bias, activation, out)
     return result
 
 

@@ -48,9 +48,7 @@ def lsh_projection(seeds: Tensor, input: Tensor, weights: Tensor | None, project
 
     rows = [row.tobytes() for row in input.data]
     prefixes = [seed.tobytes() for seed in seeds.real.ravel()]
-    hashes = np.array(
-        [farmhash.Fingerprint64(p + row) for p in prefixes for row in rows], np.uint64
-    )
+    hashes = np.fromiter((farmhash.Fingerprint64(p + row) for p in prefixes for row in rows), "u8")
     terms = hashes.view(np.int64).astype(np.float64).reshape(functions, bits, len(rows))
     signs: Array = (terms if weights is None else terms * weights.real).sum(axis=2) > 0
     if projection == _DENSE:

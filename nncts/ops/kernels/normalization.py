@@ -10,7 +10,7 @@ from nncts.graph.model import Array, Operand
 from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, OperandType
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_functions import exp_of_negative, inverse_root, one_over_one_plus
-from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
+from nncts.ops.fixed_point import Q31, finish, rescale, shift_rounding
 from nncts.ops.hints import Call, within
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, Fixed
 from nncts.ops.tensor import Tensor, require
@@ -33,13 +33,13 @@ def l2_normalization(input: Tensor, axis: int, out: Operand) -> Array:
     # 7 bits off the final shift, which rounds differently from putting them on the input.
     folds = input.type is Q8_SIGNED and axis in (-1, x.ndim - 1)
     folded = np.minimum(shift, 7 if folds else 0)
-    return finish(shift_rounding(multiply_q31(x << (7 - folded), mantissa), shift - folded), out)
+    return finish(shift_rounding(Q31.multiply(x << (7 - folded), mantissa), shift - folded), out)
 
 
 def local_response_normalization(
     input: Tensor, radius: int, bias: float, alpha: float, beta: float, axis: int
 ) -> Array:
-    x = input.data.astype(np.float64).swapaxes(0, axis)
+    x = input.data.swapaxes(0, axis).astype(np.float64, order="C")
     squares = x * x
     sums = squares.copy()
     for distance in range(1, min(radius + 1, len(x))):
@@ -100,7 +100,7 @@ def softmax(input: Tensor, beta: float, axis: int, out: Operand) -> Array:
 @lru_cache(maxsize=64)
 def _decays(step: float) -> Array:
     """e**(-step * n) in Q0.31, for each distance n between two 8-bit values."""
-    return exp_of_negative(rescale(-np.arange(256), step * 2**26), 5)
+    return exp_of_negative(Q31, rescale(-np.arange(256), step * 2**26), 5)
 
 
 def _softmax_steps(input: Tensor, beta: float, axis: int) -> Array:
@@ -111,7 +111,7 @@ def _softmax_steps(input: Tensor, beta: float, axis: int) -> Array:
     # The total, which has 19 fraction bits, as (1 + fraction) * 2**(bits - 20).
     bits = np.frexp(total)[1].astype(np.int64)
     fraction = ((total << (48 - bits)) >> 16) - 2**31
-    return shift_rounding(multiply_q31(powers, one_over_one_plus(fraction)), bits - 20 + 23)
+    return shift_rounding(Q31.multiply(powers, one_over_one_plus(Q31, fraction)), bits - 20 + 23)
 
 
 def log_softmax(input: Tensor, beta: float, axis: int) -> Array:

@@ -1,6 +1,7 @@
 """Long short-term memory in integers, with a 16-bit cell state."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from nncts.graph.model import Array
 from nncts.graph.types import I32, Q8, Q8_SIGNED, Q8_SYMM, Q16_SYMM
 from nncts.ops.declaration import FLOAT, Arg, Op, gives, scalar, takes
-from nncts.ops.fixed_functions import inverse_root
-from nncts.ops.fixed_point import finish, multiply_q31, rescale, shift_rounding
+from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh, inverse_root
+from nncts.ops.fixed_point import Q15, Q31, finish, rescale, shift_rounding
 from nncts.ops.hints import Call, within
 from nncts.ops.kernels.lstm_cell import GATES, CellArgs, Gate, read_cell
-from nncts.ops.kernels.q15 import ONE, logistic, multiply_q15, saturate16, tanh
+from nncts.ops.products import factors
 from nncts.ops.rules import POSITIVE, Between, BiasOf, Fixed, SameAs
 from nncts.ops.tensor import Tensor, require
 
@@ -24,9 +25,12 @@ _NORM_BITS = 10
 # The gates are rounded, and then the states that come of them.
 _STAGES = 2
 
+_logistic, _tanh = partial(fixed_logistic, Q15), partial(fixed_tanh, Q15)
 
-def _weigh(values: Tensor, weights: Tensor) -> Array:
-    return values.centered @ weights.centered.T
+
+def _weigh(values: Array, weights: Array) -> Array:
+    sums: Array = values @ weights.T
+    return sums.astype(np.int64)
 
 
 def lstm_16bit(
@@ -34,22 +38,24 @@ def lstm_16bit(
 ) -> tuple[Array, Array]:
     # NNAPI lines up [input, output] with [recurrent weights, input weights], crosswise to what
     # the names say. Android's expected values, and so all conforming drivers, depend on that.
-    values = np.hstack([input.centered, output_state.centered])
+    values = np.hstack([factors(input), factors(output_state)])
 
     def level(gate: str) -> Array:
         weights, recurrent = (
             named[f"input_to_{gate}_weights"],
             named[f"recurrent_to_{gate}_weights"],
         )
-        total = values @ np.hstack([recurrent.centered, weights.centered]).T
+        total = _weigh(values, np.hstack([factors(recurrent), factors(weights)]))
         factor = input.scale * weights.scale * 2 ** (15 - _GATE_BITS)
-        return saturate16(rescale(total + named[f"{gate}_gate_bias"].data, factor))
+        return Q15.saturate(rescale(total + named[f"{gate}_gate_bias"].data, factor))
 
     levels = np.stack([level("input"), level("forget"), level("output")])
-    admit, keep, emit = logistic(levels, _GATE_BITS)
-    added = shift_rounding(multiply_q15(admit, tanh(level("cell"), _GATE_BITS)), _CELL_BITS)
-    memory = saturate16(added + multiply_q15(keep, cell_state.centered))
-    output = multiply_q15(emit, tanh(saturate16(memory << (_CELL_BITS - _GATE_BITS)), _GATE_BITS))
+    admit, keep, emit = _logistic(levels, _GATE_BITS)
+    added = shift_rounding(Q15.multiply(admit, _tanh(level("cell"), _GATE_BITS)), _CELL_BITS)
+    memory = Q15.saturate(added + Q15.multiply(keep, cell_state.centered))
+    output = Q15.multiply(
+        emit, _tanh(Q15.saturate(memory << (_CELL_BITS - _GATE_BITS)), _GATE_BITS)
+    )
     return memory, finish(shift_rounding(output, 8), output_state.operand)
 
 
@@ -69,26 +75,27 @@ def _normalize(level: Array, weights: Tensor, bias: Tensor) -> Array:
     mean_square = (level * level).sum(axis=1, keepdims=True) * (unit**2 // units)
     variance = np.maximum((mean_square - mean * mean) // unit**2, 1)
     mantissa, shift = inverse_root(variance)
-    standard = shift_rounding(multiply_q31(level * unit - mean, mantissa), shift)
+    standard = shift_rounding(Q31.multiply(level * unit - mean, mantissa), shift)
     weighted = standard * weights.centered + bias.data
     factor = weights.scale * 2 ** (15 - _GATE_BITS)
-    return saturate16(rescale(shift_rounding(weighted, _NORM_BITS), factor))
+    return Q15.saturate(rescale(shift_rounding(weighted, _NORM_BITS), factor))
 
 
 def _level(gate: Gate, scale: float, input: Tensor, output: Tensor, memory: Tensor) -> Array:
     """A gate's value before its activation. `scale` is that of its sums."""
-    from_input = _weigh(input, gate.input_weights)
+    from_input = _weigh(factors(input), factors(gate.input_weights))
     if gate.norm_weights is None:
         from_input += gate.bias.data
+    from_output = _weigh(factors(output), factors(gate.recurrent_weights))
     terms = [
         (from_input, gate.input_weights, input),
-        (_weigh(output, gate.recurrent_weights), gate.recurrent_weights, output),
+        (from_output, gate.recurrent_weights, output),
     ]
     if gate.peephole_weights is not None:
         terms.append((memory.centered * gate.peephole_weights.data, gate.peephole_weights, memory))
     level = np.zeros_like(from_input)
     for term, weights, source in terms:
-        level = saturate16(level + rescale(term, _factor(weights.scale, source.scale, scale)))
+        level = Q15.saturate(level + rescale(term, _factor(weights.scale, source.scale, scale)))
     return level if gate.norm_weights is None else _normalize(level, gate.norm_weights, gate.bias)
 
 
@@ -118,18 +125,18 @@ def quantized_lstm(
         require(scale > 0, f"{gate}_gate_scale", "must be above 0")
         return _level(cell.gates[gate], scale, input, output, memory)
 
-    keep = logistic(level("forget"), _GATE_BITS)
-    admit = logistic(level("input"), _GATE_BITS) if "input" in cell.gates else ONE - keep
-    added = shift_rounding(admit * tanh(level("cell"), _GATE_BITS), 15 + bits)
-    state = saturate16(shift_rounding(keep * memory.centered, 15) + added)
+    keep = _logistic(level("forget"), _GATE_BITS)
+    admit = _logistic(level("input"), _GATE_BITS) if "input" in cell.gates else Q15.one - keep
+    added = shift_rounding(admit * _tanh(level("cell"), _GATE_BITS), 15 + bits)
+    state = Q15.saturate(shift_rounding(keep * memory.centered, 15) + added)
     memory = Tensor(memory.operand, _clip(state, cell_clip, memory.scale))
-    emitted = logistic(level("output"), _GATE_BITS) * tanh(memory.data, bits)
+    emitted = _logistic(level("output"), _GATE_BITS) * _tanh(memory.data, bits)
     hidden = rescale(emitted, _factor(2**-15, 2**-15, hidden_scale))
     result = np.clip(hidden + hidden_zero_point, -128, 127)
 
     weights = cell.projection_weights
     if weights is not None:
-        total = (result - hidden_zero_point) @ weights.centered.T
+        total = _weigh(result - hidden_zero_point, factors(weights))
         if cell.projection_bias is not None:
             total += cell.projection_bias.data
         projected = rescale(total, _factor(weights.scale, hidden_scale, output.scale))

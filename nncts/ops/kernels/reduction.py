@@ -74,8 +74,14 @@ def top_k(input: Tensor, k: int) -> tuple[Array, Array]:
     """Of equal values, the one with the larger index comes first."""
     if k > input.shape[-1]:
         raise InvalidModel(f'"k" is {k}, but the last axis of "input" has size {input.shape[-1]}')
-    indices = np.argsort(input.data, kind="stable")[..., ::-1][..., :k]
-    return np.take_along_axis(input.data, indices, -1), indices
+    data = input.data
+    # Only the k greatest, and any that equal the least of those, need sorting.
+    least = np.partition(data, -k)[..., -k, None]
+    count = (~(data < least)).sum(axis=-1).max(initial=k)
+    places = np.sort(np.argpartition(data, -count)[..., -count:])
+    order = np.argsort(np.take_along_axis(data, places, -1), kind="stable")
+    indices = np.take_along_axis(places, order[..., ::-1][..., :k], -1)
+    return np.take_along_axis(data, indices, -1), indices
 
 
 def _hint_axes(call: Call) -> None:
@@ -108,13 +114,17 @@ def _reduction(name: str, code: int, types: Types, reducer: Reducer, flag: Types
     return Op(name, code, types, forms, MOVED_OUTPUT, partial(reduce, reducer), hint=_hint_axes)
 
 
+def _extreme(name: str, code: int, pick: np.ufunc) -> Op:
+    return replace(_reduction(name, code, (*FLOATS, *QUANT8), partial(_fold, pick)), also=(I32,))
+
+
 def _search(name: str, code: int, find: Callable[[Array, int], Array]) -> Op:
     forms = takes(_ANY_RANK, scalar("axis", values=Axis(), also=(I32,)))
     place = gives(Arg("output", (I32,)))
     return Op(name, code, NUMBERS, forms, place, partial(arg_extreme, find), hint=_hint_search)
 
 
-_REDUCE_MAX = _reduction("REDUCE_MAX", 77, (*FLOATS, *QUANT8), partial(_fold, np.maximum))
+_REDUCE_MAX = _extreme("REDUCE_MAX", 77, np.maximum)
 _TOPK = Op(
     "TOPK_V2",
     90,
@@ -130,7 +140,7 @@ OPERATIONS = (
     _reduction("REDUCE_ALL", 75, (B8,), partial(_fold, np.logical_and)),
     _reduction("REDUCE_ANY", 76, (B8,), partial(_fold, np.logical_or)),
     _REDUCE_MAX,
-    _reduction("REDUCE_MIN", 78, (*FLOATS, *QUANT8), partial(_fold, np.minimum)),
+    _extreme("REDUCE_MIN", 78, np.minimum),
     replace(_reduction("REDUCE_PROD", 79, FLOATS, _product), hint=_hint_product),
     _reduction("REDUCE_SUM", 80, FLOATS, partial(_fold, np.add)),
     _search("ARGMAX", 39, np.argmax),

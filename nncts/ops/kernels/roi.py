@@ -113,11 +113,11 @@ def _blank(input: Tensor, regions: int, height: int, width: int) -> Array:
     return np.empty(shape, input.data.dtype)
 
 
-def _bin_bounds(first: np.float32, last: np.float32, bins: int, cells: int) -> Array:
-    """Each bin's start and stop, one after the other. Neighbours share a cell that an edge cuts."""
+def _bins(first: np.float32, last: np.float32, bins: int, cells: int) -> list[slice]:
+    """Neighbours share a cell that an edge cuts, and none is empty."""
     edges = (last - first + 1) / np.float32(bins) * np.arange(bins + 1, dtype=np.float32) + first
-    bounds = np.stack([np.floor(edges[:-1]), np.ceil(edges[1:])], axis=1).ravel()
-    return np.asarray(np.minimum(bounds, cells), np.intp)
+    bounds = np.minimum([np.floor(edges[:-1]), np.ceil(edges[1:])], cells).astype(np.intp)
+    return [slice(start, max(stop, start + 1)) for start, stop in bounds.T.tolist()]
 
 
 def roi_pooling(
@@ -135,12 +135,15 @@ def roi_pooling(
     limit_size((output_height, width, depth))
     # A bin that lies past the edge reads this border of zeros, and no other bin does.
     padded = np.pad(input.data, ((0, 0), (0, 1), (0, 1), (0, 0)), constant_values=input.zero_point)
+    by_row = np.empty((output_height, *padded.shape[2:]), padded.dtype)
     for index, (left, top, right, bottom) in enumerate(round_half_away(regions)):
-        rows = _bin_bounds(top, bottom, output_height, height)
-        columns = _bin_bounds(left, right, output_width, width)
-        window = padded[batches.data[index], : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        by_row = np.maximum.reduceat(window, rows, axis=0)[::2]
-        result[index] = np.maximum.reduceat(by_row, columns - columns[0], axis=1)[:, ::2]
+        image = padded[batches.data[index]]
+        columns = _bins(left, right, output_width, width)
+        used = slice(columns[0].start, columns[-1].stop)
+        for place, rows in enumerate(_bins(top, bottom, output_height, height)):
+            by_row[place, used] = image[rows, used].max(axis=0)
+        for place, span in enumerate(columns):
+            result[index, :, place] = by_row[:, span].max(axis=1)
     return result
 
 
