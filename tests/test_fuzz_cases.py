@@ -1,5 +1,7 @@
 """The cases that the fuzzer makes."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,7 +16,7 @@ from nncts.fuzz.tolerance import allowance
 from nncts.graph.case import fingerprint, pack, unpack
 from nncts.graph.types import F16, F32, Q8
 from nncts.ops.decode import decode
-from nncts.ops.interpreter import interpret
+from nncts.ops.interpreter import interpret, trace
 from nncts.ops.registry import lookup, operations
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
@@ -151,3 +153,18 @@ def test_no_nearest_pixel_hangs_on_the_rounding_of_float32():
     assert int(np.float32(5.5) * (np.float32(26) / np.float32(11))) == 12
     assert is_drawn(26, 12)
     assert not is_drawn(26, 11)
+
+
+def test_a_computed_float_is_never_nearly_equal_to_its_rival():
+    generator = Generator([lookup("LOGISTIC"), lookup("EQUAL")], seed=0)
+    checked = 0
+    for index in range(0, 1600, 2):
+        case = generator.case(index).case
+        graph = case.model.main
+        values = trace(case.model, [operand.value for operand in case.inputs])
+        for first, second in pairwise(graph.operations):
+            if (first.type, second.type) == ("LOGISTIC", "EQUAL"):
+                a, b = (values[place] for place in second.inputs)
+                assert not a.type.is_float or np.abs(a.real - b.real).min() > 0.004
+                checked += a.type.is_float
+    assert checked > 10

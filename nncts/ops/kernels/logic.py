@@ -7,7 +7,7 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
-from nncts.graph.types import B8, Q8
+from nncts.graph.types import B8, Q8, Role
 from nncts.ops.declaration import NUMBERS, OUTPUT, Arg, Op, Types, broadcasting, gives, takes
 from nncts.ops.hints import Call
 from nncts.ops.rules import Fixed
@@ -31,12 +31,13 @@ def select(condition: Tensor, a: Tensor, b: Tensor, out: Operand) -> Array:
 
 
 def _hint_relation(call: Call) -> None:
-    """Across two scales, the rounding of each side would decide a near tie."""
+    """Rounding would decide a near tie across two scales, or with a computed float."""
     a, b = call.tensor("a"), call.tensor("b")
     both_exact = all(math.frexp(side.scale)[0] == 0.5 for side in (a, b))
     if a.scale != b.scale and not both_exact:
-        gaps = np.abs(a.real - b.real)
-        call.require(not (gaps < 1e-5 * np.abs(a.real)).any())
+        call.require(not (np.abs(a.real - b.real) < 1e-5 * np.abs(a.real)).any())
+    elif a.type.is_float and Role.INTERNAL in (a.operand.role, b.operand.role):
+        call.require(not np.isclose(a.real, b.real, rtol=0.005, atol=0.005).any())
 
 
 def _relation(name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8)) -> Op:

@@ -130,22 +130,33 @@ def bidirectional_lstm(
     return join(forward, backward, merge_outputs, outputs)
 
 
+def _hint_activation(call: Call) -> None:
+    """Mostly tanh, as in real models, so that a fault in another one hides little else."""
+    call.set("activation", call.pick("activation", (4, 4, 4, 0, 1, 3, 6)))
+
+
 def _hint_step(call: Call) -> None:
+    _hint_activation(call)
     _CELL.hint(call)
     call.terms = call.size("I") + call.size("O") + call.size("U")
     call.ignore("scratch")
 
 
 def _hint_sequence(call: Call) -> None:
+    _hint_activation(call)
     _CELL.hint(call)
     hint_sequence(call, "U", "O")
 
 
 def _hint_bidirectional(call: Call) -> None:
+    _hint_activation(call)
     crossed, features = hint_directions(call, states=4)
     call.set_size("J", features)
-    for cell in _FORWARD, _BACKWARD:
-        cell.hint(call, crossed)
+    _FORWARD.hint(call, crossed)
+    if not call.flag("unequal_directions"):
+        call.set_size("V", call.size("U"))
+        call.set_size("W", call.size("O"))
+    _BACKWARD.hint(call, crossed)
     hint_sequence(call, "U", "O", "V", "W")
 
 
