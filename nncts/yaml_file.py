@@ -22,6 +22,15 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
+def _words_of(type: Any) -> list[str]:
+    """The choices, if the type is a choice of words."""
+    if isinstance(type, msgspec.inspect.UnionType):
+        return [word for member in type.types for word in _words_of(member)]
+    if isinstance(type, msgspec.inspect.EnumType):
+        return [member.value for member in type.cls]
+    return list(map(str, type.values)) if isinstance(type, msgspec.inspect.LiteralType) else []
+
+
 class YamlFile:
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
@@ -78,7 +87,7 @@ class YamlFile:
         for step in place:
             data = data[step]
         if isinstance(data, dict):
-            self._check_keys(msgspec.inspect.type_info(type), data, place)
+            self._check_words(msgspec.inspect.type_info(type), data, place)
         try:
             return msgspec.convert({} if data is None else data, type, strict=False)
         except msgspec.ValidationError as error:
@@ -88,10 +97,10 @@ class YamlFile:
             name = next((step for step in reversed(place + inner) if isinstance(step, str)), "file")
             raise self.error(place + inner, f'"{name}": {message}') from None
 
-    def _check_keys(self, type: Any, data: Any, place: Place) -> None:
+    def _check_words(self, type: Any, data: Any, place: Place) -> None:
         if isinstance(data, list) and hasattr(type, "item_type"):
             for index, item in enumerate(data):
-                self._check_keys(type.item_type, item, (*place, index))
+                self._check_words(type.item_type, item, (*place, index))
         elif isinstance(data, dict) and isinstance(type, msgspec.inspect.StructType):
             fields = {field.encode_name: field.type for field in type.fields}
             for key, value in list(data.items()):
@@ -100,4 +109,9 @@ class YamlFile:
                     raise self.error((*place, key), f'unknown key "{key}"', hint)
                 if value is None:
                     del data[key]
-                self._check_keys(fields[key], value, (*place, key))
+                elif isinstance(value, str) and (words := _words_of(fields[key])):
+                    data[key] = value.lower()
+                    if data[key] not in words:
+                        hint = did_you_mean(value, words) or f"the choices are {', '.join(words)}"
+                        raise self.error((*place, key), f'"{key}" cannot be "{value}"', hint)
+                self._check_words(fields[key], value, (*place, key))

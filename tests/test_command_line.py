@@ -161,6 +161,7 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
     [
         ("nncts:\n  timeot: 3", 2, 'did you mean "timeout"?'),
         ("nncts:\n  Timeout: 3", 2, 'did you mean "timeout"?'),
+        ("nncts:\n  tolerance: exakt", 2, 'did you mean "exact"?'),
         ("NNCTS:\n  timeout: 3", 1, 'no "nncts:" section'),
         ("nncts:\ntimeout: 3", 2, "outside"),
         ("nncts:\n  limits:\n    secs: 3", 3, 'did you mean "seconds"?'),
@@ -178,7 +179,7 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ),
         ("nncts: " + "[" * 100_000, 1, "nest"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, line, said):
     write("config.yaml", text)
@@ -189,7 +190,7 @@ def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, l
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_as_windows_saves_it(cli, tmp_path, three_cases, encoding):
-    text = "nncts:\r\n  reports:\r\n    junit: größe/a b.xml\r\n"
+    text = "nncts:\r\n  tolerance: CTS\r\n  reports:\r\n    junit: größe/a b.xml\r\n"
     (tmp_path / "config.yaml").write_bytes(codecs.encode(text, encoding))
     assert cli("run", three_cases).exit_code == 0
     assert (tmp_path / "größe/a b.xml").exists()
@@ -269,3 +270,9 @@ def test_an_ordinary_user_is_sandboxed_and_meets_a_read_only_folder(
         arguments = "--junit", Path(folder, "junit.xml"), *options(fault="abort", phase="start")
         refused = cli("run", three_cases, *arguments, command=ordinary_user)
     assert refused.exit_code == 2 and "cannot write it: Permission denied" in refused.stderr
+
+
+def test_the_coordinator_imports_no_numpy(cli, three_cases):
+    command = [sys.executable, "-X", "importtime", "-m", "nncts"]
+    run = cli("run", three_cases, *options(fault="value"), "--junit", "j.xml", command=command)
+    assert " nncts.report.junit" in run.stderr and " numpy" not in run.stderr
