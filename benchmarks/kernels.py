@@ -193,9 +193,9 @@ def measure(op: Op, type: OperandType) -> tuple[float, float]:
     """The kernel's ratio to its yardstick, and its seconds."""
     model = large_model(op, type)
     run = partial(interpret, model, [])
-    elements = max(each.size for each in (*model.main.operands, *run()))
+    sizes = [operand.size for operand in model.main.operands] + [data.size for data in run()]
     seconds = _cpu_seconds(run)
-    return seconds / _cpu_seconds(_yardstick(op.name, elements)), seconds
+    return seconds / _cpu_seconds(_yardstick(op.name, max(sizes))), seconds
 
 
 def convolution_ratios() -> dict[str, float]:
@@ -214,10 +214,10 @@ def main(names: list[str]) -> None:
         map(lookup, names) if names else (op for op in standard if op.name not in ("IF", "WHILE"))
     )
     rows = [(*measure(op, type), op.name, type.label) for op in chosen for type in _timed_types(op)]
-    print(f"{'operation':30}{'type':15}{'ms':>8}{'ratio':>8}  yardstick")
+    print(f"{'operation':30}{'type':20}{'ms':>8}{'ratio':>8}  yardstick")
     for ratio, seconds, name, label in sorted(rows, reverse=True):
         yardstick = "product" if name in PRODUCTS else "add"
-        print(f"{name:30}{label:15}{seconds * 1000:8.1f}{ratio:8.1f}  {yardstick}")
+        print(f"{name:30}{label:20}{seconds * 1000:8.1f}{ratio:8.1f}  {yardstick}")
 
 
 if __name__ == "__main__":

@@ -74,6 +74,33 @@ def test_top_k_puts_the_larger_index_first_in_a_tie():
     assert (values.tolist(), indices.tolist()) == ([7, 7, 3], [2, 0, 3])
 
 
+@pytest.mark.parametrize("type", [F32, F16, I32, Q8])
+@pytest.mark.parametrize("k", [1, 4, 20])
+def test_top_k_is_the_end_of_a_stable_sort(type, k):
+    values, scale = np.random.default_rng(k).integers(0, 6, (5, 20)), float(type is Q8)
+    results = [output(type, scale), output(I32)]
+    _, indices = run_op("TOPK_V2", [tensor(values, type, scale), k], results)
+    assert indices.tolist() == np.argsort(values, kind="stable")[:, ::-1][:, :k].tolist()
+
+
+@pytest.mark.parametrize(("name", "expected"), [("REDUCE_MAX", HUGE), ("REDUCE_MIN", HUGE - 1)])
+def test_extremes_of_int32_are_exact(name, expected):
+    (result,) = run_op(name, [ints([HUGE - 1, HUGE]), ints([0]), False], [output(I32)])
+    assert result.tolist() == [expected]
+
+
+@pytest.mark.parametrize("type", [Q8, Q8_SIGNED])
+@pytest.mark.parametrize("name", ["ADD", "SUB", "MUL", "PRELU"])
+def test_large_quantized_tensors_give_what_their_parts_do(name, type):
+    a, b = np.split(np.random.default_rng(0).integers(*type.limits, (301, 256)), [300])
+
+    def combine(part):
+        pair = [tensor(part, type, 0.02, 100), tensor(b, type, 0.01, 7)]
+        return run_op(name, pair if name == "PRELU" else [*pair, 0], [output(type, 0.05, 60)])[0]
+
+    np.testing.assert_array_equal(combine(a), np.vstack([combine(a[:150]), combine(a[150:])]))
+
+
 def test_split_v_gives_the_rest_to_minus_one():
     parts = run_op("SPLIT_V_EX", [ROW, ints([-1, 0, 1]), ints([0]), 3], [output()] * 3)
     assert [part.tolist() for part in parts] == [[1, 2], [], [3]]

@@ -1,5 +1,6 @@
 """Arithmetic on two tensors that broadcast against each other."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 import numpy as np
@@ -24,6 +25,16 @@ from nncts.ops.tensor import Tensor, require
 
 # Headroom for bringing both operands to one scale without losing their low bits.
 _ADD_SHIFT = 20
+_BYTES = np.arange(256, dtype=np.uint8)
+
+
+def _by_pairs(compute: Callable[[Tensor, Tensor], Array], a: Tensor, b: Tensor) -> Array:
+    """For 8-bit tensors with more values than there are pairs, compute each pair only once."""
+    if max(a.data.size, b.data.size) <= _BYTES.size**2:
+        return compute(a, b)
+    every = _BYTES.view(a.data.dtype)
+    table = compute(Tensor(a.operand, every[:, None]), Tensor(b.operand, every))
+    return np.asarray(table.take(a.data.view(np.uint8) * np.uint16(256) + b.data.view(np.uint8)))
 
 
 def _unquantized(combine: np.ufunc, a: Tensor, b: Tensor, activation: int) -> Array:
@@ -34,7 +45,7 @@ def _unquantized(combine: np.ufunc, a: Tensor, b: Tensor, activation: int) -> Ar
 @lru_cache(maxsize=256)
 def _addends(dtype: str, zero_point: int, factor: float) -> Array:
     """What each stored value adds to a sum. A negative one finds its entry from the end."""
-    stored = np.arange(256).astype(dtype).astype(np.int64)
+    stored = _BYTES.view(dtype).astype(np.int64)
     return rescale((stored - zero_point) << _ADD_SHIFT, factor)
 
 
@@ -44,8 +55,13 @@ def add_or_subtract(
     if not a.type.is_quantized:
         return _unquantized(combine, a, b, activation)
     common = 2 * max(a.scale, b.scale)
-    terms = [_addends(x.type.dtype, x.zero_point, x.scale / common).take(x.data) for x in (a, b)]
-    return finish(rescale(combine(*terms), common / (2**_ADD_SHIFT * out.scale)), out, activation)
+    factor = common / (2**_ADD_SHIFT * out.scale)
+
+    def compute(*pair: Tensor) -> Array:
+        terms = [_addends(x.type.dtype, x.zero_point, x.scale / common).take(x.data) for x in pair]
+        return finish(rescale(combine(*terms), factor), out, activation)
+
+    return _by_pairs(compute, a, b)
 
 
 def _product_scale(a: Tensor, b: Tensor) -> float:
@@ -61,7 +77,11 @@ def multiply(a: Tensor, b: Tensor, activation: int, out: Operand) -> Array:
             f'"output" has scale {out.scale:g}, but needs one above {scale:g} '
             '(scale of "a" times that of "b")'
         )
-    return finish(rescale(a.centered * b.centered, scale / out.scale), out, activation)
+
+    def compute(a: Tensor, b: Tensor) -> Array:
+        return finish(rescale(a.centered * b.centered, scale / out.scale), out, activation)
+
+    return _by_pairs(compute, a, b)
 
 
 def divide(a: Tensor, b: Tensor, activation: int) -> Array:
@@ -82,6 +102,10 @@ def prelu(input: Tensor, alpha: Tensor, out: Operand) -> Array:
     if not input.type.is_quantized:
         real = input.real
         return np.where(real >= 0, real, real * alpha.real)
+    return _by_pairs(partial(_quantized_prelu, out), input, alpha)
+
+
+def _quantized_prelu(out: Operand, input: Tensor, alpha: Tensor) -> Array:
     centered = input.centered
     kept = rescale(centered, float(np.float32(input.scale) / np.float32(out.scale)))
     sloped = rescale(centered * alpha.centered, _product_scale(input, alpha) / out.scale)

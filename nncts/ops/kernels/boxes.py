@@ -33,7 +33,8 @@ def any_boxes(call: Call, shape: Sequence[int], height: float, width: float) -> 
     eighths = np.floor(np.array([width, height]) * 8)
     low = np.floor(noise[..., :2] * eighths * 0.6)
     high = low + np.ceil((0.3 + 0.7 * noise[..., 2:]) * (eighths - low))
-    return np.concatenate([low, high], axis=-1) / 8
+    boxes: Array = np.concatenate([low, high], axis=-1) / 8
+    return boxes
 
 
 def hint_batches(call: Call, images: int) -> None:

@@ -74,14 +74,15 @@ def top_k(input: Tensor, k: int) -> tuple[Array, Array]:
     """Of equal values, the one with the larger index comes first."""
     if k > input.shape[-1]:
         raise InvalidModel(f'"k" is {k}, but the last axis of "input" has size {input.shape[-1]}')
-    data = input.data
+    # NumPy partitions 32-bit values far faster than shorter ones.
+    data = input.data.astype(np.float32) if input.type.itemsize < 4 else input.data
     # Only the k greatest, and any that equal the least of those, need sorting.
     least = np.partition(data, -k)[..., -k, None]
     count = (~(data < least)).sum(axis=-1).max(initial=k)
     places = np.sort(np.argpartition(data, -count)[..., -count:])
     order = np.argsort(np.take_along_axis(data, places, -1), kind="stable")
     indices = np.take_along_axis(places, order[..., ::-1][..., :k], -1)
-    return np.take_along_axis(data, indices, -1), indices
+    return np.take_along_axis(input.data, indices, -1), indices
 
 
 def _hint_axes(call: Call) -> None:
