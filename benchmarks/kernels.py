@@ -200,7 +200,8 @@ def measure(op: Op, type: OperandType) -> tuple[float, float]:
 
 def convolution_ratios() -> dict[str, float]:
     """A 1x224x224x32 CONV_2D, 3x3 to 64 channels, over the float64 matrix product of its size."""
-    return {type.label: measure(lookup("CONV_2D"), type)[0] for type in (F32, Q8)}
+    conv = lookup("CONV_2D")
+    return {"float32": measure(conv, F32)[0], "quant8": measure(conv, Q8)[0]}
 
 
 def _timed_types(op: Op) -> list[OperandType]:
