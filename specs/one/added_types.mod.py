@@ -28,6 +28,11 @@ for operation, definition in (
 probe("scalar_axis", "REDUCE_ALL", x > -2, [1, False], (x > -2).all(1), [B8], [B8])
 probe("scalar_axis", "REDUCE_ANY", x > 3, [1, False], (x > 3).any(1), [B8], [B8])
 
+# Float32 cannot tell these apart.
+large = (x * 4).astype(int) + 2**30
+probe("int32", "REDUCE_MAX", large, [[1], False], large.max(1), [I32], [I32])
+probe("int32", "REDUCE_MIN", large, [[1], False], large.min(1), [I32], [I32])
+
 probe("tensor_axis", "ARGMAX", x, [[1]], x.argmax(1), output_type=[I32])
 probe("tensor_axis", "ARGMIN", x, [[-1]], x.argmin(-1), output_type=[I32])
 probe("tensor_axis", "EXPAND_DIMS", x, [[-2]], x[:, :, None])

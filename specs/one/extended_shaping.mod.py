@@ -38,7 +38,7 @@ for name, axis, sizes in ("first_axis", 0, [1, 2]), ("negative_axis", -1, [2, 4,
     pieces = np.split(x, np.cumsum(sizes[:-1]), axis)
     probe(name, "SPLIT_V_EX", [x, sizes, [axis], len(sizes)], pieces)
     probe(name, "GATHER_EX", [x, indices, axis], [x.take(indices, axis)])
-    probe(name, "TENSORFLOW_MAX_EX", [x, axis], [x.max(axis)], ["float16"])
+    probe(name, "TENSORFLOW_MAX_EX", [x, axis], [x.max(axis)])
 
 probe("inferred_size", "SPLIT_V_EX", [x, [1, -1], [1], 2], [x[:, :1], x[:, 1:]])
 probe("middle_axis", "REVERSE_EX", [x, [1]], [x[:, ::-1]])
