@@ -52,3 +52,10 @@ weights = Parameter("weights", ("TENSOR_QUANT8_SYMM", [5, 19], 1 / 32), steps.ra
 expected = x @ steps.T / 32 + offsets
 probe("hybrid", "FULLY_CONNECTED", x, [weights, offsets, 0], expected)
 probe("hybrid_relu", "FULLY_CONNECTED", x, [weights, offsets, 1], expected.clip(0))
+
+whole = Input("input", (F32, [2, 4]))
+left, right = Output("left", (F32, [2, 2])), Output("right", (F32, [2, 2]))
+Model("split").Operation("SPLIT", whole, [1], 2).To(left, right)
+Example(
+    {whole: [1, 2, 3, 4, 5, 6, 7, 8], left: [1, 2, 5, 6], right: [3, 4, 7, 8]}, name="tensor_axis"
+)
