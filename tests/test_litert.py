@@ -57,7 +57,7 @@ def test_own_specs_pass_but_for_the_findings_even_with_unknown_shapes(cli, reque
     known = (
         "BIDIRECTIONAL_SEQUENCE_RNN CAST LSH_PROJECTION MAXIMUM MINIMUM SELECT SELECT_V2_EX TOPK_V2"
     )
-    assert set(failures(run)) == {(name, "mismatch") for name in known.split()}
+    assert set(failures(run)) == {(name, "mismatch") for name in (*known.split(), *COMPARISONS)}
 
 
 @pytest.mark.parametrize(("kernels", "outcome"), [("optimized", "pass"), ("reference", "mismatch")])

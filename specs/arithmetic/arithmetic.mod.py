@@ -17,8 +17,9 @@ def noise(shape, limit, step, seed=0):
     return np.reshape(steps, shape) * float(step)
 
 
-def probe(name, operation, a_shape, b_shape, activation=NONE, output_scale=0.07):
-    x, y = noise(a_shape, 4, 1 / 8, seed=1), noise(b_shape, 3, 1 / 4, seed=2)
+def probe(name, operation, a_shape, b_shape, activation=NONE, output_scale=0.07, offset=0):
+    """`offset` moves the operands' values apart, and their zero points with them."""
+    x, y = noise(a_shape, 4, 1 / 8, seed=1) + offset, noise(b_shape, 3, 1 / 4, seed=2) - offset
     y[y == 0] = -0.75
     expected = np.clip(DEFINITIONS[operation](x, y), *CLAMPS[activation])
     a = Input("a", ("TENSOR_FLOAT32", a_shape))
@@ -29,7 +30,10 @@ def probe(name, operation, a_shape, b_shape, activation=NONE, output_scale=0.07)
     types = ["relaxed", "float16"]
     if operation != "DIV":
         for kind, middle in MIDDLES.items():
-            inputs = {a: (kind, 1 / 24, middle - 20), b: (kind, 1 / 32, middle + 25)}
+            inputs = {
+                a: (kind, 1 / 24, middle - 20 - 24 * offset),
+                b: (kind, 1 / 32, middle + 25 + 32 * offset),
+            }
             types.append(
                 DataTypeConverter().Identify({**inputs, output: (kind, output_scale, middle - 9)})
             )
@@ -42,6 +46,7 @@ for operation in DEFINITIONS:
     for example in (
         probe("broadcast_first", operation, [5], [2, 3, 5]),
         probe("broadcast_single_value", operation, [3, 11], [1]),
+        probe("broadcast_single_value_first", operation, [1], [3, 11]),
         probe("relu", operation, [2, 3, 7], [2, 1, 7], RELU),
         probe("relu1", operation, [3, 13], [3, 13], RELU1),
         probe("relu6", operation, [2, 9, 1], [1, 1, 17], RELU6),
@@ -49,4 +54,10 @@ for operation in DEFINITIONS:
         example.DisableLifeTimeVariation()
 
 for operation in "ADD", "SUB", "MUL":
-    probe("saturation", operation, [5, 7], [5, 7], output_scale=0.022).DisableLifeTimeVariation()
+    for example in (
+        probe("saturation", operation, [5, 7], [5, 7], output_scale=0.022),
+        probe("relu6_past_the_range", operation, [5, 7], [5, 7], RELU6, output_scale=0.022),
+        # A stored value less its zero point does not fit in a signed byte.
+        probe("far_zero_points", operation, [5, 7], [5, 7], output_scale=0.4, offset=3),
+    ):
+        example.DisableLifeTimeVariation()

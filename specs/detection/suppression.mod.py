@@ -11,6 +11,10 @@ MIDDLES = {"TENSOR_QUANT8_ASYMM": 128, "TENSOR_QUANT8_ASYMM_SIGNED": 0}
 BOXES = np.array(
     [[1, 1, 5, 3], [1.5, 1, 5.5, 3], [3, 1, 7, 3], [2, 4, 4, 9], [2, 5, 4, 10], [6, 6, 9, 7]]
 )
+# Several of these overlap by exactly a half, in every type.
+HALVES = np.array(
+    [[1, 1, 5, 3], [1, 1, 3, 3], [3, 1, 5, 3], [2, 4, 4, 8], [2, 4, 4, 6], [6, 6, 9, 7]]
+)
 # By image, box and class, all different. Class 0 is the background.
 SCORES = (np.arange(36) * 23 % 37 * 3 + 10).reshape(2, 6, 3) / 128
 
@@ -32,6 +36,10 @@ def hard(ratio):
     return ratio < 0.5
 
 
+def linear(ratio):
+    return 1 if ratio < 0.5 else 1 - ratio
+
+
 def suppress(scores, boxes, threshold, decay=hard, floor=0.01):
     """The score and index of each box that survives, best first."""
     pending, kept = [(s, index) for index, s in enumerate(scores) if s > threshold], []
@@ -44,20 +52,22 @@ def suppress(scores, boxes, threshold, decay=hard, floor=0.01):
     return kept
 
 
-# Each class has its own copy of the boxes, moved along x.
-by_class = BOXES[:, None] + np.array([[0, 0, 0, 0], [0.5, 0, 0.5, 0], [2, 0, 2, 0]])
-for name, kernel, decay, limit in (
-    ("hard", 0, hard, -1),
-    ("hard_limited", 0, hard, 3),
-    ("linear", 1, lambda ratio: 1 if ratio < 0.5 else 1 - ratio, -1),
-    ("gaussian", 2, lambda ratio: np.exp(-(ratio**2) / 0.375), -1),
+for name, corners, kernel, decay, limit in (
+    ("hard", BOXES, 0, hard, -1),
+    ("hard_limited", BOXES, 0, hard, 3),
+    ("hard_at_the_threshold", HALVES, 0, hard, -1),
+    ("linear", BOXES, 1, linear, -1),
+    ("linear_limited_at_the_threshold", HALVES, 1, linear, 6),
+    ("gaussian", BOXES, 2, lambda ratio: np.exp(-(ratio**2) / 0.375), -1),
 ):
+    # Each class has its own copy of the boxes, moved along x.
+    by_class = corners[:, None] + np.array([[0, 0, 0, 0], [0.5, 0, 0.5, 0], [2, 0, 2, 0]])
     found, values = [], {}
     for image, batch_index in enumerate([0, 2]):
         kept = [
             (s, i, c)
             for c in (1, 2)
-            for s, i in suppress(SCORES[image, :, c], BOXES, 0.1875, decay, 0.125)
+            for s, i in suppress(SCORES[image, :, c], corners, 0.1875, decay, 0.125)
         ]
         best = sorted(kept, reverse=True)[: limit if limit > 0 else None]
         found += [(s, by_class[i, c], c, batch_index) for s, i, c in kept if (s, i, c) in best]

@@ -40,6 +40,10 @@ for operation in "RELU", "RELU1", "RELU6", "LOGISTIC", "TANH", "HARD_SWISH":
     # Neither 1 nor 6 is a whole number of these steps.
     probe("uneven_scale_rank_4", operation, every_byte[:90].reshape(2, 3, 5, 3), 7 / 64, 37)
 
+# The type cannot store the upper bound.
+for operation in "RELU1", "RELU6":
+    probe("bound_past_the_range", operation, every_byte[:67], 1 / 128, 37)
+
 # exp() of these overflows.
 for operation in "LOGISTIC", "TANH":
     probe("huge_inputs", operation, np.array([-128, -50, -3, -1, 0, 1, 2, 50, 127]), 2.0, 0)

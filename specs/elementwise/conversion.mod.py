@@ -26,6 +26,8 @@ for real in F32, F16:
         for name, x in (
             ("halves", (np.arange(-35, 35).reshape(2, 5, 7) + 0.5) * 0.375),
             ("saturation", np.array([-6e4, -200, -48, -30.25, 0, 0.125, 59.5, 64, 97, 6e4])),
+            # A number of steps that is narrowed before it is clamped wraps around.
+            ("far_saturation", np.outer([0.375, -0.375], 2.0 ** np.arange(7, 18))),
         ):
             expected = np.clip(np.round(x / 0.375) + zero_point, low, low + 255).astype(int)
             probe(name, "QUANTIZE", x, [real], expected, quantized)

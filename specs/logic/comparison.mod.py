@@ -32,12 +32,18 @@ def probe(name, operation, x, y, kind):
 
 
 for operation in DEFINITIONS:
-    for name, a_shape, b_shape in ("vector_tail", [67], [67]), ("broadcast", [3, 1, 5], [7, 1]):
-        x, y = noise(a_shape, 3, 1, seed=1), noise(b_shape, 3, 1, seed=2)
+    for name, a_shape, b_shape, unit in (
+        ("vector_tail", [67], [67], 1),
+        ("broadcast", [3, 1, 5], [7, 1], 1),
+        ("scales_above_1", [5, 7], [5, 7], 6),
+    ):
+        x, y = noise(a_shape, 3, 1, seed=1) * unit, noise(b_shape, 3, 1, seed=2) * unit
         example, a, b = probe(name, operation, x, y, "TENSOR_FLOAT32")
         # Equal numbers are stored as different bytes, on both sides of the type's middle.
         quantized = [
-            DataTypeConverter().Identify({a: (kind, 0.25, middle + 5), b: (kind, 0.5, middle - 2)})
+            DataTypeConverter().Identify(
+                {a: (kind, unit / 4, middle + 5), b: (kind, unit / 2, middle - 2)}
+            )
             for kind, middle in MIDDLES.items()
         ]
         example.AddVariations("relaxed", "float16", "int32", *quantized)

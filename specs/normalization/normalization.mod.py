@@ -14,12 +14,12 @@ def noise(shape, limit, step, seed=0):
     return np.reshape(steps, shape) * float(step)
 
 
-def probe(name, operation, x, arguments, expected):
+def probe(name, operation, x, arguments, expected, half_types=("relaxed", "float16")):
     source = Input("input", ("TENSOR_FLOAT32", list(x.shape)))
     output = Output("output", ("TENSOR_FLOAT32", list(x.shape)))
     model = Model(operation.removesuffix("_NORMALIZATION").lower())
     model.Operation(operation, source, *arguments).To(output)
-    types = ["relaxed", "float16"]
+    types = list(half_types)
     if operation == "L2_NORMALIZATION":
         for kind, middle in MIDDLES.items():
             changes = {source: (kind, 1 / 20, middle - 31), output: (kind, 1 / 128, middle)}
@@ -65,3 +65,8 @@ for name, shape, gamma, beta, epsilon, nchw in (
     if nchw:
         x, expected = x.transpose(0, 3, 1, 2), expected.transpose(0, 3, 1, 2)
     probe(name, "INSTANCE_NORMALIZATION", x, [gamma, beta, epsilon, nchw], expected)
+
+# The mean of the squares less the square of the mean cancels here. Half precision is too coarse.
+x = noise([2, 8, 8, 3], 2, 1 / 4, seed=6) + np.array([48, -40, 56])
+expected = (x - x.mean((1, 2), keepdims=True)) / np.sqrt(x.var((1, 2), keepdims=True) + 2.0**-10)
+probe("large_mean", "INSTANCE_NORMALIZATION", x, [1.0, 0.0, 2.0**-10, False], expected, ())

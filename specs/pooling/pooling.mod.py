@@ -34,7 +34,7 @@ def spans(size, window, stride, padding):
     return [slice(max(start, 0), start + window) for start in starts]
 
 
-def probe(name, operation, x, window, stride, padding, activation=NONE, layout=()):
+def probe(name, operation, x, window, stride, padding, activation=NONE, layout=(), relaxed=True):
     """Pairs are (height, width). Explicit padding is ((top, bottom), (left, right))."""
     explicit = padding not in (SAME, VALID)
     rows, columns = map(spans, x.shape[1:3], window, stride, padding if explicit else [padding] * 2)
@@ -48,7 +48,7 @@ def probe(name, operation, x, window, stride, padding, activation=NONE, layout=(
     arguments = [*pads, *stride[::-1], *window[::-1], activation, *layout]
     Model(operation.lower()).Operation(operation, source, *arguments).To(output)
     example = Example({source: x.ravel().tolist(), output: expected.ravel().tolist()}, name=name)
-    types = ["relaxed", "float16"]
+    types = ["relaxed", "float16"] if relaxed else ["float16"]
     if operation != "L2_POOL_2D":
         types.append(DataTypeConverter("quant8", scale=1 / 8, zeroPoint=140))
         types.append(DataTypeConverter("quant8_signed", scale=1 / 8, zeroPoint=-25))
@@ -87,3 +87,8 @@ for op in DEFINITIONS:
         (1, 1),
         VALID,
     )
+
+# A running sum of these stalls in float16, and overflows 16 bits. A relaxed model may sum so.
+wide = noise([1, 61, 67, 2], 1 / 4, 1 / 4, seed=4) + np.array([1.25, -9])
+for op in "AVERAGE_POOL_2D", "L2_POOL_2D":
+    probe("thousands_of_cells", op, wide, (61, 67), (1, 1), VALID, relaxed=False)

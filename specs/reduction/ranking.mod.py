@@ -22,11 +22,15 @@ def probe(name, operation, x, argument, *results):
 
 
 ties = np.array([[1, 7, -3, 7, -3, 2, 7], [-9, -4, -9, -2, -2, -9, -5]]) * 1.1
+# The extremes lie where neither a byte nor a float16 can hold their index.
+long_row = distinct(2063).clip(-55, 55)
+long_row[[2051, 2057, 301]] = np.array([90, -90, 70]) * 1.1
 
 for name, x, axis in (
     ("first_axis", distinct(5, 3, 4), 0),
     ("negative_axis_rank_5", distinct(2, 1, 5, 3, 4), -3),
     ("vector_tail", distinct(131), -1),
+    ("long_row", long_row, 0),
     # Android's CPU reference takes the first of equal values.
     ("first_of_ties", ties, 1),
 ):
@@ -37,6 +41,7 @@ for name, x, k in (
     ("vector_tail", distinct(3, 67), 5),
     ("one_of_rank_4", distinct(2, 3, 2, 7), 1),
     ("whole_row", distinct(11), 11),
+    ("long_row", long_row, 2),
     # The definition puts the larger index first, unlike TensorFlow.
     ("last_of_ties", ties, 4),
 ):

@@ -46,15 +46,19 @@ for name, whole, count, axis in (
 ):
     probe(name, "SPLIT", [], [whole], [axis, count], np.split(whole, count, axis), "int32")
 
-# Each input has its own scale and zero point, and the second overflows the output's range.
-x, y = distinct(3, 5), distinct(3, 7) * 2
-inputs, outputs = declare(Input, "input", [x, y]), declare(Output, "output", [np.hstack([x, y])])
-(a, b), (output,) = inputs, outputs
-Model("concatenation").Operation("CONCATENATION", a, b, 1).To(output)
-types = [
-    DataTypeConverter().Identify(
-        {a: (kind, 1.1, middle - 21), b: (kind, 2.2, middle + 9), output: (kind, 1.3, middle + 2)}
-    )
-    for kind, middle in MIDDLES.items()
-]
-Example({**inputs, **outputs}, name="rescaled").AddVariations(*types, includeDefault=False)
+# Each input's scale and zero point (from the type's middle). The output's are 1.3 and 2.
+for name, (a_scale, a_zero), (b_scale, b_zero) in (
+    # The second input overflows the output's range.
+    ("rescaled", (1.1, -21), (2.2, 9)),
+    ("only_zero_point_or_only_scale_differs", (1.3, -21), (2.2, 2)),
+):
+    x, y = distinct(3, 5) * (a_scale / 1.1), distinct(3, 7) * (b_scale / 1.1)
+    inputs = declare(Input, "input", [x, y])
+    outputs = declare(Output, "output", [np.hstack([x, y])])
+    (a, b), (output,) = inputs, outputs
+    Model("concatenation").Operation("CONCATENATION", a, b, 1).To(output)
+    types = []
+    for kind, middle in MIDDLES.items():
+        changes = {a: (kind, a_scale, middle + a_zero), b: (kind, b_scale, middle + b_zero)}
+        types.append(DataTypeConverter().Identify({**changes, output: (kind, 1.3, middle + 2)}))
+    Example({**inputs, **outputs}, name=name).AddVariations(*types, includeDefault=False)

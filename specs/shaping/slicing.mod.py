@@ -48,3 +48,6 @@ probe("negative_axis", "GATHER", x, [-1, [6, 2, 0, 5]], x[..., [6, 2, 0, 5]], "i
 indices = np.array([[4, 0, 1], [2, 2, 3]])
 matrix = Parameter("indices", ("TENSOR_INT32", [2, 3]), indices.ravel().tolist())
 probe("matrix_of_indices", "GATHER", x, [1, matrix], x[:, indices], "int32")
+# Neither a byte nor a float16 can hold these indices.
+table, far = distinct(2063), [2049, 257, 2061, 2051]
+probe("large_indices", "GATHER", table, [0, far], table[far], "int32")
