@@ -31,7 +31,7 @@ def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]
 
 
 def first_catches(suite: Suite) -> dict[str, str]:
-    """By fault, the name of the first case that passes on `ref` and fails with the fault."""
+    """By fault, the name of the first case that passes on `ref` and mismatches with the fault."""
     sound = api.start("ref")
     drivers = {name: Faulty({"fault": name}) for name in FAULTS}
     by_operation = defaultdict(set)
@@ -43,10 +43,9 @@ def first_catches(suite: Suite) -> dict[str, str]:
         used = {op.type for graph in case.model.graphs for op in graph.operations}
         for name in {name for op in used for name in by_operation[op]} - catches.keys():
             observed = api.run(case, drivers[name], rules)
-            if not observed.outcome.failed or api.run(case, sound, rules).outcome.failed:
-                continue
-            # A fault gives wrong results. Any other failure is a mistake in this benchmark.
-            if observed.outcome is not Outcome.MISMATCH:
+            if observed.outcome is Outcome.INTERNAL:
                 raise RuntimeError(f"{name} on {case.name}: {observed.message}\n{observed.log}")
-            catches[name] = case.name
+            wrong = observed.outcome is Outcome.MISMATCH
+            if wrong and api.run(case, sound, rules).outcome is Outcome.PASS:
+                catches[name] = case.name
     return catches

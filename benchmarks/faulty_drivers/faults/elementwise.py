@@ -133,4 +133,4 @@ def int_comparison_goes_through_float32(call: Call) -> Result:
 
 @fault("SELECT", source=LITERT)
 def select_does_not_rescale(call: Call) -> Result:
-    return np.where(call["condition"].data, call["a"].data, call["b"].data)
+    return call.sound(**{x: unscaled(call[x], call.out) for x in "ab"})
