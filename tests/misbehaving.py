@@ -79,6 +79,7 @@ ACTIONS = {
     "orphan": orphan,
     "exit": lambda: sys.exit(0),
     "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "all-killed": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
     "chatter": lambda: print("\x1b[2J stray", sys.stdin.read()),
     "decline": raising(api.Unsupported("no such kernel")),
     "reject": raising(api.Rejected("bad model")),

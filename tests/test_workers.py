@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -206,3 +207,28 @@ def test_the_boards_log_goes_with_a_failure(cli, write, three_cases):
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(("fault", "outcome"), [("segfault", "crash"), ("hang", "timeout")])
+def test_workers_where_there_is_no_fork(cli, three_cases, fault, outcome):
+    code = "import nncts.run.nursery as n; n.FORKS = False; from nncts.cli.app import main; main()"
+    arguments = "run", three_cases, *options(fault=fault, on=2), "--timeout", 3
+    assert cli(*arguments, command=[sys.executable, "-c", code]).outcomes == [
+        "pass",
+        outcome,
+        "pass",
+    ]
+
+
+def test_a_worker_killed_with_its_parent_costs_one_case(cli, three_cases):
+    assert cli("run", three_cases, *options(fault="all-killed", on=2)).outcomes == [
+        "pass",
+        "crash",
+        "pass",
+    ]
+
+
+def test_a_python_that_cannot_start_is_one_error(cli, write, three_cases):
+    write("config.yaml", "nncts: {setups: {odd: {backend: ref, env: {PYTHONMALLOC: unheard-of}}}}")
+    run = cli("run", three_cases, "--backend", "odd")
+    assert run.exit_code == 2 and "cannot start" in run.stderr and "PYTHONMALLOC" in run.stderr

@@ -13,11 +13,12 @@ from nncts.results.records import Mode
 
 PHASES = ("", "convert", "prepare", "execute")
 """A worker keeps the index of its phase in shared memory, where it outlives a crash."""
+START_SECONDS = 60.0
 FLOOD_MIB = 16
 LOG_TAIL = 4000
 FLOODED = f"the driver printed more than the limit of {FLOOD_MIB} MiB for one case"
 
-_LENGTH = struct.Struct("<Q")
+NUMBER = struct.Struct("<q")
 _encode = msgspec.msgpack.Encoder().encode
 Message = TypeVar("Message")
 
@@ -54,15 +55,15 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
 
 def send(stream: IO[bytes], message: Any) -> None:
     content = _encode(message)
-    stream.write(_LENGTH.pack(len(content)) + content)
+    stream.write(NUMBER.pack(len(content)) + content)
     stream.flush()
 
 
 def receive(stream: IO[bytes], decoder: "msgspec.msgpack.Decoder[Message]") -> Message:
     """Raises EOFError if the other side has gone, or has stopped making sense."""
     try:
-        (length,) = _LENGTH.unpack(stream.read(_LENGTH.size))
-        return decoder.decode(stream.read(length))
+        (length,) = NUMBER.unpack(stream.read(NUMBER.size))
+        return decoder.decode(stream.read(max(length, 0)))
     except (struct.error, ValueError, OverflowError, MemoryError) as error:
         raise EOFError from error
 

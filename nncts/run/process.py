@@ -3,23 +3,21 @@
 import contextlib
 import os
 import signal
-import subprocess
-import tempfile
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import msgspec
 
 from nncts.errors import BackendUnavailable
-from nncts.files import writing
-from nncts.processes import SINGLE_THREADED, describe_exit, python_command
+from nncts.processes import describe_exit
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
     PHASES,
+    START_SECONDS,
     Job,
     Launch,
     Ready,
@@ -27,8 +25,8 @@ from nncts.run.messages import (
     receive,
     send,
 )
+from nncts.run.nursery import Nursery
 
-START_SECONDS = 60.0
 CLOSE_SECONDS = 5.0
 _WATCH_SECONDS = 0.05
 _ready = msgspec.msgpack.Decoder(Ready)
@@ -38,28 +36,16 @@ _observations: "msgspec.msgpack.Decoder[Observation | None]" = msgspec.msgpack.D
 
 
 class WorkerProcess:
-    def __init__(self, launch: Launch) -> None:
-        self._launch = launch
-        with writing(Path("the temporary folder")):
-            # Also the driver's, so that what a killed one leaves behind goes with it.
-            self._scratch = tempfile.TemporaryDirectory(prefix="nncts-", ignore_cleanup_errors=True)
-            self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._phase = Path(self._scratch.name, "phase").open("w+b", buffering=0)  # noqa: SIM115
-            self._phase.write(b"\0")
-        self._process = subprocess.Popen(
-            [*python_command("nncts.run.worker_main", "main", "-u"), self._phase.name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env={**SINGLE_THREADED, **os.environ, "TMPDIR": self._scratch.name, **launch.setup.env},
-            start_new_session=True,  # So that one signal ends all that the driver starts.
-        )
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
+    def __init__(self, launch: Launch, nursery: Nursery) -> None:
+        self._launch, self._log, self._phase = launch, nursery.log, nursery.phase
+        self._child = child = nursery.start()
+        self._requests, self._replies = child.requests, child.replies
         self._deadline: float | None = None
         self._killed_for: Observation | None = None
-        self._released = threading.Event()
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._status = 0
+        self._ended = threading.Event()
+        for duty in self._await_end, self._watch:
+            threading.Thread(target=duty, daemon=True).start()
 
     def start(self) -> Ready:
         """Wait for the backend, or raise BackendUnavailable."""
@@ -99,25 +85,30 @@ class WorkerProcess:
 
     def kill(self) -> None:
         """May be called from any thread."""
-        if self._released.is_set():
+        if self._ended.is_set():
             return
+        pid = self._child.pid
         with contextlib.suppress(OSError):
-            if hasattr(os, "killpg"):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.kill()
+            if sys.platform != "win32":
+                os.killpg(pid, signal.SIGKILL)
+        with contextlib.suppress(OSError):  # It has no group in its first moment, or on Windows.
+            os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def release(self) -> None:
         self.kill()
-        self._released.set()
-        self._process.wait()
-        for stream in self._requests, self._replies, self._log, self._phase:
+        self._ended.wait()
+        for stream in self._requests, self._replies:
             with contextlib.suppress(OSError):
                 stream.close()
-        self._scratch.cleanup()
+
+    def _await_end(self) -> None:
+        self._status = self._child.wait()
+        self.kill()  # Its children, which could keep its pipe open, and us waiting.
+        self._ended.set()
 
     def _watch(self) -> None:
         log = self._log.fileno()
-        while not self._released.wait(_WATCH_SECONDS):
+        while self._killed_for is None and not self._ended.wait(_WATCH_SECONDS):
             deadline = self._deadline
             with contextlib.suppress(OSError):
                 if os.fstat(log).st_size > FLOOD_MIB * 2**20:
@@ -126,18 +117,13 @@ class WorkerProcess:
                 limit = self._launch.timeout
                 message = f"no answer within the limit of {limit:g} s (--timeout)"
                 self._killed_for = Observation(Outcome.TIMEOUT, message, seconds=limit)
-            # A child of a dead worker could keep its pipe open, and us waiting.
-            if self._killed_for or self._process.poll() is not None:
-                self.kill()
-                return
+        self.kill()
 
     def _death(self) -> Observation:
         # Its pipe closes a moment before it has an exit status.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
+        self._ended.wait(1)
         self.kill()
-        status = self._process.wait()
-        cause = self._killed_for or Observation(Outcome.CRASH, describe_exit(status))
-        self._phase.seek(0)
-        phase = PHASES[self._phase.read(1)[0] % len(PHASES)]
+        self._ended.wait()
+        cause = self._killed_for or Observation(Outcome.CRASH, describe_exit(self._status))
+        phase = PHASES[self._phase.read_bytes()[0] % len(PHASES)]
         return msgspec.structs.replace(cause, phase=phase, log=log_tail(self._log))

@@ -14,6 +14,7 @@ from nncts.errors import BackendUnavailable, UsageError
 from nncts.processes import describe_exit
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import Job, Launch, Ready, log_tail
+from nncts.run.nursery import Nursery
 from nncts.run.process import WorkerProcess
 
 RECOVER_SECONDS = 600
@@ -53,6 +54,7 @@ class Worker:
         self._launch = launch
         self._process: WorkerProcess | _InProcess | None = None
         self._helper: subprocess.Popen[bytes] | None = None
+        self._nursery: Nursery | None = None
         self._aborted = False
         for command in launch.setup.recover, launch.setup.log:
             try:
@@ -70,7 +72,11 @@ class Worker:
 
     def start(self) -> Ready:
         """Raises BackendUnavailable."""
-        self._process = (_InProcess if self._launch.in_process else WorkerProcess)(self._launch)
+        if self._launch.in_process:
+            self._process = _InProcess(self._launch)
+        else:
+            self._nursery = self._nursery or Nursery(self._launch.setup.env)
+            self._process = WorkerProcess(self._launch, self._nursery)
         try:
             if self._aborted:
                 raise BackendUnavailable("the run has stopped")
@@ -101,6 +107,8 @@ class Worker:
         if self._process is not None and not self._aborted:
             self._process.close()
         self._discard()
+        if self._nursery is not None:
+            self._nursery.close()
 
     def abort(self) -> None:
         self._aborted = True

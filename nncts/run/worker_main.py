@@ -5,9 +5,10 @@ import gc
 import mmap
 import os
 import signal
+import socket
 import sys
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn
 
 import msgspec
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from nncts.run.bench import Bench
 from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
+    NUMBER,
     PHASES,
     Job,
     Launch,
@@ -30,19 +32,40 @@ from nncts.run.messages import (
 _SET_PDEATHSIG = 1
 
 
-def main() -> None:
+def fork_workers() -> None:
+    """For each pair of pipes on standard input, fork a worker; tell its pid, and then its end."""
+    _die_with_parent()
+    control = socket.socket(fileno=os.dup(0))
+    gc.freeze()
+    while pipes := socket.recv_fds(control, 1, 2)[1]:
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            control.close()
+            for standard, pipe in enumerate(pipes):
+                os.dup2(pipe, standard)
+        for pipe in pipes:
+            os.close(pipe)
+        if pid == 0:
+            main()
+        control.send(NUMBER.pack(pid))
+        control.send(NUMBER.pack(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+
+
+def main() -> NoReturn:
     # A driver must find neither our requests on its standard input, nor print into our replies.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     log = os.fdopen(os.dup(2), "r+b", buffering=0)
-    _die_with_coordinator()
+    _die_with_parent()
     with Path(sys.argv[1]).open("r+b") as file:
         phase = mmap.mmap(file.fileno(), 1)
 
     def enter(name: str) -> None:
         phase[0] = PHASES.index(name)
 
+    enter("")
     with contextlib.suppress(EOFError, BrokenPipeError):
         try:
             bench = Bench(receive(requests, msgspec.msgpack.Decoder(Launch)), enter)
@@ -79,7 +102,7 @@ def _take_log(log: IO[bytes]) -> str:
     return printed
 
 
-def _die_with_coordinator() -> None:
+def _die_with_parent() -> None:
     """So that not even SIGKILL leaves a hung driver behind."""
     if sys.platform == "linux":
         import ctypes
