@@ -31,6 +31,11 @@ def _words_of(type: Any) -> list[str]:
     return list(map(str, type.values)) if isinstance(type, msgspec.inspect.LiteralType) else []
 
 
+def _takes_names(type: Any) -> bool:
+    members = type.types if isinstance(type, msgspec.inspect.UnionType) else ()
+    return any(isinstance(member, msgspec.inspect.VarTupleType) for member in members)
+
+
 class YamlFile:
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
@@ -107,6 +112,9 @@ class YamlFile:
                 if key not in fields:
                     hint = did_you_mean(key, fields) or f"the keys here are {', '.join(fields)}"
                     raise self.error((*place, key), f'unknown key "{key}"', hint)
+                # Taken as no condition, an empty one would fit everything.
+                if not value and _takes_names(fields[key]):
+                    raise self.error((*place, key), f'"{key}" is empty', "fill it in or remove it")
                 if value is None:
                     del data[key]
                 elif isinstance(value, str) and (words := _words_of(fields[key])):

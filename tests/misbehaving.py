@@ -104,6 +104,7 @@ def with_first(values, number):
 CHANGES = {
     "value": lambda y: with_first(y, y.flat[0] + 1),
     "far": lambda y: with_first(y, y.flat[0] + 100),
+    "everywhere": lambda y: [y + 1],
     "slightly": lambda y: with_first(y, y.flat[0] * 1.000002),
     "nan": lambda y: with_first(y, np.nan),
     "shape": lambda y: [y.reshape(1, -1)],
@@ -131,6 +132,13 @@ class Misbehaving(api.Backend):
     def act(self, phase):
         if self.strikes and self.fault in ACTIONS and self.options.get("phase", "execute") == phase:
             ACTIONS[self.fault]()
+
+    def describe(self):
+        return api.BackendInfo(os.environ.get("RUNTIME", ""))
+
+    def close(self):
+        self.strikes = True
+        self.act("close")
 
     def convert(self, model, inputs):
         on = self.options.get("on")

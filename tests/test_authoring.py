@@ -102,7 +102,7 @@ def test_show_names_arguments_types_and_values(cli, write):
 
 
 def test_what_show_computes_completes_a_spec(cli, write):
-    draft = changed(", y: [21, 32]})", ",\n})")
+    draft = changed(", y: [21, 32]})", ",\n})", 'Output("y"', 'Output("op3"')
     assert cli("run", write("s.mod.py", draft)).exit_code == 1
     shown = cli("show", "s.mod.py", "-k", "s", "--backend", "ref")
     to_paste = shown.stdout[shown.stdout.index("# ref") :]

@@ -49,6 +49,7 @@ def known(write, *lines):
         ("shape", "value", 1, "changed failure"),
         ("decline", "value", 1, "changed failure"),
         ("value", "far", 1, "error grew"),
+        ("value", "everywhere", 1, "error grew"),
         ("value", "nan", 1, "error grew"),
         ("value", "nothing", 1, "now passes"),
     ],
@@ -112,8 +113,8 @@ def test_a_shifted_suffix_is_noticed(gate, write, tmp_path, three_cases):
 
 
 def test_two_suites_with_one_name_share_a_baseline(gate, write, three_cases):
-    first = write("aosp/V1_0/neg.mod.py", three_cases.read_text())
-    second = write("one/V1_0/neg.mod.py", three_cases.read_text().replace("5", "6"))
+    first = write("aosp/specs/V1_0/neg.mod.py", three_cases.read_text())
+    second = write("one/specs/V1_0/neg.mod.py", three_cases.read_text().replace("5", "6"))
     gate("value", "--update-baseline", spec=first)
     assert gate("value", spec=second).exit_code == 1
     gate("value", "--update-baseline", spec=second)
@@ -180,6 +181,7 @@ def test_report_updates_a_baseline_too(cli, three_cases):
 
 def test_a_gtest_skip_list(gate, tmp_path):
     lines = "# ours\r\nGeneratedTests.neg_second\r\nGeneratedTests.gone\r\nValidationTest.*\r\n"
+    lines += "TestGenerated/DynamicOutputShapeTest.Test/neg_first\r\n"
     (tmp_path / "known.yaml").write_bytes(codecs.BOM_UTF8 + lines.encode())
     run = gate("abort")
     assert run.exit_code == 0 and "gone" in run.stdout
@@ -228,3 +230,34 @@ def test_a_broken_baseline_is_refused_and_left_as_it_is(gate, tmp_path, content,
     run = gate("value", *["--update-baseline"] * bool(content))
     assert run.exit_code == 2 and said in run.stderr
     assert (tmp_path / "known.yaml").read_bytes() == content
+
+
+def test_two_suites_that_look_alike_keep_all_their_entries(gate, write, three_cases):
+    write("a/x/y/neg.mod.py", three_cases.read_text())
+    write("b/x/y/neg.mod.py", three_cases.read_text().replace("5", "6"))
+    gate("value", "--update-baseline", spec=".")
+    assert "known failure: 3" in gate("value", spec=".").stdout
+
+
+def test_a_reason_outlives_an_edit_of_its_case(gate, write, tmp_path, three_cases):
+    gate("value", "--update-baseline")
+    path = tmp_path / "known.yaml"
+    path.write_text(path.read_text().replace("reason: ", "reason: mine "))
+    write("neg.mod.py", three_cases.read_text().replace("5", "6"))
+    gate("value", "--update-baseline")
+    assert [entry["reason"][:4] for entry in entries(tmp_path)] == ["mine"]
+
+
+def test_a_skip_list_with_nothing_left(gate, write):
+    write("known.yaml", "# all fixed")
+    assert [gate(fault).exit_code for fault in ("nothing", "value")] == [0, 1]
+
+
+def test_known_bugs_of_an_adapter_alone_are_not_green(gate):
+    assert gate("bug", "--update-baseline", on="1+2+3").exit_code == 5
+
+
+def test_a_case_that_another_baseline_left_out_fails(cli, gate, write):
+    known(write, "- {outcome: never-run, name: neg_second}")
+    stored = gate("nothing").stored_at
+    assert cli("report", stored, "--baseline", known(write)).exit_code == 1

@@ -61,6 +61,7 @@ def test_filters(cli, write, arguments, count):
         ("--tolerance exakt", 'did you mean "exact"?'),
         ("--mode singed", 'did you mean "signed"?'),
         ("--shard 3/2", "from 1 to N"),
+        ("--timeout nan", "--timeout"),
         ("--jobs 0", "--jobs"),
         ("t.mod.py", 'did you mean "s.mod.py"?'),
         ("--config none.yaml", "cannot read it"),
@@ -105,7 +106,7 @@ def on_a_terminal(spec, **variables):
     )
     os.close(slave)
     shown = b""
-    with open(master, "rb", buffering=0) as terminal, pytest.raises(OSError):
+    with os.fdopen(master, "rb", buffering=0) as terminal, pytest.raises(OSError):
         while True:
             shown += terminal.read(4096)
     assert process.wait() == 0
@@ -162,6 +163,8 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ("nncts:\n  timeot: 3", 2, 'did you mean "timeout"?'),
         ("nncts:\n  Timeout: 3", 2, 'did you mean "timeout"?'),
         ("nncts:\n  tolerance: exakt", 2, 'did you mean "exact"?'),
+        ("nncts:\n  tolerances:\n    - atol: 9\n      op:", 4, '"op" is empty'),
+        ("nncts:\n  tolerances:\n    - {atol: 9, name: []}", 3, '"name" is empty'),
         ("NNCTS:\n  timeout: 3", 1, 'no "nncts:" section'),
         ("nncts:\ntimeout: 3", 2, "outside"),
         ("nncts:\n  limits:\n    secs: 3", 3, 'did you mean "seconds"?'),
@@ -179,7 +182,7 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ),
         ("nncts: " + "[" * 100_000, 1, "nest"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, line, said):
     write("config.yaml", text)

@@ -131,8 +131,8 @@ def test_helpers_that_the_public_suites_do_not_use(cli, write):
         Model().Logistic(middle).To(y).AveragePool(x, 2, 1, 1, 2, 1, 0).To(middle)
         Example({x: [-3, 3], y: [0.5]}, name="old")
 
-        x = Input("x", "TENSOR_FLOAT32", "{2}")
-        y = Output("y", "TENSOR_FLOAT32", "{2}")
+        x = Input("x", "TENSOR_FLOAT32", backward="{2}")
+        y = x.ConvertTo(Output, "y")
         activation = Int32Scalar("activation", 0)
         Model().Operation("ADD", x, x, activation).To(y)
         Example({x: [-1, 1], y: [-2, 2]}).AddRelu(y, activation).DisableLifeTimeVariation()

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import NNCTS
 from hypothesis import given
 from hypothesis import strategies as st
 from misbehaving import options
@@ -76,6 +77,9 @@ def test_dump_saves_failing_tensors_inside_its_folder(cli, write, tmp_path, thre
         ("nothing", "decline", "lost support: 1 case", 1),
         ("decline", "nothing", "gained support: 1 case", 0),
         ("value", "far", "error grew: 1 case", 1),
+        ("value", "everywhere", "error grew: 1 case", 1),
+        ("value", "shape", "fails differently: 1 case", 1),
+        ("nothing", "lose-board", "the rig failed on 2", 1),
         ("value", "abort", "fails differently: 1 case", 1),
     ],
 )
@@ -161,3 +165,24 @@ def test_a_journal_cut_anywhere_keeps_its_whole_lines(run, share):
                 load_run(path)
         else:
             assert load_run(path).results == run.results[: max(kept.count(b"\n") - 1, 0)]
+
+
+def test_shards_of_another_spec_or_runtime_are_refused(cli, write, three_cases):
+    def shard(number, **env):
+        return cli("run", three_cases, *options(), "--shard", f"{number}/2", env=env).stored_at
+
+    first = shard(1)
+    assert "runtimes or devices differ" in cli("report", first, shard(2, RUNTIME="new")).stderr
+    write("neg.mod.py", three_cases.read_text().replace('("first", 1)', '("0", 0), ("first", 1)'))
+    assert "neg.mod.py differs" in cli("report", first, shard(2)).stderr
+
+
+def test_a_rerun_keeps_the_run_that_it_came_from(cli, write, tmp_path, three_cases):
+    write("config.yaml", "nncts: {reports: {json: run.json}}")
+    cli("run", three_cases, *options(fault="value", on=2), "--json", "run.json")
+    before = (tmp_path / "run.json").read_bytes()
+    rerun = [*NNCTS, "run", "--from", "run.json", "--backend", "ref"]
+    assert cli(command=rerun).exit_code == 0
+    for target in "run.json", "config.yaml":
+        assert "two purposes" in cli("--junit", target, command=rerun).stderr
+    assert (tmp_path / "run.json").read_bytes() == before

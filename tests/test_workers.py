@@ -232,3 +232,31 @@ def test_a_python_that_cannot_start_is_one_error(cli, write, three_cases):
     write("config.yaml", "nncts: {setups: {odd: {backend: ref, env: {PYTHONMALLOC: unheard-of}}}}")
     run = cli("run", three_cases, "--backend", "odd")
     assert run.exit_code == 2 and "cannot start" in run.stderr and "PYTHONMALLOC" in run.stderr
+
+
+def test_a_refused_resume_changes_nothing(cli, write, tmp_path, three_cases):
+    arguments = *options(fault="value", on=2), "--json", "run.json"
+    cli("run", three_cases, *arguments, "--fail-fast", env={"RUNTIME": "npu 1"})
+    before = (tmp_path / "run.json").read_bytes()
+    other = write("other.mod.py", three_cases.read_text())
+    for spec, runtime, said in (
+        (three_cases, "npu 2", "another runtime"),
+        (other, "npu 1", "other specs"),
+    ):
+        assert said in cli("run", spec, *arguments, "--resume", env={"RUNTIME": runtime}).stderr
+    (tmp_path / "board-down").touch()
+    assert "no board" in cli("run", three_cases, *arguments, "--resume").stderr
+    assert (tmp_path / "run.json").read_bytes() == before
+
+
+def test_a_crash_at_shutdown_is_reported(cli, three_cases):
+    run = cli("run", three_cases, *options(fault="segfault", phase="close"))
+    assert "did not shut down in order: killed by SIGSEGV\nnpu: bad descriptor" in run.stderr
+    assert "shut down" not in cli("run", three_cases).stderr
+
+
+def test_rejections_alone_do_not_make_a_run_green(cli, write, three_cases):
+    invalid = write("bad.mod.py", INVALID.replace("x: [1, 2], y: [1, 2]", "x: [9, 2], y: []"))
+    assert cli("run", invalid).exit_code == 0
+    run = cli("run", invalid, three_cases, *options(fault="decline", on="1+2+3"))
+    assert (run.outcomes, run.exit_code) == (["pass"] + ["unsupported"] * 3, 5)

@@ -1,6 +1,8 @@
 """A case as text: its graph with named arguments, types and values."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from nncts.errors import InvalidModel, UnknownOperation
 from nncts.graph.case import Case
@@ -36,6 +38,15 @@ def type_text(operand: Operand) -> str:
     if operand.scale or operand.zero_point:
         return f"{text}, scale {operand.scale:.7g}, zero point {operand.zero_point}"
     return text
+
+
+def variable_of(operand: Operand, spec: Path) -> str:
+    """What the spec's code calls the operand, which is often not its name."""
+    lines = spec.read_text("utf-8-sig", errors="replace").split("\n")
+    assigned = re.match(
+        r"\s*(\w+)\s*=\s*\w*Output\(", "".join(lines[operand.line - 1 : operand.line])
+    )
+    return assigned[1] if assigned else operand.name
 
 
 def _graph_lines(graph: Graph, given: Mapping[int, Operand], all_values: bool) -> Iterator[str]:

@@ -75,7 +75,7 @@ def show(
       nncts show specs/my_add.mod.py -k my_add --backend ref
     """
     from nncts.backends.plugins import load_plugins
-    from nncts.check.case_view import case_lines, type_text
+    from nncts.check.case_view import case_lines, type_text, variable_of
     from nncts.cli import settings
     from nncts.config import load_config
     from nncts.report.text import counted, located, one_line, safe
@@ -111,7 +111,7 @@ def show(
             print(*(safe(f"# {line}") for line in lines), sep="\n")
             for operand, values in zip(shown.expected, outputs, strict=False):
                 print(f"    # {type_text(operand)}, computed with shape {list(values.shape)}")
-                print(entry(one_line(operand.name), values))
+                print(entry(one_line(variable_of(operand, file.path)), values))
             print()
     if len(found) > _MOST_SHOWN:
         print(f"... and {counted(len(found) - _MOST_SHOWN, 'more case')}; choose one with -k")

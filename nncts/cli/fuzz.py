@@ -62,7 +62,7 @@ def fuzz(
 
     from nncts import __version__
     from nncts.cli import reporting, settings
-    from nncts.config import load_config
+    from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
     from nncts.fuzz.build import SPEC
     from nncts.fuzz.generate import Generator, chosen_operations
@@ -89,8 +89,9 @@ def fuzz(
         fuzz_seed=seed,
     )
     where = reporting.outputs(
-        config.reports, junit, junit_locations, json, html, markdown, max_failures
-    )
+        config.reports, junit, junit_locations, json, html, markdown, max_failures,
+        read=[config_file or DEFAULT_FILE],
+    )  # fmt: skip
     _require_out(out)
     specs = {SPEC: SpecRecord("", SPEC)}
     record = Run(conditions=conditions, labels=settings.pairs("--label", label), specs=specs)

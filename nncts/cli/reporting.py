@@ -1,6 +1,7 @@
 """What every command that has results does with them."""
 
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from msgspec import Struct
 from nncts.config import Reports
 from nncts.errors import UsageError
 from nncts.files import replacing, require_writable, write_text
+from nncts.report.text import safe
 from nncts.results.baseline import Baseline, load_baseline
 from nncts.results.records import Run
 from nncts.results.store import save_run
@@ -40,15 +42,16 @@ def outputs(
     most_failures: int,
     baseline: Path | None = None,
     update_baseline: bool = False,
+    read: Sequence[Path | None] = (),
 ) -> Outputs:
-    """Where the results go, checked before there is work to lose."""
+    """Where the results go, checked before there is work to lose, and apart from files `read`."""
     defaults = configured.junit, configured.json, configured.html, configured.markdown
     junit, json, html, markdown = (
         flag or (Path(default) if default else None)
         for flag, default in zip((junit, json, html, markdown), defaults, strict=True)
     )
     written = [path for path in (junit, json, html, markdown) if path]
-    files = [path.resolve() for path in (*written, baseline) if path]
+    files = [path.resolve() for path in (*written, baseline, *read) if path]
     if repeats := [path for path in files if files.count(path) > 1]:
         raise UsageError(f"{repeats[0]}: this file is named for two purposes")
     known = _baseline(baseline, update_baseline)
@@ -147,6 +150,8 @@ def publish(runs: Sequence[Run], where: Outputs) -> int:
 
     for assessment in assessments:
         print_report(assessment, Console(highlight=False), where.most_failures)
+        for warning in assessment.run.warnings:
+            print(safe(f"warning: {warning}"), file=sys.stderr)
     if failures:
         raise UsageError("\n".join(map(str, failures)))
     codes = {assessment.exit_code for assessment in assessments}

@@ -67,10 +67,9 @@ def diff(
     difference = differences.diff(*runs)
     print(*difference_lines(difference, most), sep="\n")
     for path, run in zip((before, after), runs, strict=True):
-        faults = [f"incomplete: {run.incomplete}"] * bool(run.incomplete)
-        for fault in faults + [load_error(run, error) for error in run.load_errors]:
+        for fault in filter(None, [run.gap, *(load_error(run, e) for e in run.load_errors)]):
             print(safe(f"{path}: {fault}"))
     newly_broken = {e.spec for e in runs[1].load_errors} - {e.spec for e in runs[0].load_errors}
-    if newly_broken or runs[1].incomplete or any(c.is_regression for c in difference.changes):
+    if newly_broken or runs[1].gap or any(c.is_regression for c in difference.changes):
         raise SystemExit(1)
     raise SystemExit(0 if difference.unchanged or difference.changes else 5)

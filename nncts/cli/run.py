@@ -72,7 +72,7 @@ def run(
 
     from nncts import __version__
     from nncts.cli import reporting, settings
-    from nncts.config import load_config
+    from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
     from nncts.files import require_folder
     from nncts.report.progress import progress
@@ -113,13 +113,15 @@ def run(
             backend, backend_option, plugin, config_file, tolerance, timeout, trust_specs
         ),
     )
+    # A rerun of a few cases must not replace the stored run that it came from.
+    configured = replace(config.reports, json="") if stored or case else config.reports
     where = reporting.outputs(
-        config.reports, junit, junit_locations, json, html, markdown, max_failures,
-        baseline, update_baseline,
+        configured, junit, junit_locations, json, html, markdown, max_failures,
+        baseline, update_baseline, read=[stored, config_file or DEFAULT_FILE],
     )  # fmt: skip
     if dump:
         require_folder(dump)
-    earlier = resumable(where.json, conditions) if resume else None
+    earlier = resumable(where.json, conditions, files) if resume else None
     record = Run(
         conditions=conditions,
         labels=(earlier.labels if earlier else {}) | settings.pairs("--label", label),

@@ -1,5 +1,6 @@
 """Joins flags and config.yaml into what the other packages take. Flags win."""
 
+import math
 import os
 import re
 import sys
@@ -101,6 +102,8 @@ def launch(
     tolerance: str | None = None,
     in_process: bool = False,
 ) -> Launch:
+    if timeout is not None and math.isnan(timeout):
+        raise UsageError("--timeout needs a number")
     name = backend or "ref"
     setup: Setup = config.setups.get(name) or Setup(name)
     resolve(setup.backend, config.setups)

@@ -6,6 +6,7 @@ from importlib import import_module
 import numpy as np
 from msgspec import Struct
 
+from nncts.errors import UsageError
 from nncts.graph.model import Array, Model
 
 FORMATS = {"tflite": "litert", "onnx": "onnxruntime"}
@@ -48,5 +49,7 @@ def cross(values: Array, port: Port) -> Array:
 
 def convert(format: str, model: Model, inputs: Sequence[Array | None]) -> Converted:
     """Raises Unsupported if the format cannot express the model exactly."""
+    if format not in FORMATS:
+        raise UsageError(f'no format is named "{format}"; there are {" and ".join(FORMATS)}')
     converted: Converted = import_module(f"nncts.convert.{format}").convert(model, inputs)
     return converted

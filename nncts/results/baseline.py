@@ -13,7 +13,7 @@ from nncts.compare.tolerances import Names, listed
 from nncts.errors import UsageError
 from nncts.files import read_bytes
 from nncts.graph.info import CaseInfo
-from nncts.results.records import Mode, title
+from nncts.results.records import Extent, Mode, title
 
 VERSION = 1
 Known = Literal[
@@ -33,7 +33,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     variation: Names = ()
     mode: Names = ()
     cases: dict[str, dict[str, str]] = {}
-    """By spec and then by title: the case's fingerprint, and for a mismatch its error."""
+    """By spec and then by title: the case's fingerprint, and the extent of its wrong values.
+    Cases of two suites that share both are apart by a semicolon."""
 
     @property
     def is_pattern(self) -> bool:
@@ -70,7 +71,7 @@ class Pin(Struct, frozen=True):
     mode: Mode
     outcome: Known
     reason: str
-    error: float | None = None
+    extent: Extent | None = None
 
     @property
     def key(self) -> tuple[str, str, Mode]:
@@ -113,9 +114,11 @@ class Baseline:
 
 
 _TITLE = re.compile(rf"(.*?)(?: \[({'|'.join(Mode)})\])?", re.DOTALL)
-_PIN = re.compile(r"([0-9a-f]{10})(?: error=(\d[\d.]*(?:e[-+]?\d+)?))?")
+_PIN = re.compile(r"([0-9a-f]{10})(?: error=(\d+(?:\.\d+)?(?:e[-+]?\d+)?) wrong=(\d{1,12}))?")
 # Suite and test, as in "GeneratedTests.add"; a parameterized one is "Prefix/Suite.Test/add".
-_GTEST_NAME = re.compile(r"[\w/*?]+\.(?:\w+/)?([\w*?]+)")
+_GTEST_NAME = re.compile(r"(?:[\w*?]+/)?([\w*?]+)\.(?:\w+/)?([\w*?]+)")
+# Android's other suites of the same cases.
+_SUITE_MODES = {"DynamicOutputShape": Mode.UNKNOWN_SHAPES, "QuantizationCoupling": Mode.SIGNED}
 
 
 def load_baseline(path: Path) -> Baseline:
@@ -128,20 +131,22 @@ def load_baseline(path: Path) -> Baseline:
     ]
     if said and _GTEST_NAME.fullmatch(said[0][1].partition(":")[0]):
         return _from_skip_list(path, said)
-    return _from_yaml(path, content)
+    # Comments alone are a skip list with nothing left to skip.
+    return Baseline() if content.strip() and not said else _from_yaml(path, content)
 
 
 def _from_skip_list(path: Path, lines: Sequence[tuple[int, str]]) -> Baseline:
-    names: dict[str, None] = {}
+    entries = []
     for number, line in lines:
         for test in filter(None, line.split(":")):
             match = _GTEST_NAME.fullmatch(test.strip())
             if match is None:
                 raise UsageError(f'{path}:{number}: "{test}" is not a gtest name, like Suite.test')
-            # "OtherSuite.*" is about tests that no spec makes; it must not excuse every case.
-            if match[1].strip("*") or "Generated" in test:
-                names[match[1]] = None
-    entries = [Entry("failure", f"listed in {path.name}", name) for name in names]
+            suite, name = match.groups()
+            modes = tuple(mode for start, mode in _SUITE_MODES.items() if suite.startswith(start))
+            if not (modes or suite.startswith("Generated") or fnmatchcase("GeneratedTests", suite)):
+                name = match[0]  # A test that no spec makes, so that it excuses no case.
+            entries.append(Entry("failure", f"listed in {path.name}", name, mode=modes))
     return Baseline(entries, skip_list=True)
 
 
@@ -164,12 +169,20 @@ def _from_yaml(path: Path, content: bytes) -> Baseline:
         for spec, cases in entry.cases.items():
             for case, details in cases.items():
                 place = ("known", index, "cases", spec, case)
-                named, pinned = _TITLE.fullmatch(case), _PIN.fullmatch(details)
-                if named is None or pinned is None or (pinned[2] or "").count(".") > 1:
-                    hint = "to name a case by hand, use `name:` instead of `cases:`"
-                    raise file.error(place, f'"{details}" is not a fingerprint', hint)
-                mode, error = Mode(named[2] or Mode.PLAIN), float(pinned[2]) if pinned[2] else None
-                pin = Pin(spec, named[1], pinned[1], mode, entry.outcome, entry.reason, error)
-                if pins.setdefault(pin.key, pin).outcome != pin.outcome:
-                    raise file.error(place, f'"{case}" is also listed with another outcome')
+                for one in details.split(";"):
+                    pin = _pin(entry, spec, case, one.strip())
+                    if pin is None:
+                        hint = "to name a case by hand, use `name:` instead of `cases:`"
+                        raise file.error(place, f'"{one}" is not a fingerprint', hint)
+                    if pins.setdefault(pin.key, pin).outcome != pin.outcome:
+                        raise file.error(place, f'"{case}" is also listed with another outcome')
     return Baseline([entry for entry in entries if entry.is_pattern], list(pins.values()))
+
+
+def _pin(entry: Entry, spec: str, case: str, details: str) -> Pin | None:
+    named, pinned = _TITLE.fullmatch(case), _PIN.fullmatch(details)
+    if named is None or pinned is None:
+        return None
+    extent = Extent(float(pinned[2]), int(pinned[3])) if pinned[2] else None
+    mode = Mode(named[2] or Mode.PLAIN)
+    return Pin(spec, named[1], pinned[1], mode, entry.outcome, entry.reason, extent)

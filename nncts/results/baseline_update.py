@@ -11,7 +11,7 @@ from nncts.files import write_text
 from nncts.results.baseline import VERSION, Baseline, Document, Entry, Known, Pin
 from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result, Run
-from nncts.results.verdicts import MARKED_GROWTH, Standing, assess, judge, value_error
+from nncts.results.verdicts import Standing, assess, judge
 
 _HEADER = "# Known outcomes. `--update-baseline` keeps reasons and patterns, but not comments.\n"
 
@@ -21,14 +21,18 @@ def updated(baseline: Baseline, run: Run) -> Baseline:
     assessment = assess(run, baseline)
     pins = dict(baseline.pins)
     gone = [pins.pop(pin.key) for pin in assessment.stale if isinstance(pin, Pin)]
-    # A reason follows its case to a new name.
-    reasons = {(pin.fingerprint, pin.mode, pin.outcome): pin.reason for pin in gone}
+    # A reason follows its case to a new name, or else stays with the name through an edit.
+    reasons = {
+        (mark, pin.mode, pin.outcome): pin.reason
+        for pin in gone
+        for mark in (pin.fingerprint, pin.name)
+    }
     causes = {r.key: group.cause for group in group_failures(run.results) for r in group.members}
     by_patterns = Baseline(baseline.patterns)
     for verdict in assessment.verdicts:
         result = verdict.result
-        old, error = baseline.pins.get(result.key), value_error(result)
-        shrank = old and old.error and error and error * MARKED_GROWTH < old.error
+        old, extent = baseline.pins.get(result.key), result.observed.extent
+        shrank = old and old.extent and extent and old.extent.far_exceeds(extent)
         as_known = verdict.standing in (Standing.FINE, Standing.KNOWN)
         if (as_known and not shrank) or result.observed.outcome is Outcome.RIG:
             continue
@@ -39,12 +43,13 @@ def updated(baseline: Baseline, run: Run) -> Baseline:
         reason = (
             (old.reason if old and outcome != "pass" else "")
             or reasons.get((result.case.fingerprint, result.mode, outcome))
+            or reasons.get((result.case.name, result.mode, outcome))
             or causes.get(result.key)
             or _reason(result)
         )
         origin = old.spec if old else run.specs[result.spec].origin
-        error = error if outcome == "mismatch" else None
-        pins[result.key] = Pin(origin, *result.key, outcome, reason, error)
+        extent = extent if outcome == "mismatch" else None
+        pins[result.key] = Pin(origin, *result.key, outcome, reason, extent)
     return Baseline(baseline.patterns, list(pins.values()))
 
 
@@ -60,8 +65,9 @@ def save_baseline(baseline: Baseline, path: Path) -> None:
     pinned: dict[tuple[Known, str], Entry] = {}
     for pin in sorted(baseline.pins.values(), key=lambda p: (p.outcome, p.reason, p.spec, p.key)):
         entry = pinned.setdefault((pin.outcome, pin.reason), Entry(pin.outcome, pin.reason))
-        error = "" if pin.error is None else f" error={pin.error:.3g}"
-        entry.cases.setdefault(pin.spec, {})[str(pin)] = pin.fingerprint + error
+        cases = entry.cases.setdefault(pin.spec, {})
+        details = f"{pin.fingerprint} {pin.extent}" if pin.extent else pin.fingerprint
+        cases[str(pin)] = "; ".join(filter(None, [cases.get(str(pin)), details]))
     document = msgspec.to_builtins(Document(VERSION, (*entries, *pinned.values())))
     dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     text = yaml.dump(document, Dumper=dumper, sort_keys=False, allow_unicode=True, width=2**20)

@@ -5,8 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from nncts.results.records import Outcome, Result, Run
-from nncts.results.verdicts import MARKED_GROWTH
+from nncts.results.records import MARKED_GROWTH, Outcome, Result, Run
 
 # Below this share of its tolerance, an error is rounding noise however much it has grown.
 _NOTICEABLE = 0.5
@@ -66,11 +65,17 @@ def _judged(run: Run) -> dict[object, Result]:
 
 def _change(before: Result, after: Result) -> Change | None:
     was, now = before.observed.outcome, after.observed.outcome
+    if was is now is Outcome.MISMATCH:
+        earlier, later = before.observed.extent, after.observed.extent
+        if earlier and later:
+            return Change.GREW if later.far_exceeds(earlier) else None
+        old_kinds, new_kinds = ({m.kind for m in r.observed.mismatches} for r in (before, after))
+        return None if old_kinds == new_kinds else Change.CHANGED
     if was is now:
         old, new = before.observed.error, after.observed.error
         if old is None or new is None or new <= max(old * MARKED_GROWTH, _NOTICEABLE):
             return None
-        return Change.GREW if now.failed else Change.DRIFTED
+        return Change.DRIFTED
     if now is Outcome.UNSUPPORTED:
         return Change.LOST_SUPPORT
     if now is Outcome.PASS:

@@ -43,7 +43,7 @@ class WrongTensor:
 
     def at_limit(self, values: Array) -> Array:
         low, high = self.operand.type.limits or (-math.inf, math.inf)
-        return (values == low) | (values == high)
+        return np.asarray((values == low) | (values == high))
 
     def variety(self, places: Array) -> int:
         """How many clearly different values are expected at these places."""

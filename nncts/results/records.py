@@ -14,6 +14,8 @@ from nncts.graph.info import BackendInfo, CaseInfo
 
 FORMAT = "nncts-results"
 FORMAT_VERSION = 1
+MARKED_GROWTH = 2.0
+"""An error that has grown by more than this factor is no longer the same one."""
 
 
 class Outcome(StrEnum):
@@ -43,6 +45,19 @@ class Mode(StrEnum):
     TWICE = "twice"
 
 
+class Extent(Struct, frozen=True):
+    error: float
+    """The worst element's, as a multiple of its tolerance."""
+    wrong: int
+    """How many elements are out of tolerance."""
+
+    def far_exceeds(self, other: "Extent") -> bool:
+        return self.error > other.error * MARKED_GROWTH or self.wrong > other.wrong * MARKED_GROWTH
+
+    def __str__(self) -> str:
+        return f"error={self.error:.3g} wrong={self.wrong}"
+
+
 class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """What came of running one case."""
 
@@ -59,6 +74,14 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """The end of what the driver printed, and of the board's log."""
     flaky: bool = False
     """It failed like this, and then passed on a retry."""
+
+    @property
+    def extent(self) -> "Extent | None":
+        """How wrong the values are, if they are all that is wrong."""
+        kinds = {mismatch.kind for mismatch in self.mismatches}
+        if not kinds or self.error is None or not kinds <= {"values", "distribution"}:
+            return None
+        return Extent(self.error, sum(mismatch.wrong for mismatch in self.mismatches))
 
 
 class Result(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -88,7 +111,9 @@ class SpecRecord(Struct, frozen=True, omit_defaults=True):
     path: str
     """As the user could type it."""
     origin: str
-    """Its place in its git checkout, or else its name with two of its folders."""
+    """Its place in its git checkout, or else its name with its nearest folders."""
+    digest: str = ""
+    """Of its cases, once it has loaded."""
 
 
 class LoadError(Struct, frozen=True):
@@ -132,10 +157,20 @@ class Run(Struct, kw_only=True):
     seconds: float = 0.0
     incomplete: str = ""
     """Why the run ended early, if it did."""
+    warnings: list[str] = []
+    """What went wrong outside any case."""
     specs: dict[str, SpecRecord] = {}
     """By id, in the run's order."""
     load_errors: list[LoadError] = []
     results: list[Result] = []
+
+    @property
+    def gap(self) -> str:
+        """Why a selected case may have no verdict, or an empty string."""
+        if self.incomplete:
+            return f"incomplete: {self.incomplete}"
+        lost = sum(result.observed.outcome is Outcome.RIG for result in self.results)
+        return f"the rig failed on {lost:,} of its cases" if lost else ""
 
     def sort(self) -> None:
         """Put the results in the order of the specs, whichever worker finished first."""

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import BinaryIO
 
@@ -119,7 +120,7 @@ def load_runs(paths: Sequence[Path]) -> list[Run]:
 
 
 def _merge(shards: Sequence[tuple[Path, Run]]) -> Run:
-    first_path, first = shards[0]
+    _, first = shards[0]
     if first.conditions.shard is None:
         return first
     total = first.conditions.shard.of
@@ -129,14 +130,20 @@ def _merge(shards: Sequence[tuple[Path, Run]]) -> Run:
         if counts[number] != 1:
             state = "is given more than once" if counts[number] else "is missing"
             raise UsageError(f'shard {number}/{total} of "{first.conditions.backend}" {state}')
-    for path, run in shards[1:]:
-        for what, ours, theirs in zip(_AGREED, _agreed(first), _agreed(run), strict=True):
-            if ours != theirs:
-                raise UsageError(f"{path} is no shard of the same run as {first_path}: {what}")
+    for (one_path, one), (other_path, other) in combinations(shards, 2):
+        if difference := _difference(one, other):
+            raise UsageError(
+                f"{other_path} is no shard of the same run as {one_path}: {difference}"
+            )
+    labels: dict[str, set[str]] = {}
+    for run in runs:
+        for key, value in run.labels.items():
+            labels.setdefault(key, set()).add(value)
     merged = replace(
         first,
         conditions=replace(first.conditions, shard=None),
-        labels={key: value for run in runs for key, value in run.labels.items()},
+        labels={key: ", ".join(sorted(values)) for key, values in labels.items()},
+        warnings=sorted({warning for run in runs for warning in run.warnings}),
         started=min(run.started for run in runs),
         seconds=sum(run.seconds for run in runs),
         incomplete=next((run.incomplete for run in runs if run.incomplete), ""),
@@ -147,16 +154,17 @@ def _merge(shards: Sequence[tuple[Path, Run]]) -> Run:
     return merged
 
 
-# Options and devices may differ: each board of a rack has its own address.
-_AGREED = (
-    "their specs differ",
-    "their selections differ",
-    "their tolerances differ",
-    "their runtimes differ",
-)
-
-
-def _agreed(run: Run) -> tuple[object, ...]:
-    conditions = run.conditions
-    selection = conditions.filters, conditions.modes
-    return set(run.specs), selection, conditions.tolerances, run.driver.runtime
+def _difference(one: Run, other: Run) -> str:
+    """Options may differ, since each board of a rack has its own address."""
+    if set(one.specs) != set(other.specs):
+        return "their specs differ"
+    for field in "filters", "modes", "tolerances":
+        if getattr(one.conditions, field) != getattr(other.conditions, field):
+            return f"their {field} differ"
+    if (one.driver.runtime, one.driver.device) != (other.driver.runtime, other.driver.device):
+        return "their runtimes or devices differ"
+    # Cases are dealt by position, so with two versions of a spec, some would be in no shard.
+    for spec, record in one.specs.items():
+        if len({record.digest, other.specs[spec].digest} - {""}) > 1:
+            return f"{spec} differs"
+    return ""

@@ -9,9 +9,6 @@ from msgspec import Struct
 from nncts.results.baseline import Baseline, Entry, Pin
 from nncts.results.records import Outcome, Result, Run
 
-MARKED_GROWTH = 2.0
-"""An error that has grown by more than this factor is no longer the known one."""
-
 
 class Standing(StrEnum):
     FINE = "fine"
@@ -52,9 +49,10 @@ class Assessment(Struct, frozen=True):
         run = self.run
         if run.load_errors or run.incomplete or any(v.standing.fails_build for v in self.verdicts):
             return 1
-        # A driver that declines everything has not earned a green build.
-        outcomes = {result.observed.outcome for result in run.results}
-        return 0 if outcomes - {Outcome.UNSUPPORTED, Outcome.NEVER_RUN} else 5
+        # A driver that computes nothing has not earned a green build, whatever it rejects.
+        valid = [result for result in run.results if not result.case.expect_failure]
+        outcomes = {result.observed.outcome for result in valid or run.results}
+        return 0 if outcomes - {Outcome.UNSUPPORTED, Outcome.NEVER_RUN, Outcome.INTERNAL} else 5
 
 
 def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
@@ -82,7 +80,7 @@ def judge(result: Result, baseline: Baseline | None) -> Verdict:
         return Verdict(result, Standing.FLAKY)
     if observed.outcome.failed:
         return Verdict(result, Standing.NEW if baseline else Standing.FAILED)
-    lost = baseline is not None and observed.outcome is Outcome.UNSUPPORTED
+    lost = baseline is not None and observed.outcome is not Outcome.PASS
     return Verdict(result, Standing.LOST_SUPPORT if lost else Standing.FINE)
 
 
@@ -101,21 +99,13 @@ def _against(result: Result, known: Pin | Entry) -> tuple[Standing, str]:
         return Standing.GAINED_SUPPORT if known.outcome == "unsupported" else Standing.FIXED, was
     if known.outcome not in ("failure", outcome):
         return Standing.CHANGED if outcome.failed else Standing.LOST_SUPPORT, was
-    if isinstance(known, Pin) and outcome is Outcome.MISMATCH and known.error is not None:
-        error = value_error(result)
-        if error is None:
-            return Standing.CHANGED, "the baseline has wrong values"
-        if error > known.error * MARKED_GROWTH:
-            return Standing.GREW, f"from {known.error:.3g} to {error:.3g} times the tolerance"
-    elif isinstance(known, Pin) and known.outcome == "mismatch" and value_error(result):
-        return Standing.CHANGED, "the baseline has a mismatch other than in values"
+    if isinstance(known, Pin) and known.outcome == "mismatch":
+        before, now = known.extent, observed.extent
+        if (before is None) != (now is None):
+            return Standing.CHANGED, "the baseline has another kind of mismatch"
+        if before and now and now.far_exceeds(before):
+            return Standing.GREW, f"from {before} to {now}"
     return as_known, ""
-
-
-def value_error(result: Result) -> float | None:
-    """A mismatch's error, if values are all that is wrong."""
-    kinds = {mismatch.kind for mismatch in result.observed.mismatches}
-    return result.observed.error if kinds and kinds <= {"values", "distribution"} else None
 
 
 def _is_whole(run: Run) -> bool:

@@ -1,7 +1,7 @@
 """Starts the processes of one worker, one after another.
 
 On Linux they are forked from a process that has imported nncts but no driver, which makes a restart
-after a crash ten times cheaper. Elsewhere a fork is unsafe or missing, so each starts afresh.
+after a crash cheap. Elsewhere a fork is unsafe or missing, so each starts afresh.
 """
 
 import contextlib

@@ -29,6 +29,7 @@ class Pool:
         """`on_result` is called from other threads, one call at a time."""
         self.stopped = ""
         """Why the pool takes no more jobs, if it has stopped early."""
+        self.warnings: set[str] = set()
         self.lock = threading.RLock()
         """Held during each call of `on_result`."""
         self._launch, self._on_result = launch, on_result
@@ -114,7 +115,8 @@ class Pool:
                 self.stop(str(error) or type(error).__name__)
         finally:
             self._started.set()
-            worker.close()
+            if warning := worker.close():
+                self.warnings.add(warning)
 
     def _deliver(self, job: Job, observed: Observation | None) -> None:
         with self.lock:

@@ -76,12 +76,17 @@ class WorkerProcess:
         except (EOFError, OSError):
             yield self._death()
 
-    def close(self) -> None:
-        """Let an idle backend shut down in order."""
+    def close(self) -> str:
+        """Let an idle backend shut down in order. Says what went wrong with that, if anything."""
         self._deadline = time.monotonic() + CLOSE_SECONDS
         with contextlib.suppress(OSError, EOFError):
             send(self._requests, [])
             receive(self._replies, _observations)
+        death = self._death()
+        if self._status == 0:
+            return ""
+        cause = f"it took over {CLOSE_SECONDS:g} s" if death.outcome == "timeout" else death.message
+        return f"the driver did not shut down in order: {cause}\n{death.log}".strip()
 
     def kill(self) -> None:
         """May be called from any thread."""

@@ -56,7 +56,7 @@ class Failures:
         )
 
 
-def resumable(path: Path | None, conditions: Conditions) -> Run | None:
+def resumable(path: Path | None, conditions: Conditions, files: Sequence[SpecFile]) -> Run | None:
     """The stored run to go on with, or None if there is none yet."""
     if path is None:
         raise UsageError("--resume needs --json FILE, the run to go on with")
@@ -64,9 +64,11 @@ def resumable(path: Path | None, conditions: Conditions) -> Run | None:
         return None
     stored = load_run(path)
     # Its passes may be of an earlier build of the driver.
-    if not stored.incomplete and not any(r.observed.outcome == "rig" for r in stored.results):
+    if not stored.gap:
         raise UsageError(f"--resume: the run in {path} is complete", "leave --resume out")
     for field in "backend", "options", "tolerances", "modes", "filters", "shard":
         if getattr(stored.conditions, field) != getattr(conditions, field):
             raise UsageError(f"--resume: the run in {path} differs in its {field}")
+    if missing := {result.spec for result in stored.results} - {file.id for file in files}:
+        raise UsageError(f"--resume: the run in {path} has other specs, such as {min(missing)}")
     return stored

@@ -47,6 +47,8 @@ class Selected(Struct, frozen=True):
     spec: LoadedSpec
     cases: list[tuple[int, PackedCase]]
     """With their positions in the spec. None of a spec that did not load."""
+    digest: str
+    """Of all the spec's cases, selected or not."""
 
 
 def select(
@@ -73,7 +75,8 @@ def select(
                         unseen.pop((filter.flag, value), None)
             if wanted:
                 cases.append((position, case))
-        held.append(Selected(LoadedSpec(spec.file, [], spec.problems), cases))
+        digest = zlib.crc32("".join(case.info.fingerprint for case in spec.cases).encode())
+        held.append(Selected(LoadedSpec(spec.file, [], spec.problems), cases, f"{digest:08x}"))
         if not unseen:
             yield from held
             held.clear()

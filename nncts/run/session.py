@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nncts.errors import UsageError
 from nncts.results.baseline import Baseline
 from nncts.results.records import LoadError, Observation, Outcome, Result, Run
@@ -40,6 +42,8 @@ class Session:
             if result.spec in run.specs and result.observed.outcome is not Outcome.RIG
         ]
         self._earlier = {(result.spec, result.key): result.observed for result in earlier}
+        if resumes:
+            run.driver = resumes.driver
         self._journal = Journal(stored_at, run, earlier) if stored_at else None
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
@@ -49,13 +53,16 @@ class Session:
         run = self._run
         try:
             with self._pool as pool:
-                run.driver = pool.driver()
-                if self._resumes and self._resumes.driver != run.driver:
+                driver = pool.driver()
+                if self._earlier and driver != run.driver:
                     raise UsageError("--resume: the stored run had another runtime or device")
+                run.driver = driver
                 pool.run(filter(self._needs_running, jobs), seconds)
-                run.incomplete = pool.stopped
+                run.incomplete, run.warnings = pool.stopped, sorted(pool.warnings)
         except BaseException as error:
             run.incomplete = str(error).partition("\n")[0] or "interrupted"
+            if isinstance(error, UsageError) and not run.results:
+                self._earlier.clear()  # It never began, so the stored run stays as it is.
             raise
         finally:
             if run.incomplete and self._resumes:
@@ -69,6 +76,7 @@ class Session:
         for selected in selection:
             spec = selected.spec.file.id
             self._specs_seen += 1
+            self._run.specs[spec] = replace(self._run.specs[spec], digest=selected.digest)
             if problem := selected.spec.error:
                 self._record_load_error(LoadError(spec, problem.line, problem.message))
             modes = self._run.conditions.modes

@@ -38,8 +38,9 @@ class _InProcess:
     def run(self, jobs: Sequence[Job]) -> Iterator[Observation | None]:
         return map(self._bench.run, jobs)
 
-    def close(self) -> None:
+    def close(self) -> str:
         self._bench.close()
+        return ""
 
     def kill(self) -> None:
         """There is no process to end."""
@@ -103,12 +104,13 @@ class Worker:
                 if needs_restart:
                     break
 
-    def close(self) -> None:
-        if self._process is not None and not self._aborted:
-            self._process.close()
+    def close(self) -> str:
+        """Says what went wrong as the driver shut down, if anything."""
+        warning = self._process.close() if self._process and not self._aborted else ""
         self._discard()
         if self._nursery is not None:
             self._nursery.close()
+        return "" if self._aborted else warning
 
     def abort(self) -> None:
         self._aborted = True

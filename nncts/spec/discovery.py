@@ -25,9 +25,11 @@ class SpecFile(Struct, frozen=True):
 
     @property
     def origin(self) -> str:
-        """Its place in its git checkout, or else its name with two of its folders."""
+        """Its place in its git checkout, or else its name with its nearest folders."""
         checkout, folder = _checkout_and_folder(self.path.parent)
-        parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-2:]
+        # Android's and ONE's trees both end in specs/V1_2, and only the folder above differs.
+        depth = 3 if folder.parent.name == "specs" else 2
+        parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-depth:]
         return printable_path("/".join((*parts, self.path.name)))
 
 

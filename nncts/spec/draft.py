@@ -87,7 +87,11 @@ class Drafter:
             return Slot(operand, role, type, None, line)
         given = feed.inputs if role is Role.INPUT else feed.outputs
         given = operands.as_sequence(given.get(operand) if isinstance(given, dict) else given)
-        if role is Role.OUTPUT and self._outputs_may_lack_values and _blank(given):
+        if (
+            role is Role.OUTPUT
+            and self._outputs_may_lack_values
+            and _is_placeholder(operand, given)
+        ):
             return Slot(operand, role, type, None, line)
         return Slot(operand, role, type, self._array(operand, given, feed.line), feed.line)
 
@@ -129,5 +133,8 @@ def _shaped(operand: operands.Operand, given: Any) -> Array | None:
     raise SpecError(f"has {count}, but shape {shape} needs {needed}")
 
 
-def _blank(given: Any) -> bool:
-    return given is None or len(given) == 0
+def _is_placeholder(operand: operands.Operand, given: Any) -> bool:
+    if given is None:
+        return True
+    needed = operand.type.GetNumberOfElements()
+    return len(given) < min(2, needed) and np.size(given) != needed

@@ -57,7 +57,7 @@ def expand(examples: Sequence[Example], request: Request, report: Report) -> Ite
         if not (example.feeds and example.model.operations and example.model.GetOutputs()):
             raise SpecError("an example needs values, an operation and an output", example.line)
         for feed in example.feeds:
-            drafter = Drafter(outputs_may_lack_values=request.draft)
+            drafter = Drafter(outputs_may_lack_values=request.draft or example.expectFailure)
             first = drafter.draft(example.model, feed)
             for mistake in drafter.mistakes:
                 report(Problem(mistake.line, str(mistake)))

@@ -5,4 +5,4 @@ known:
   reason: NEG in neg_second*
   cases:
     checkout/specs/neg.mod.py:
-      neg_second: 1164bd4c6c error=8.93e+04
+      neg_second: 1164bd4c6c error=8.93e+04 wrong=1

@@ -4,7 +4,7 @@ import itertools
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -124,6 +124,8 @@ class Operand:
         self.line = current_line()
         self.mayBeInternal = True
         if isinstance(opType, str):
+            if value is None and isinstance(backward, str):  # Android's Input calls its shape that.
+                value, backward = backward, None
             opType, value = (opType, *_parse_shape(value)), backward
         self.type = make_type(*opType)
         self.type.extraParams = extraParams or self.type.extraParams
@@ -150,6 +152,16 @@ class Operand:
 
     def GetValueAsNumpy(self) -> Array:
         return np.array(self.value).reshape(self.type.dimensions)
+
+    def ConvertTo(
+        self, DerivedClass: "Callable[..., Operand]", name: str | None = None
+    ) -> "Operand":
+        """The same operand in another role; under another name, a new one."""
+        converted = DerivedClass(name or self.name, self.type.GetSignatureTuple(), self.value)
+        converted.type, converted.mayBeInternal = self.type, self.mayBeInternal
+        if converted.name == self.name:
+            converted.key = self.key
+        return converted
 
     def ShouldNeverBeInternal(self) -> Self:
         self.mayBeInternal = False

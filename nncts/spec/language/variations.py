@@ -13,6 +13,13 @@ from nncts.spec.language.operands import Operand
 from nncts.spec.language.place import SpecError, current_line
 
 NCHW_ORDER, NHWC_ORDER = (0, 3, 1, 2), (0, 2, 3, 1)
+_ANDROID_HOOKS = {
+    "TransformOperand",
+    "TransformModel",
+    "ApplyTo",
+    "AutoIdentify",
+    "SetToDefaultName",
+}
 
 
 class ModelVariation:
@@ -25,7 +32,7 @@ class ModelVariation:
 
     def __init_subclass__(cls) -> None:
         # Ignoring such a method would silently give other cases than Android's.
-        if {"TransformOperand", "TransformModel", "ApplyTo", "AutoIdentify"} & set(vars(cls)):
+        if _ANDROID_HOOKS & set(vars(cls)):
             raise SpecError("a spec cannot define a kind of variation of its own")
 
     def Identify(self, operandArgs: Any = None, paramArgs: Any = None) -> Self:
