@@ -1,14 +1,14 @@
 """A case: a model, its inputs and its expected outputs."""
 
 import hashlib
-from collections.abc import Iterable
+import math
 
 import msgspec
 from msgspec import Raw, Struct
 
 from nncts.graph.info import CaseInfo, PackedCase
 from nncts.graph.model import Graph, Model, Operand
-from nncts.graph.types import B8, I32, Q8_PER_CHANNEL, Role
+from nncts.graph.types import B8, I32, Q8_PER_CHANNEL
 
 
 class Case(Struct, frozen=True, array_like=True, gc=False):
@@ -41,34 +41,36 @@ def unpack(packed: PackedCase) -> Case:
     check_structure(case.model)
     main = case.model.main
     for given, indices in (case.inputs, main.inputs), (case.expected, main.outputs):
-        _check_sizes(given)
-        declared = [main.operands[index] for index in indices]
-        if [(o.type, o.shape) for o in given] != [(o.type, o.shape) for o in declared]:
-            raise ValueError("its values do not fit the model's inputs and outputs")
+        for operand, index in zip(given, indices, strict=True):
+            declared = main.operands[index]
+            if operand.type is not declared.type or operand.shape != declared.shape:
+                raise ValueError("its values do not fit the model's inputs and outputs")
+            if operand.data is not None:
+                _check_size(operand, operand.data)
     return case
 
 
 def check_structure(model: Model) -> None:
     """Raise ValueError unless every index and byte count in a decoded model is safe to use."""
     for graph in model.graphs:
-        _check_sizes(graph.operands)
         indices = [*graph.inputs, *graph.outputs]
         for operation in graph.operations:
             indices += operation.inputs + operation.outputs
         if max(indices, default=-1) >= len(graph.operands):
             raise ValueError("it refers to an operand that does not exist")
         for operand in graph.operands:
-            role = operand.role
-            if (operand.data is None) == (role == "constant"):
+            role, data = operand.role, operand.data
+            if (data is None) == (role == "constant"):
                 raise ValueError("a constant has no data, or another operand has some")
-            if role == "subgraph" and operand.subgraph >= len(model.referenced):
+            if data is not None:
+                _check_size(operand, data)
+            elif role == "subgraph" and operand.subgraph >= len(model.referenced):
                 raise ValueError("it refers to a subgraph that does not exist")
 
 
-def _check_sizes(operands: Iterable[Operand]) -> None:
-    for operand in operands:
-        if operand.data is not None and len(operand.data) != operand.size * operand.type.itemsize:
-            raise ValueError(f'the data of "{operand.name}" does not fit its shape')
+def _check_size(operand: Operand, data: bytes) -> None:
+    if len(data) != math.prod(operand.shape) * operand.type.itemsize:
+        raise ValueError(f'the data of "{operand.name}" does not fit its shape')
 
 
 def describe(case: Case) -> CaseInfo:
@@ -93,7 +95,7 @@ def _data_types(graph: Graph) -> list[str]:
     Int32 and bool tensors are mostly shapes, indices, biases and conditions, so they count only in
     a graph that has nothing else, or as its outputs.
     """
-    tensors = [o for o in graph.operands if o.type.is_tensor and o.role is not Role.OMITTED]
+    tensors = [o for o in graph.operands if o.type.is_tensor and o.role != "omitted"]
     data = [o.type for o in tensors if o.type is not I32 and o.type is not B8]
     if Q8_PER_CHANNEL in data:
         data.insert(0, Q8_PER_CHANNEL)

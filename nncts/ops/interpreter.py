@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from msgspec import Struct
 from nncts.errors import InvalidModel
 from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.quantization import quantization_fault, quantize
-from nncts.ops.declaration import Kernel
+from nncts.ops.declaration import Arg, Kernel
 from nncts.ops.decode import Signature, decode
 from nncts.ops.tensor import Tensor
 from nncts.ops.validate import validate
@@ -64,7 +64,13 @@ class _Runner(Struct, frozen=True):
         graph = self.graph
         if self.depth > MAX_NESTING:
             raise InvalidModel(f"subgraphs nest more than {MAX_NESTING} deep")
-        values: list[Any] = [self._initial(operand) for operand in graph.operands]
+        values: list[Any] = [None] * len(graph.operands)
+        for index, operand in enumerate(graph.operands):
+            if operand.data is not None:
+                values[index] = _constant(operand) if operand.shape else _scalar(operand)
+            elif operand.role == "subgraph":
+                inner = self.model.referenced[operand.subgraph]
+                values[index] = _Runner(self.model, inner, self.loop_timeout, self.depth + 1)
         for index, data in zip(graph.inputs, inputs, strict=True):
             values[index] = None if data is None else Tensor(graph.operands[index], data)
         # Overflow to infinity and the like are results, as they are in C.
@@ -76,14 +82,15 @@ class _Runner(Struct, frozen=True):
                     raise _at(error.line or operation.line, f"{operation.type}: {error}") from None
         return values
 
-    def _initial(self, operand: Operand) -> "Tensor | _Runner | None":
-        data = operand.value
-        if data is not None:
-            return Tensor(operand, data)
-        if operand.role == "subgraph":
-            graph = self.model.referenced[operand.subgraph]
-            return _Runner(self.model, graph, self.loop_timeout, self.depth + 1)
-        return None
+
+def _constant(operand: Operand) -> Tensor:
+    data = operand.value
+    assert data is not None
+    return Tensor(operand, data)
+
+
+# Most operands are scalars that many cases share.
+_scalar = lru_cache(maxsize=1024)(_constant)
 
 
 def _at(line: int, message: str) -> InvalidModel:
@@ -124,9 +131,7 @@ def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
 def _arguments(signature: Signature, values: list[Any]) -> dict[str, Any]:
     arguments = signature.arguments(values, _number)
     nchw = arguments.get("nchw")
-    for arg, _ in signature.inputs:
-        if not (arg.omittable or (nchw and arg.layout)):
-            continue
+    for arg in _adjustable(signature):
         value = arguments[arg.name]
         if not isinstance(value, Tensor):
             continue
@@ -136,6 +141,11 @@ def _arguments(signature: Signature, values: list[Any]) -> dict[str, Any]:
         elif nchw and arg.layout and value.data.ndim == 4:
             arguments[arg.name] = Tensor(value.operand, value.data.transpose(TO_NHWC))
     return arguments
+
+
+@lru_cache(maxsize=4096)
+def _adjustable(signature: Signature) -> list[Arg]:
+    return [arg for arg, _ in signature.inputs if arg.omittable or arg.layout]
 
 
 def _number(value: Tensor) -> Any:

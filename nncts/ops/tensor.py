@@ -24,7 +24,8 @@ class Tensor(Struct, frozen=True, gc=False):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.data.shape)
+        shape: tuple[int, ...] = self.data.shape
+        return shape
 
     @property
     def scale(self) -> float:

@@ -1,8 +1,8 @@
 """A call's arguments against the rules in its declaration."""
 
 import math
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -10,38 +10,33 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Operand
 from nncts.ops.declaration import Arg
 from nncts.ops.decode import Signature
-from nncts.ops.rules import Arguments, first_tensor
+from nncts.ops.rules import Arguments
 from nncts.ops.tensor import Tensor, limit_size
 
 # What NNAPI allows between a bias's scale and the product that it must equal.
 _SCALE_TOLERANCE = 1e-6
+_Given = tuple[int, ...] | bool
+"""A tensor's shape; for any other operand, whether it is there."""
 
 
 def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
     """Raise InvalidModel, naming the argument, if the call breaks a declared rule."""
-    sizes: dict[str, tuple[int, str]] = {}
-    common: tuple[int, ...] = ()
+    shapes: list[_Given] = []
     for arg, _ in signature.inputs:
+        given = arguments[arg.name]
+        for value in given if arg.repeated else (given,):
+            shapes.append(value.data.shape if type(value) is Tensor else value is not None)
+    _check_shapes(signature, tuple(shapes))
+    # Values and quantization refer to other arguments, which are now known to be there.
+    for arg in _with_rules(signature):
         given = arguments[arg.name]
         for value in given if arg.repeated else (given,):
             if value is None:
-                if not arg.omittable:
-                    raise InvalidModel(f'"{arg.name}" is omitted, but is required')
-            elif isinstance(value, Tensor):
-                _check_shape(arg, value.data.shape, sizes, arguments)
-                if arg.channel_axis is not None:
-                    _check_channel_axis(arg, value.operand)
-                if arg.broadcasts:
-                    common = _broadcast(arg, value.data.shape, common)
-    # Values and quantization refer to other arguments, which are now known to be there.
-    for arg, _ in signature.inputs:
-        given = arguments[arg.name]
-        if given is None or (arg.values is None and arg.quantization is None):
-            continue
-        for value in given if arg.repeated else (given,):
+                continue
             if arg.scalar:
                 _check_values(arg, (value,), arguments)
-            elif value is not None:
+            else:
+                _check_channel_axis(arg, value.operand)
                 _check_quantization(arg, value.operand, arguments)
                 if arg.values is not None:
                     _check_values(arg, value.data.ravel().tolist(), arguments)
@@ -49,6 +44,29 @@ def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Opera
         if arg.quantization is not None:
             for operand in outputs[positions]:
                 _check_quantization(arg, operand, arguments)
+
+
+@lru_cache(maxsize=4096)
+def _with_rules(signature: Signature) -> list[Arg]:
+    args = (arg for arg, _ in signature.inputs)
+    return [a for a in args if (a.values, a.quantization, a.channel_axis) != (None, None, None)]
+
+
+@lru_cache(maxsize=4096)
+def _check_shapes(signature: Signature, operands: tuple[_Given, ...]) -> None:
+    """Cached, since a case's variations, and a loop's rounds, repeat the same shapes."""
+    sizes: dict[str, tuple[int, str]] = {}
+    earlier: dict[str, tuple[int, ...]] = {}
+    common: tuple[int, ...] = ()
+    for arg, positions in signature.inputs:
+        for shape in operands[positions]:
+            if shape is False and not arg.omittable:
+                raise InvalidModel(f'"{arg.name}" is omitted, but is required')
+            if isinstance(shape, tuple):
+                earlier.setdefault(arg.name, shape)
+                _check_shape(arg, shape, sizes, earlier)
+                if arg.broadcasts:
+                    common = _broadcast(arg, shape, common)
 
 
 @cache
@@ -74,9 +92,12 @@ def _broadcast(arg: Arg, shape: tuple[int, ...], common: tuple[int, ...]) -> tup
 
 
 def _check_shape(
-    arg: Arg, shape: tuple[int, ...], sizes: dict[str, tuple[int, str]], arguments: Arguments
+    arg: Arg,
+    shape: tuple[int, ...],
+    sizes: dict[str, tuple[int, str]],
+    earlier: Mapping[str, tuple[int, ...]],
 ) -> None:
-    if arg.shaped_as and shape != (other := first_tensor(arguments, arg.shaped_as).shape):
+    if arg.shaped_as and shape != (other := earlier.get(arg.shaped_as, shape)):
         raise InvalidModel(
             f'"{arg.name}" has shape {list(shape)}, but needs {list(other)}, as "{arg.shaped_as}"'
         )
@@ -93,7 +114,7 @@ def _check_shape(
             f'"{arg.name}" has rank {len(shape)}, but needs {least if least == most else needed}'
         )
     if arg.batched_as and shape[:-2] != (
-        lead := first_tensor(arguments, arg.batched_as).shape[:-2]
+        lead := earlier[arg.batched_as][:-2]
     ):
         raise InvalidModel(
             f'"{arg.name}" has batches {list(shape[:-2])}, '
@@ -109,7 +130,7 @@ def _check_shape(
             needed_size, source = int(name), ""
         elif name.startswith("rank("):
             source = name.removeprefix("rank(").removesuffix(")")
-            needed_size = first_tensor(arguments, source).data.ndim
+            needed_size = len(earlier[source])
         else:
             needed_size, source = sizes.setdefault(name, (size, arg.name))
         if size != needed_size:
@@ -120,7 +141,7 @@ def _check_shape(
 
 
 def _check_channel_axis(arg: Arg, operand: Operand) -> None:
-    if operand.channel_scales and operand.channel_axis != arg.channel_axis:
+    if operand.channel_scales and arg.channel_axis not in (None, operand.channel_axis):
         raise InvalidModel(
             f'"{arg.name}" has its scales along dimension {operand.channel_axis}, '
             f"but needs them along {arg.channel_axis}"

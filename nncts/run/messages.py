@@ -55,7 +55,8 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
 
 def send(stream: IO[bytes], message: Any) -> None:
     content = _encode(message)
-    stream.write(NUMBER.pack(len(content)) + content)
+    stream.write(NUMBER.pack(len(content)))
+    stream.write(content)
     stream.flush()
 
 

@@ -15,8 +15,8 @@ from nncts.run.messages import Job, Launch, Ready
 from nncts.run.worker import Worker
 
 RIG_FAULTS_IN_A_ROW = 3
-_BATCH = 16
-_BATCHES_AHEAD = 64
+_BATCH = 32
+_BATCHES_AHEAD = 32
 _ABORT_SECONDS = 5
 
 OnResult = Callable[[Job, Observation | None], None]

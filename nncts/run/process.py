@@ -29,6 +29,7 @@ from nncts.run.nursery import Nursery
 
 CLOSE_SECONDS = 5.0
 _WATCH_SECONDS = 0.05
+_QUICK_CASE_SECONDS = 0.0002
 _ready = msgspec.msgpack.Decoder(Ready)
 _observations: "msgspec.msgpack.Decoder[Observation | None]" = msgspec.msgpack.Decoder(
     Observation | None
@@ -68,11 +69,16 @@ class WorkerProcess:
         try:
             self._deadline = time.monotonic() + self._launch.timeout
             send(self._requests, jobs)
-            for _ in jobs:
-                self._deadline = time.monotonic() + self._launch.timeout
+            for remaining in reversed(range(len(jobs))):
+                asked = time.monotonic()
+                self._deadline = asked + self._launch.timeout
                 observed = receive(self._replies, _observations)
                 self._deadline = None
+                had_to_wait = time.monotonic() - asked > _QUICK_CASE_SECONDS / 2
                 yield observed
+                # Waking for each result would cost a fifth of a quick case, so let them gather.
+                if had_to_wait and remaining:
+                    time.sleep(remaining * _QUICK_CASE_SECONDS)
         except (EOFError, OSError):
             yield self._death()
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
+from nncts.graph.info import CaseInfo
 from nncts.results.baseline import Baseline
 from nncts.results.records import LoadError, Observation, Outcome, Result, Run
 from nncts.results.store import Journal
@@ -15,6 +16,7 @@ from nncts.run.messages import Job, Launch
 from nncts.run.pool import Pool
 from nncts.run.selection import Selected
 
+_Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...]]
 _FAILED_FAST = "stopped at the first failure (--fail-fast)"
 
 
@@ -45,6 +47,7 @@ class Session:
         if resumes:
             run.driver = resumes.driver
         self._journal = Journal(stored_at, run, earlier) if stored_at else None
+        self._shared: dict[_Alike, _Alike] = {}
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
 
@@ -102,7 +105,11 @@ class Session:
         self._jobs_done += 1
         if observed is None:
             return
-        result = Result(job.spec, job.position, job.case.info, observed, job.mode)
+        # One copy of what many cases have alike halves the memory of a long run.
+        info, share = job.case.info, self._shared.setdefault
+        alike = info.operations, info.type, info.types, info.variations
+        info = CaseInfo(info.name, info.line, info.fingerprint, *share(alike, alike), info.expect_failure)
+        result = Result(job.spec, job.position, info, observed, job.mode)
         self._run.results.append(result)
         if self._journal and is_news:
             self._journal.add(result)

@@ -14,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
+from nncts.processes import keep_freed_memory
 from nncts.results.records import Observation, Outcome
 from nncts.run.bench import Bench
 from nncts.run.messages import (
@@ -35,6 +36,7 @@ _SET_PDEATHSIG = 1
 def fork_workers() -> None:
     """For each pair of pipes on standard input, fork a worker; tell its pid, and then its end."""
     _die_with_parent()
+    keep_freed_memory()
     control = socket.socket(fileno=os.dup(0))
     gc.freeze()
     while pipes := socket.recv_fds(control, 1, 2)[1]:

@@ -55,6 +55,8 @@ def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Grap
 
 
 def _in_running_order(steps: Sequence[Step]) -> Sequence[Step]:
+    if len(steps) == 1 and set(steps[0].inputs).isdisjoint(steps[0].outputs):
+        return steps
     writer = {key: index for index, step in enumerate(steps) for key in step.outputs}
     needs = [[writer[key] for key in step.inputs if key in writer] for step in steps]
     if all(need < index for index, needed in enumerate(needs) for need in needed):

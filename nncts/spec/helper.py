@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import msgspec
 
+from nncts.processes import keep_freed_memory
 from nncts.spec.execute import execute, prepare_interpreter
 from nncts.spec.messages import MIB, Reply, Request
 from nncts.spec.modules import importable
@@ -51,6 +52,7 @@ class _Cell:
 
     def __init__(self) -> None:
         os.environ.clear()
+        keep_freed_memory()
         prepare_interpreter()
         self._confinement = Confinement()
         self._null = os.open(os.devnull, os.O_RDWR)

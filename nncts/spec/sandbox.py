@@ -143,18 +143,18 @@ class Sandbox:
                 raise _Refused(f"it ran past the limit of {seconds:g} s (limits.seconds)") from None
             raise _Refused("its process ended without a proper answer") from None
 
-    def _ask_fork(self, request: bytes) -> bytes:
+    def _ask_fork(self, request: bytes) -> bytearray:
         ours, theirs = socket.socketpair()
-        with ours, ours.makefile("rb") as stream:
+        with ours:
             with theirs, self._sending:
                 socket.send_fds(self._control, [b"+"], [theirs.fileno()])
             ours.settimeout(self._limits.seconds + _GRACE_SECONDS)
             ours.sendall(request)
             ours.shutdown(socket.SHUT_WR)
             answer = bytearray()
-            while len(answer) <= self._limits.memory_mib * MIB and (part := stream.read1(2**16)):
+            while len(answer) <= self._limits.memory_mib * MIB and (part := ours.recv(2**16)):
                 answer += part
-            return bytes(answer)
+            return answer
 
     def _ask_new_process(self, request: bytes) -> bytes:
         return subprocess.run(

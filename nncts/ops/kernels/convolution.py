@@ -155,7 +155,17 @@ def transpose_conv(
     for row in range(rows.taps):
         for column in range(columns.taps):
             patches[:, :, :, row, column] += image @ weights[:, row, column].T
-    return finish_sums(sums[:, rows.inside, columns.inside], input, filter, bias, activation, out)
+    sums = sums[:, rows.inside, columns.inside]
+    if rows.stride * columns.stride <= 4 * rows.taps * columns.taps:
+        return finish_sums(sums, input, filter, bias, activation, out)
+    # Most of the output lies between the windows, and is the bias alone.
+    reached = np.zeros((1, height, width, 1), bool)
+    window.patches(reached)[...] = True
+    where = reached[0, rows.inside, columns.inside, 0]
+    between = finish_sums(np.zeros(shape[3]), input, filter, bias, activation, out)
+    result = np.tile(between, (*sums.shape[:3], 1))
+    result[:, where] = finish_sums(sums[:, where], input, filter, bias, activation, out)
+    return result
 
 
 def _hint_filter(call: Call, depth: int) -> tuple[int, int]:
