@@ -1,6 +1,6 @@
 """Times the reference kernel of each standard operation on large tensors, worst first.
 
-    python benchmarks/kernels.py [OPERATION...]
+    python -m benchmarks.kernels [OPERATION...]
 
 A ratio is the kernel's CPU time over that of a NumPy yardstick: the float64 matrix product of the
 same size for a kernel that is one, or else one float32 `np.add` over its largest tensor.
@@ -18,8 +18,8 @@ from typing import Any
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Read when NumPy is first imported.
 
 import numpy as np
-from building import omitted, one_op_model, output, tensor
 
+from benchmarks.building import omitted, one_op_model, output, tensor
 from nncts.graph.model import Array, Model, Operand
 from nncts.graph.quantization import quantize
 from nncts.graph.types import B8, F32, Q8, OperandType

@@ -64,14 +64,17 @@ class Bench:
 
 
 def corpus_rows(bench: Bench, aosp: Path) -> Iterator[Row]:
-    b = bench.seconds([sys.executable, "-c", COMPILE_ONLY, aosp])
+    baseline: Command = [sys.executable, "-c", COMPILE_ONLY, aosp]
+    whole: Command = [NNCTS, "run", aosp, "--junit", "junit.xml"]
+    # In turns, so that a machine whose speed drifts treats both alike.
+    turns = [(bench.seconds(baseline, 1), bench.seconds(whole, 1)) for _ in range(5)]
+    b, one = map(statistics.median, zip(*turns, strict=True))
     yield "B: one process that only compiles the corpus", "", f"{b:.2f} s"
 
     def in_b(*arguments: str | Path, exit_code: int = 0) -> str:
         return f"{bench.seconds([NNCTS, *arguments], exit_code=exit_code) / b:.2f} B"
 
-    whole: Command = [NNCTS, "run", aosp, "--junit", "junit.xml"]
-    one, (largest, together) = bench.seconds(whole), bench.mebibytes(whole)
+    largest, together = bench.mebibytes(whole)
     yield "the corpus on `ref`, with JUnit", "1.0 B, at most 1.6 B", f"{one / b:.2f} B"
     yield "its largest process", "190 MiB", f"{largest:.0f} MiB"
     yield "the same with `--op GATHER`", "0.9 B", in_b(*whole[1:], "--op", "GATHER")

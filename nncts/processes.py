@@ -7,6 +7,8 @@ from pathlib import Path
 
 # Each process has a core to itself, so threads inside NumPy would only compete.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
+# Imports and cases make many objects but few cycles, so Python need not look for those so often.
+GC_THRESHOLD = 20_000
 
 
 def python_command(module: str, function: str, *flags: str) -> list[str]:
@@ -14,7 +16,8 @@ def python_command(module: str, function: str, *flags: str) -> list[str]:
     here = str(Path(__file__).parents[1])
     # The working folder is left out: it may hold other people's code, beside their specs.
     places = [place for place in sys.path if Path(place).is_absolute()]
-    code = f"import sys; sys.path[:] = {[*places, here]!a}; import {module}; {module}.{function}()"
+    start = f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = {[*places, here]!a}"
+    code = f"{start}; import {module}; {module}.{function}()"
     return [sys.executable, "-P", *flags, "-c", code]
 
 

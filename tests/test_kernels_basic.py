@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from building import ints, omitted, output, run_op, tensor
 
+from benchmarks.building import ints, omitted, output, run_op, tensor
 from nncts.errors import InvalidModel, TooLarge
 from nncts.graph.types import B8, F16, F32, I32, Q8, Q8_SIGNED
 from nncts.ops.registry import operations

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from building import ints, output, run_op, tensor
 
+from benchmarks.building import ints, output, run_op, tensor
 from nncts.errors import InvalidModel, TooLarge
 from nncts.graph.types import I32, Q8, Q16_ASYMM
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from building import ints, output, run_op, tensor
 
+from benchmarks.building import ints, output, run_op, tensor
 from nncts.errors import InvalidModel, TooLarge
 from nncts.graph.types import I32, Q8, Q8_PER_CHANNEL, Q8_SIGNED, Q8_SYMM
 from nncts.ops.fixed_point import rescale

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from building import ints, omitted, one_op_model, output, run_op, tensor
 from msgspec.structs import replace
 
+from benchmarks.building import ints, omitted, one_op_model, output, run_op, tensor
 from nncts.errors import InvalidModel, LoopTimeout
 from nncts.graph.model import Graph, Operand, Operation
 from nncts.graph.quantization import dequantize, quantize

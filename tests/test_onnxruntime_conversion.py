@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from building import ints, one_op_model, output, tensor
 from conftest import import_runtime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from benchmarks.building import ints, one_op_model, output, tensor
 from nncts.backends.catalog import start_backend
 from nncts.convert.converted import convert
 from nncts.errors import DriverError, InvalidModel, Rejected, Unsupported

@@ -3,10 +3,10 @@
 import os
 
 import pytest
-from building import one_op_model, output, tensor
 from conftest import ROOT
 from msgspec.structs import replace
 
+from benchmarks.building import one_op_model, output, tensor
 from nncts.backends.openvino_refusals import classify
 from nncts.errors import DriverError, Rejected, Unsupported
 from nncts.graph.types import F16, F32, Q8

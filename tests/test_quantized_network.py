@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from building import output, run_op, tensor
 
+from benchmarks.building import output, run_op, tensor
 from nncts import api
 from nncts.errors import InvalidModel
 from nncts.graph.types import I32, Q8

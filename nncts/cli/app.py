@@ -1,5 +1,6 @@
 """The `nncts` command."""
 
+import gc
 import io
 import os
 import sys
@@ -10,6 +11,7 @@ import typer
 from nncts import __version__
 from nncts.cli import authoring, backends, fuzz, results, run, serve
 from nncts.errors import UsageError
+from nncts.processes import GC_THRESHOLD
 
 # Plain help: the rich kind takes longer to import than NumPy does.
 app = typer.Typer(
@@ -55,6 +57,7 @@ def _nncts(
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -35,7 +35,7 @@ def compare(
 
 def rule_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Rule:
     graphs = case.model.graphs
-    half = case.model.relaxed or any(o.type is F16 for graph in graphs for o in graph.operands)
+    half = case.model.relaxed or F16 in [o.type for graph in graphs for o in graph.operands]
     operations = [op.type for graph in graphs for op in graph.operations if not op.helper]
     fitting = (r for r in rules if r.fits(case.name, operations, expected.type.label, half))
     return next(fitting, Rule(reason="no rule"))

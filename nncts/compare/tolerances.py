@@ -32,8 +32,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
 
     def fits(self, name: str, operations: Sequence[str], type: str, half_precision: bool) -> bool:
         return (
-            (not self.type or type in map(str.lower, listed(self.type)))
-            and self.half_precision in (None, half_precision)
+            self.half_precision in (None, half_precision)
+            and (not self.type or type in map(str.lower, listed(self.type)))
             and (not self.op or any(op.upper() in operations for op in listed(self.op)))
             and (not self.name or any(matches(name, pattern) for pattern in listed(self.name)))
         )

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from operator import attrgetter
 
 import msgspec
 from msgspec import Raw, Struct
@@ -95,12 +96,18 @@ def _data_types(graph: Graph) -> list[str]:
     Int32 and bool tensors are mostly shapes, indices, biases and conditions, so they count only in
     a graph that has nothing else, or as its outputs.
     """
-    tensors = [o for o in graph.operands if o.type.is_tensor and o.role != "omitted"]
-    data = [o.type for o in tensors if o.type is not I32 and o.type is not B8]
+    tensors = [o.type for o in graph.operands if o.type.is_tensor and o.role != "omitted"]
+    data = [type for type in tensors if type is not I32 and type is not B8]
     if Q8_PER_CHANNEL in data:
         data.insert(0, Q8_PER_CHANNEL)
-    data = data or [o.type for o in tensors if o.type is I32] or [o.type for o in tensors]
+    data = data or [type for type in tensors if type is I32] or tensors
     return [type.label for type in data] + [graph.operands[i].type.label for i in graph.outputs]
+
+
+_OPERAND_CONTENT = attrgetter(
+    "type", "shape", "scale", "zero_point", "channel_scales", "data", "subgraph"
+)
+_OPERATION_CONTENT = attrgetter("type", "inputs", "outputs")
 
 
 def fingerprint(case: Case) -> str:
@@ -110,11 +117,8 @@ def fingerprint(case: Case) -> str:
     """
     graphs = [
         (
-            [
-                (o.type, o.shape, o.scale, o.zero_point, o.channel_scales, o.data, o.subgraph)
-                for o in graph.operands
-            ],
-            [(op.type, op.inputs, op.outputs) for op in graph.operations],
+            list(map(_OPERAND_CONTENT, graph.operands)),
+            list(map(_OPERATION_CONTENT, graph.operations)),
             graph.inputs,
             graph.outputs,
         )

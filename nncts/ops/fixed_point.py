@@ -60,8 +60,12 @@ Q15, Q31 = Width(15), Width(31)
 
 def shift_rounding(values: Array, bits: Any) -> Array:
     """Divide by 2**bits, with halves rounded away from zero."""
-    shifted: Array = values + ((1 << bits) >> 1)
-    shifted -= (values < 0) & (bits > 0)
+    half = (1 << bits) >> 1
+    shifted: Array = values >> 63  # -1 where negative, which turns a half towards minus infinity.
+    if isinstance(bits, np.ndarray) or not bits:
+        shifted *= bits > 0
+    shifted += values
+    shifted += half
     shifted >>= bits
     return shifted
 

@@ -113,9 +113,7 @@ def _check_shape(
         raise InvalidModel(
             f'"{arg.name}" has rank {len(shape)}, but needs {least if least == most else needed}'
         )
-    if arg.batched_as and shape[:-2] != (
-        lead := earlier[arg.batched_as][:-2]
-    ):
+    if arg.batched_as and shape[:-2] != (lead := earlier[arg.batched_as][:-2]):
         raise InvalidModel(
             f'"{arg.name}" has batches {list(shape[:-2])}, '
             f'but needs {list(lead)}, as "{arg.batched_as}"'

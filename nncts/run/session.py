@@ -108,7 +108,9 @@ class Session:
         # One copy of what many cases have alike halves the memory of a long run.
         info, share = job.case.info, self._shared.setdefault
         alike = info.operations, info.type, info.types, info.variations
-        info = CaseInfo(info.name, info.line, info.fingerprint, *share(alike, alike), info.expect_failure)
+        info = CaseInfo(
+            info.name, info.line, info.fingerprint, *share(alike, alike), info.expect_failure
+        )
         result = Result(job.spec, job.position, info, observed, job.mode)
         self._run.results.append(result)
         if self._journal and is_news:

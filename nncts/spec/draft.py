@@ -4,7 +4,8 @@ A variation makes a new draft that shares every operand it leaves alone, so noth
 deeply, and each distinct operand is encoded once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Draft(Struct, frozen=True, eq=False):
     slots: Mapping[int, Slot]
     """By operand key, in the order that gives inputs and outputs theirs."""
     steps: tuple[Step, ...]
+    """In an order in which they can run."""
     relaxed: bool
 
     def changed(self, slots: Mapping[int, Slot], steps: tuple[Step, ...] = ()) -> "Draft":
@@ -69,7 +71,9 @@ class Drafter:
 
     def draft(self, model: Model, feed: Feed | None, depth: int = 0) -> Draft:
         slots = {operand.key: self._slot(operand, feed, depth) for operand in model.operands}
-        return Draft(model, slots, tuple(model.operations), bool(model.isRelaxed))
+        return Draft(
+            model, slots, tuple(_in_running_order(model.operations)), bool(model.isRelaxed)
+        )
 
     def _slot(self, operand: operands.Operand, feed: Feed | None, depth: int) -> Slot:
         role, type, line = operand.role, operand.type, operand.line
@@ -108,6 +112,18 @@ class Drafter:
         except SpecError as error:
             self.mistakes.append(SpecError(f'operand "{operand.name}" {error}', line))
             return None
+
+
+def _in_running_order(steps: Sequence[Step]) -> Sequence[Step]:
+    writer = {key: index for index, step in enumerate(steps) for key in step.outputs}
+    needs = [[writer[key] for key in step.inputs if key in writer] for step in steps]
+    if all(need < index for index, needed in enumerate(needs) for need in needed):
+        return steps
+    try:
+        return [steps[index] for index in TopologicalSorter(dict(enumerate(needs))).static_order()]
+    except CycleError as error:
+        step = steps[error.args[1][0]]
+        raise SpecError(f"{step.type} depends on its own result", step.line) from None
 
 
 def _shaped(operand: operands.Operand, given: Any) -> Array | None:

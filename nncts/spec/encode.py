@@ -1,8 +1,7 @@
 """A finished draft as a model, with its values narrowed to their types."""
 
 from array import array
-from collections.abc import Callable, Sequence
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,8 +9,6 @@ from msgspec.structs import replace
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import Role
 from nncts.spec.draft import Draft, Slot
-from nncts.spec.language.model import Step
-from nncts.spec.language.place import SpecError
 from nncts.spec.messages import Problem
 
 Report = Callable[[Problem], None]
@@ -28,9 +25,11 @@ def encode(draft: Draft, report: Report) -> tuple[Model, tuple[Operand, ...], tu
 
 
 def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Graph:
-    operands, inputs, outputs = [], [], []
-    for index, slot in enumerate(draft.slots.values()):
+    operands: list[Operand] = []
+    inputs, outputs, indices = [], [], {}
+    for key, slot in draft.slots.items():
         operand = (slot.encoded or _encoded(slot, report))[0]
+        indices[key] = index = len(operands)
         if slot.role == "input":
             inputs.append(index)
         elif slot.role == "output":
@@ -40,7 +39,7 @@ def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Grap
                 referenced[slot.subgraph] = _graph(slot.subgraph, referenced, report)
             operand = replace(operand, subgraph=list(referenced).index(slot.subgraph))
         operands.append(operand)
-    index_of = dict(zip(draft.slots, range(len(operands)), strict=True)).__getitem__
+    index_of = indices.__getitem__
     operations = [
         Operation(
             step.type,
@@ -49,23 +48,9 @@ def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Grap
             step.line,
             step.helper,
         )
-        for step in _in_running_order(draft.steps)
+        for step in draft.steps
     ]
     return Graph(tuple(operands), tuple(operations), tuple(inputs), tuple(outputs))
-
-
-def _in_running_order(steps: Sequence[Step]) -> Sequence[Step]:
-    if len(steps) == 1 and set(steps[0].inputs).isdisjoint(steps[0].outputs):
-        return steps
-    writer = {key: index for index, step in enumerate(steps) for key in step.outputs}
-    needs = [[writer[key] for key in step.inputs if key in writer] for step in steps]
-    if all(need < index for index, needed in enumerate(needs) for need in needed):
-        return steps
-    try:
-        return [steps[index] for index in TopologicalSorter(dict(enumerate(needs))).static_order()]
-    except CycleError as error:
-        step = steps[error.args[1][0]]
-        raise SpecError(f"{step.type} depends on its own result", step.line) from None
 
 
 def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
@@ -93,7 +78,10 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
 def _narrowed(slot: Slot, values: Array, report: Report) -> Array:
     type = slot.type.type
     # Android writes a float16 as a float32 literal, so it is rounded twice.
-    stored = (values.astype(np.float32) if type.is_float else values).astype(type.dtype, copy=False)
+    wide = values.astype(np.float32, copy=False) if type.is_float else values
+    stored = wide.astype(type.dtype, copy=False)
+    if stored is values:
+        return stored
     if type.is_float:
         if np.count_nonzero(np.isinf(stored)):
             _report_any(slot, np.isinf(stored) & ~np.isinf(values), "overflows", report, True)

@@ -39,8 +39,8 @@ class _Names:
         self.taken: set[str] = set()
         self._tried: Counter[str] = Counter()
 
-    def unique(self, *words: object) -> str:
-        name = stem = "_".join([str(word) for word in words if word not in (None, "")])
+    def unique(self, *words: str) -> str:
+        name = stem = "_".join(filter(None, words))
         while name in self.taken:
             self._tried[stem] += 1
             name = f"{stem}_{self._tried[stem] + 1}"
@@ -56,6 +56,8 @@ def expand(examples: Sequence[Example], request: Request, report: Report) -> Ite
             raise SpecError(too_many, example.line)
         if not (example.feeds and example.model.operations and example.model.GetOutputs()):
             raise SpecError("an example needs values, an operation and an output", example.line)
+        parts = request.name, example.model.name, example.name
+        stem = [str(part) for part in parts if part is not None]
         for feed in example.feeds:
             drafter = Drafter(outputs_may_lack_values=request.draft or example.expectFailure)
             first = drafter.draft(example.model, feed)
@@ -65,7 +67,7 @@ def expand(examples: Sequence[Example], request: Request, report: Report) -> Ite
                 if len(names.taken) == limit:
                     raise SpecError(too_many, example.line)
                 yield Case(
-                    names.unique(request.name, example.model.name, example.name, *words),
+                    names.unique(*stem, *words),
                     *encode(draft, report),
                     expect_failure=bool(example.expectFailure),
                     distribution_tolerance=float(example.expectedMultinomialDistributionTolerance),

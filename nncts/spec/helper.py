@@ -64,7 +64,6 @@ class _Cell:
             pages = int(Path("/proc/self/statm").read_bytes().split()[0])
             self._memory_in_use = pages * resource.getpagesize()
         gc.freeze()
-        gc.set_threshold(50_000)
 
     def answer(self, incoming: int, outgoing: int) -> NoReturn:
         for standard in 0, 1, 2:

@@ -49,6 +49,7 @@ class Sandbox:
         self._limits, self._trusted, self._draft = limits, trusted, draft
         # A fixed hash seed keeps the order of a spec's sets the same on every run.
         self._environment = {"PYTHONHASHSEED": "0", **SINGLE_THREADED}
+        self._environment["LD_BIND_NOW"] = "1"  # Or each child would look up symbols again.
         # Some builds of Python cannot start without these.
         self._environment |= {name: os.environ[name] for name in _TO_START if name in os.environ}
         self._helper: subprocess.Popen[bytes] | None = None

@@ -100,7 +100,7 @@ def _hint_product(call: Call) -> None:
 
 
 def _hint_search(call: Call) -> None:
-    """NNAPI does not say which of equal values wins."""
+    """Runtimes differ on which of equal values wins; `specs/` has the ties that NNAPI defines."""
     call.distinct("input")
     call.between("k", 1, call.shape("input")[-1])
 

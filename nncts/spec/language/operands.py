@@ -5,6 +5,7 @@ import math
 import operator
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -65,18 +66,19 @@ def make_type(
     extraParams: SymmPerChannelQuantParams | None = None,
 ) -> Type:
     try:
-        shape = [operator.index(size) for size in dimensions]
+        shape = list(map(operator.index, dimensions))
     except TypeError:
         raise SpecError(f"a shape is a list of integers, not {dimensions!r}") from None
-    if min(shape, default=0) < 0:
+    if shape and min(shape) < 0:
         raise SpecError(f"shape {shape} has a negative dimension")
     if len(shape) > MAX_RANK:
         raise SpecError(f"a shape of rank {len(shape)} is past the limit of {MAX_RANK}")
-    if math.prod(size or 1 for size in shape) > MAX_ELEMENTS:
+    if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise SpecError(f"shape {shape} is past the limit of {MAX_ELEMENTS:,} elements")
     return Type(type_named(name), shape, float(scale), int(zeroPoint), extraParams)
 
 
+@cache
 def _parse_shape(text: str) -> tuple[list[int], float, int]:
     """Dimensions, scale and zero point, from text such as `{1, 2}, 0.5f, 128`."""
     if text == "":
