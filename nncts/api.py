@@ -29,6 +29,7 @@ from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import OperandType, Role
 from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Form, Op, gives, scalar, takes
+from nncts.ops.hints import Call
 from nncts.ops.registry import register
 from nncts.ops.rules import Axis, Between, OneOf, SameAs
 from nncts.ops.tensor import Tensor, require
@@ -41,7 +42,7 @@ from nncts.spec.sandbox import Sandbox
 
 __all__ = [
     "FLOAT", "FLOATS", "PRESETS", "QUANT8", "Arg", "Array", "Axis", "Backend", "BackendInfo",
-    "BackendUnavailable", "Between", "Case", "Comparison", "Converted", "DriverCrash",
+    "BackendUnavailable", "Between", "Call", "Case", "Comparison", "Converted", "DriverCrash",
     "DriverError", "Form", "Graph", "Inputs", "Limits", "LoopTimeout", "Mismatch", "Model",
     "Observation", "OneOf", "Op", "Operand", "OperandType", "Operation", "Outcome", "Prepared",
     "Preset", "Rejected", "RigFault", "Role", "Rule", "SameAs", "Tensor", "Unsupported",

@@ -21,6 +21,17 @@ Codes = dict[tuple[str, bool], int]
 """The number of each operator, by its name and whether it is a custom one."""
 
 
+class _AlignedBuffer:
+    """The schema asks for data at a multiple of 16 bytes, which its Python code leaves out."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = np.frombuffer(data, np.uint8)
+
+    def Pack(self, builder: Any) -> Any:
+        builder.Prep(16, self._data.size)
+        return schema.BufferT(data=self._data).Pack(builder)
+
+
 def encode(subgraphs: Sequence[Subgraph]) -> bytes:
     codes: Codes = {}
     buffers = [schema.BufferT()]  # The first is by convention the one without data.
@@ -75,7 +86,7 @@ def _tensor(tensor: Tensor, buffers: list[Any]) -> Any:
     )
     if operand.data:
         encoded.buffer = len(buffers)
-        buffers.append(schema.BufferT(data=np.frombuffer(operand.data, np.uint8)))
+        buffers.append(_AlignedBuffer(operand.data))
     if 0 in operand.shape and tensor.values is None:
         # TFLite's way to say that a size is known only at run time.
         encoded.shapeSignature = [size or -1 for size in operand.shape]
