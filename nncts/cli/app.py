@@ -11,7 +11,7 @@ import typer
 from nncts import __version__
 from nncts.cli import authoring, backends, fuzz, results, run, serve
 from nncts.errors import UsageError
-from nncts.processes import GC_THRESHOLD
+from nncts.processes import GC_THRESHOLD, keep_freed_memory
 
 # Plain help: the rich kind takes longer to import than NumPy does.
 app = typer.Typer(
@@ -58,6 +58,7 @@ def _nncts(
 
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
+    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -15,6 +15,7 @@ MAX_NESTING = 32
 Array = np.ndarray[Any, np.dtype[Any]]
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Shape = Annotated[tuple[Index, ...], Meta(max_length=MAX_RANK)]
+_DTYPES = {type: np.dtype(type.dtype) for type in OperandType}
 
 
 class Operand(Struct, frozen=True, array_like=True, gc=False):
@@ -44,7 +45,7 @@ class Operand(Struct, frozen=True, array_like=True, gc=False):
         """`data` as a read-only array."""
         if self.data is None:
             return None
-        return np.ndarray(self.shape, self.type.dtype, self.data)
+        return np.ndarray(self.shape, _DTYPES[self.type], self.data)
 
 
 class Operation(Struct, frozen=True, array_like=True, gc=False):

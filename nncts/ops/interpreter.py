@@ -103,13 +103,13 @@ def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
     signature = decode(graph, operation)
     if signature.type_faults:
         raise InvalidModel(signature.type_faults[0])
-    arguments = _arguments(signature, [values[index] for index in operation.inputs])
-    outputs = [graph.operands[index] for index in operation.outputs]
+    arguments = _arguments(signature, list(map(values.__getitem__, operation.inputs)))
+    outputs = list(map(graph.operands.__getitem__, operation.outputs))
     validate(signature, arguments, outputs)
 
     nchw = arguments.get("nchw")
     result = call_kernel(signature.op.kernel, arguments, outputs)
-    results = list(result) if isinstance(result, list | tuple) else [result]
+    results = result if isinstance(result, (list, tuple)) else (result,)
     if len(results) < len(outputs) or (
         len(results) > len(outputs) and signature.outputs[-1][0].repeated
     ):

@@ -24,8 +24,14 @@ def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Opera
     shapes: list[_Given] = []
     for arg, _ in signature.inputs:
         given = arguments[arg.name]
-        for value in given if arg.repeated else (given,):
-            shapes.append(value.data.shape if type(value) is Tensor else value is not None)
+        if type(given) is Tensor:
+            shapes.append(given.data.shape)
+        elif arg.repeated:
+            shapes += [
+                each.data.shape if type(each) is Tensor else each is not None for each in given
+            ]
+        else:
+            shapes.append(given is not None)
     _check_shapes(signature, tuple(shapes))
     # Values and quantization refer to other arguments, which are now known to be there.
     for arg in _with_rules(signature):
@@ -33,13 +39,10 @@ def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Opera
         for value in given if arg.repeated else (given,):
             if value is None:
                 continue
-            if arg.scalar:
-                _check_values(arg, (value,), arguments)
-            else:
-                _check_channel_axis(arg, value.operand)
-                _check_quantization(arg, value.operand, arguments)
-                if arg.values is not None:
-                    _check_values(arg, value.data.ravel().tolist(), arguments)
+            if not arg.scalar:
+                _check_tensor(arg, value, arguments)
+            elif arg.values is not None and not arg.values.allows(value, arguments):
+                raise InvalidModel(f'"{arg.name}" is {value}, but must be {arg.values}')
     for arg, positions in signature.outputs:
         if arg.quantization is not None:
             for operand in outputs[positions]:
@@ -138,19 +141,19 @@ def _check_shape(
             )
 
 
-def _check_channel_axis(arg: Arg, operand: Operand) -> None:
+def _check_tensor(arg: Arg, tensor: Tensor, arguments: Arguments) -> None:
+    operand = tensor.operand
     if operand.channel_scales and arg.channel_axis not in (None, operand.channel_axis):
         raise InvalidModel(
             f'"{arg.name}" has its scales along dimension {operand.channel_axis}, '
             f"but needs them along {arg.channel_axis}"
         )
-
-
-def _check_values(arg: Arg, values: Sequence[float], arguments: Arguments) -> None:
-    for value in values:
-        if arg.values is not None and not arg.values.allows(value, arguments):
-            verb = "is" if arg.scalar else "holds"
-            raise InvalidModel(f'"{arg.name}" {verb} {value}, but must be {arg.values}')
+    if arg.quantization is not None:
+        _check_quantization(arg, operand, arguments)
+    if arg.values is not None:
+        for value in tensor.data.ravel().tolist():
+            if not arg.values.allows(value, arguments):
+                raise InvalidModel(f'"{arg.name}" holds {value}, but must be {arg.values}')
 
 
 def _check_quantization(arg: Arg, operand: Operand, arguments: Arguments) -> None:

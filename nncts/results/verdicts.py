@@ -70,6 +70,8 @@ def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
 
 def judge(result: Result, baseline: Baseline | None) -> Verdict:
     observed = result.observed
+    if baseline is None and observed.outcome == "pass":
+        return Verdict(result, Standing.FINE)
     known = baseline.find(result.case, result.mode) if baseline else None
     if observed.outcome is Outcome.RIG:
         return Verdict(result, Standing.FAILED)

@@ -101,7 +101,7 @@ class Trial:
     def _execute(self, prepared: Prepared, inputs: Inputs) -> list[Array]:
         # Copies, because they may be the driver's own buffers.
         return [
-            np.array(output, subok=True) if isinstance(output, np.ndarray | np.generic) else output
+            np.array(output, subok=True) if isinstance(output, (np.ndarray, np.generic)) else output
             for output in prepared.execute(inputs, loop_timeout(self.case))
         ]
 

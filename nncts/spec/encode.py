@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
-from nncts.graph.types import Role
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.messages import Problem
 
@@ -63,14 +62,14 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
         type.type,
         tuple(type.dimensions),
         slot.role,
-        array("f", [type.scale])[0],
+        type.scale and array("f", [type.scale])[0],
         type.zeroPoint,
         tuple(array("f", channels.scales)) if channels and shown else (),
         int(channels.channelDim) if channels and shown else 0,
         None if slot.values is None else _narrowed(slot, slot.values, report).tobytes(),
         line=slot.source.line,
     )
-    in_graph = full if full.data is None or slot.role is Role.CONSTANT else replace(full, data=None)
+    in_graph = full if full.data is None or slot.role == "constant" else replace(full, data=None)
     slot.encoded = in_graph, full
     return slot.encoded
 

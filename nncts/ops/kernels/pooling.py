@@ -1,6 +1,7 @@
 """Pooling. Padding takes no part in a result: an average counts only the image's own values."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import IMAGE, Span, Window, any_taps, hint_window, padded_forms
 
+_MANY_VALUES = 1000
 _SIZES = ("filter_height", "filter_width")
 
 
@@ -28,7 +30,13 @@ def _pool(combine: np.ufunc, image: Array, window: Window, fill: float = 0) -> A
     down = Window(window.rows, Span(window.columns.size))
     across = Window(Span(window.rows.positions), window.columns)
     for sweep in down, across:
-        image = combine.reduce(sweep.patches(sweep.pad(image, fill)), axis=(3, 4))
+        patches = sweep.patches(sweep.pad(image, fill))
+        rows, columns = patches.shape[3:5]
+        if patches.size < _MANY_VALUES * rows * columns:
+            image = combine.reduce(patches, axis=(3, 4))
+        else:  # NumPy's own loop would advance by only a pixel's channels at a time.
+            taps = (patches[:, :, :, row, column] for row, column in np.ndindex(rows, columns))
+            image = reduce(combine, taps)
     return image
 
 

@@ -20,7 +20,7 @@ class AllTensorsAsInputsConverter(ModelVariation):
         changes = {
             key: slot.in_role(Role.INPUT)
             for key, slot in draft.slots.items()
-            if slot.role is Role.CONSTANT
+            if slot.role == "constant"
             and type(slot.source) is Parameter
             and slot.type.type.is_tensor
         }

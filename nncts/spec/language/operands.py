@@ -102,7 +102,7 @@ def new_key() -> int:
 
 
 def as_sequence(value: Any) -> Any:
-    many = value is None or isinstance(value, list | tuple | range | np.ndarray)
+    many = value is None or isinstance(value, (list, tuple, range, np.ndarray))
     return value if many else [value]
 
 
