@@ -12,7 +12,8 @@ from nncts.graph.info import BackendInfo, PackedCase
 from nncts.results.records import Mode
 
 PHASES = ("", "convert", "prepare", "execute")
-"""A worker keeps the index of its phase in shared memory, where it outlives a crash."""
+PHASE_FILE = "phase"
+"""A worker maps this file of its scratch folder, so that its phase's index outlives a crash."""
 START_SECONDS = 60.0
 FLOOD_MIB = 16
 LOG_TAIL = 4000

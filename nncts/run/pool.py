@@ -12,6 +12,7 @@ from nncts.graph.info import BackendInfo
 from nncts.processes import cores
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import Job, Launch, Ready
+from nncts.run.nursery import Nursery
 from nncts.run.worker import Worker
 
 RIG_FAULTS_IN_A_ROW = 3
@@ -37,6 +38,7 @@ class Pool:
         self._batches: SimpleQueue[list[Job] | None] = SimpleQueue()
         self._room = threading.Semaphore(_BATCHES_AHEAD)
         self._workers: list[tuple[Worker, threading.Thread]] = []
+        self._nursery = Nursery(launch.setup.env)
         self._started = threading.Event()
         self._ready = Ready()
         self._failure: BaseException | None = None
@@ -50,6 +52,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.stop(self.stopped or "the run has ended")
         self._join(0 if self._launch.in_process else _ABORT_SECONDS)
+        self._nursery.close()
 
     def driver(self) -> BackendInfo:
         """Wait for the backend to start, or raise BackendUnavailable."""
@@ -92,7 +95,7 @@ class Pool:
             thread.join(seconds)
 
     def _add_worker(self) -> None:
-        worker = Worker(self._launch)
+        worker = Worker(self._launch, self._nursery)
         thread = threading.Thread(target=self._look_after, args=[worker], daemon=True)
         with self.lock:
             self._workers.append((worker, thread))

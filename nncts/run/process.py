@@ -4,18 +4,22 @@ import contextlib
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
 from nncts.errors import BackendUnavailable
+from nncts.files import writing
 from nncts.processes import describe_exit
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
+    PHASE_FILE,
     PHASES,
     START_SECONDS,
     Job,
@@ -38,8 +42,14 @@ _observations: "msgspec.msgpack.Decoder[Observation | None]" = msgspec.msgpack.D
 
 class WorkerProcess:
     def __init__(self, launch: Launch, nursery: Nursery) -> None:
-        self._launch, self._log, self._phase = launch, nursery.log, nursery.phase
-        self._child = child = nursery.start()
+        self._launch = launch
+        with writing(Path("the temporary folder")):
+            # Also the driver's, so that what a killed one leaves behind goes with it.
+            self._scratch = tempfile.TemporaryDirectory(prefix="nncts-", ignore_cleanup_errors=True)
+            self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._phase = Path(self._scratch.name, PHASE_FILE)
+            self._phase.write_bytes(b"\0")
+        self._child = child = nursery.start(self._log)
         self._requests, self._replies = child.requests, child.replies
         self._deadline: float | None = None
         self._killed_for: Observation | None = None
@@ -53,7 +63,7 @@ class WorkerProcess:
         allowed = max(START_SECONDS, self._launch.timeout)
         self._deadline = time.monotonic() + allowed
         try:
-            send(self._requests, self._launch)
+            send(self._requests, (self._launch, os.fsencode(self._scratch.name)))
             ready = receive(self._replies, _ready)
         except (EOFError, OSError):
             death = self._death()
@@ -108,9 +118,10 @@ class WorkerProcess:
     def release(self) -> None:
         self.kill()
         self._ended.wait()
-        for stream in self._requests, self._replies:
+        for stream in self._requests, self._replies, self._log:
             with contextlib.suppress(OSError):
                 stream.close()
+        self._scratch.cleanup()
 
     def _await_end(self) -> None:
         self._status = self._child.wait()
@@ -118,11 +129,10 @@ class WorkerProcess:
         self._ended.set()
 
     def _watch(self) -> None:
-        log = self._log.fileno()
         while self._killed_for is None and not self._ended.wait(_WATCH_SECONDS):
             deadline = self._deadline
-            with contextlib.suppress(OSError):
-                if os.fstat(log).st_size > FLOOD_MIB * 2**20:
+            with contextlib.suppress(OSError, ValueError):  # It may just have been closed.
+                if os.fstat(self._log.fileno()).st_size > FLOOD_MIB * 2**20:
                     self._killed_for = Observation(Outcome.CRASH, FLOODED)
             if deadline is not None and time.monotonic() > deadline:
                 limit = self._launch.timeout

@@ -49,13 +49,14 @@ class _InProcess:
 
 
 class Worker:
-    """Belongs to one thread, which must outlive it; only `abort` is for others."""
+    """Belongs to one thread; only `abort` is for others."""
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, launch: Launch, nursery: Nursery | None = None) -> None:
+        """A worker that shares no nursery must be used as a context manager."""
         self._launch = launch
+        self._nursery = nursery or Nursery(launch.setup.env)
         self._process: WorkerProcess | _InProcess | None = None
         self._helper: subprocess.Popen[bytes] | None = None
-        self._nursery: Nursery | None = None
         self._aborted = False
         for command in launch.setup.recover, launch.setup.log:
             try:
@@ -70,13 +71,13 @@ class Worker:
         if error is not None:
             self.abort()
         self.close()
+        self._nursery.close()
 
     def start(self) -> Ready:
         """Raises BackendUnavailable."""
         if self._launch.in_process:
             self._process = _InProcess(self._launch)
         else:
-            self._nursery = self._nursery or Nursery(self._launch.setup.env)
             self._process = WorkerProcess(self._launch, self._nursery)
         try:
             if self._aborted:
@@ -108,8 +109,6 @@ class Worker:
         """Says what went wrong as the driver shut down, if anything."""
         warning = self._process.close() if self._process and not self._aborted else ""
         self._discard()
-        if self._nursery is not None:
-            self._nursery.close()
         return "" if self._aborted else warning
 
     def abort(self) -> None:

@@ -21,6 +21,7 @@ from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
     NUMBER,
+    PHASE_FILE,
     PHASES,
     Job,
     Launch,
@@ -34,24 +35,36 @@ _SET_PDEATHSIG = 1
 
 
 def fork_workers() -> None:
-    """For each pair of pipes on standard input, fork a worker; tell its pid, and then its end."""
-    _die_with_parent()
+    """Start a worker for each set of streams that arrives on the socket that is standard input.
+    It ends when that closes, and its descendants die with it."""
     keep_freed_memory()
     control = socket.socket(fileno=os.dup(0))
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the children.
     gc.freeze()
-    while pipes := socket.recv_fds(control, 1, 2)[1]:
-        pid = os.fork()
-        if pid == 0:
-            os.setsid()
+    while streams := socket.recv_fds(control, 1, 4)[1]:
+        if os.fork() == 0:
             control.close()
-            for standard, pipe in enumerate(pipes):
-                os.dup2(pipe, standard)
-        for pipe in pipes:
-            os.close(pipe)
+            _watch_over_worker(streams[:3], news=streams[3])
+        for stream in streams:
+            os.close(stream)
+
+
+def _watch_over_worker(standard_streams: list[int], news: int) -> NoReturn:
+    """Fork a worker; tell its pid, and then how it ended."""
+    _die_with_parent()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    pid = os.fork()
+    for standard, stream in enumerate(standard_streams):
         if pid == 0:
-            main()
-        control.send(NUMBER.pack(pid))
-        control.send(NUMBER.pack(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+            os.dup2(stream, standard)
+        os.close(stream)
+    if pid == 0:
+        os.setsid()
+        os.close(news)
+        main()
+    os.write(news, NUMBER.pack(pid))
+    os.write(news, NUMBER.pack(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+    os._exit(0)
 
 
 def main() -> NoReturn:
@@ -61,16 +74,17 @@ def main() -> NoReturn:
     os.dup2(2, 1)
     log = os.fdopen(os.dup(2), "r+b", buffering=0)
     _die_with_parent()
-    with Path(sys.argv[1]).open("r+b") as file:
-        phase = mmap.mmap(file.fileno(), 1)
-
-    def enter(name: str) -> None:
-        phase[0] = PHASES.index(name)
-
-    enter("")
     with contextlib.suppress(EOFError, BrokenPipeError):
+        launch, scratch = receive(requests, msgspec.msgpack.Decoder(tuple[Launch, bytes]))
+        os.environ["TMPDIR"] = launch.setup.env.get("TMPDIR", os.fsdecode(scratch))
+        with Path(os.fsdecode(scratch), PHASE_FILE).open("r+b") as file:
+            phase = mmap.mmap(file.fileno(), 1)
+
+        def enter(name: str) -> None:
+            phase[0] = PHASES.index(name)
+
         try:
-            bench = Bench(receive(requests, msgspec.msgpack.Decoder(Launch)), enter)
+            bench = Bench(launch, enter)
         except UsageError as error:
             send(replies, Ready(failure=str(error), hint=error.hint))
             os._exit(0)
