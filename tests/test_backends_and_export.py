@@ -8,6 +8,8 @@ import pytest
 from conftest import ROOT
 from misbehaving import BACKEND
 
+from nncts.backends.exec import Exec
+
 WITHOUT_LITERT = [
     sys.executable,
     "-c",
@@ -16,9 +18,45 @@ WITHOUT_LITERT = [
 
 
 def test_a_missing_runtime_gets_its_install_command(cli, three_cases):
-    for arguments in ["backends"], ["run", three_cases, "--backend", "litert"]:
+    for arguments in (
+        ["backends"],
+        ["backends", "litert"],
+        ["run", three_cases, "--backend", "litert"],
+    ):
         said = cli(*arguments, command=WITHOUT_LITERT).output
         assert "-m pip install 'ai-edge-litert>=" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "about"),
+    [("exec", "speaks the driver protocol"), ("EXEC", "available"), ("board", "a setup of exec")],
+)
+def test_one_backend_is_shown_with_its_options(cli, write, name, about):
+    write("config.yaml", "nncts:\n  setups:\n    board: {backend: exec}\n")
+    shown = cli("backends", name)
+    heading, _, _, *options = shown.stdout.splitlines()
+    assert (shown.exit_code, about in heading) == (0, True)
+    assert dict(line.split(maxsplit=1) for line in options) == Exec.known_options
+
+
+@pytest.mark.parametrize(
+    ("arguments", "exit_code", "said"),
+    [
+        (["ref"], 0, "it takes no options"),
+        (["fuzz_drivers:Planted"], 0, "bugs  which ones to plant"),
+        (["nnpi"], 2, 'did you mean "nnapi"?'),
+        (["ref", "--check", "exec"], 2, "not both"),
+    ],
+)
+def test_other_names_for_backends(cli, arguments, exit_code, said):
+    shown = cli("backends", *arguments)
+    assert (shown.exit_code, said in shown.output) == (exit_code, True), shown.output
+
+
+def test_listing_backends_imports_no_runtime(cli):
+    listed = cli("backends", command=[sys.executable, "-X", "importtime", "-m", "nncts"])
+    assert "nnapi" in listed.stdout and "nncts.backends.catalog" in listed.stderr
+    assert "numpy" not in listed.stderr
 
 
 def test_backends_gives_versions(cli):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from nncts import __version__
-from nncts.cli import authoring, backends, fuzz, results, run, serve
+from nncts.cli import authoring, backends, export, fuzz, results, run, serve
 from nncts.errors import UsageError
 from nncts.processes import GC_THRESHOLD, keep_freed_memory
 
@@ -29,7 +29,7 @@ app.command()(authoring.check)
 app.command()(authoring.show)
 app.command()(authoring.ops)
 app.command()(backends.backends)
-app.command()(backends.export)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(serve.c_driver)
 

@@ -1,14 +1,22 @@
-"""`nncts backends` and `nncts export`."""
+"""`nncts backends`."""
 
-from pathlib import Path
-from typing import Annotated
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from nncts.cli import options as o
+from nncts.errors import UsageError
+
+if TYPE_CHECKING:
+    from nncts.config import Config
+    from nncts.run.messages import Launch
 
 
 def backends(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Show only this one, with its options.")
+    ] = None,
     check: Annotated[
         str | None, Option(metavar="NAME", help="Start it, name its devices and run one ADD.")
     ] = None,
@@ -19,25 +27,58 @@ def backends(
     """Show the backends and setups, and why any is unavailable.
 
     \b
-    Example:
+    Examples:
+      nncts backends onnxruntime
       nncts backends --check onnxruntime -o provider=CUDAExecutionProvider
     """
-    from nncts.backends.catalog import inventory
     from nncts.cli import settings
     from nncts.config import load_config
-    from nncts.report.text import one_line, safe
 
+    if name is not None and check is not None:
+        raise UsageError("give either NAME or --check NAME, not both")
     config = load_config(config_file)
-    if check is None:
-        rows = inventory() | {name: f"a setup of {s.backend}" for name, s in config.setups.items()}
-        width = max(map(len, rows))
-        for name, about in rows.items():
-            for label, line in zip([name, "", ""], about.splitlines(), strict=False):
-                print(one_line(f"{label:<{width}}  {line}"))
-        return
+    if check is not None:
+        _check(settings.launch(config, check, backend_option, timeout=timeout))
+    elif name is not None:
+        _show_options(name, config)
+    else:
+        _print_rows(_summaries(config))
+
+
+def _summaries(config: "Config") -> dict[str, str]:
+    from nncts.backends.catalog import inventory
+
+    return inventory() | {name: f"a setup of {s.backend}" for name, s in config.setups.items()}
+
+
+def _show_options(name: str, config: "Config") -> None:
+    from nncts.backends.catalog import backend_class, resolve
+
+    backend = config.setups[name].backend if name in config.setups else name
+    target = resolve(backend, config.setups)
+    known = backend_class(backend).known_options
+    summaries = _summaries(config)
+    _print_rows({name: summaries.get(name) or summaries.get(name.lower(), f"a plugin: {target}")})
+    print("\noptions, each given as -o KEY=VALUE:" if known else "\nit takes no options")
+    _print_rows({f"  {key}": meaning for key, meaning in known.items()})
+
+
+def _print_rows(rows: Mapping[str, str]) -> None:
+    from nncts.report.text import one_line
+
+    width = max(map(len, rows), default=0)
+    for label, text in rows.items():
+        first, *others = text.split("\n")
+        print(one_line(f"{label:<{width}}  {first}"))
+        for line in others:
+            print(one_line(f"{'':<{width}}  {line}"))
+
+
+def _check(launch: "Launch") -> None:
+    from nncts.report.text import safe
     from nncts.run.single import try_an_add
 
-    driver, observed = try_an_add(settings.launch(config, check, backend_option, timeout=timeout))
+    driver, observed = try_an_add(launch)
     facts = {
         "runtime": driver.runtime,
         "device under test": driver.device,
@@ -47,61 +88,3 @@ def backends(
     }
     print(*(safe(f"{key}: {value}") for key, value in facts.items() if value), sep="\n")
     raise SystemExit(int(observed.outcome != "pass"))
-
-
-def export(
-    format: Annotated[str, Option(metavar="tflite|onnx", help="The models' format.")],
-    paths: o.Paths = None,
-    out: Annotated[Path, Option(metavar="DIR", help="Gets a folder for each case.")] = Path(
-        "exported"
-    ),
-    op: o.Ops = None,
-    not_op: o.NotOps = None,
-    variation: o.Variations = None,
-    not_variation: o.NotVariations = None,
-    name: o.Names = None,
-    not_name: o.NotNames = None,
-    case: o.Cases = None,
-    plugin: o.Plugins = None,
-    config_file: o.ConfigFile = None,
-    trust_specs: o.TrustSpecs = False,
-) -> None:
-    """Write cases as models with inputs and expected outputs, for a vendor's bug report.
-
-    \b
-    Example:
-      nncts export specs/ --format tflite --op PRELU --variation float16 --out bug/
-    """
-    from nncts.backends.catalog import resolve
-    from nncts.backends.plugins import load_plugins
-    from nncts.cli import settings
-    from nncts.compare.outputs import rule_for
-    from nncts.config import load_config
-    from nncts.convert.converted import FORMATS
-    from nncts.convert.export import export_case
-    from nncts.errors import UnknownOperation, Unsupported
-    from nncts.files import file_stem, require_folder
-    from nncts.report.text import counted, one_line
-    from nncts.spec.discovery import find_specs
-
-    format = settings.one_of("--format", format, FORMATS)
-    resolve(FORMATS[format])  # Says how to install the converter's packages.
-    config, files = load_config(config_file), find_specs(paths or [])
-    rules = settings.launch(config, None).rules
-    load_plugins(settings.split_commas(plugin))
-    filters = settings.filters(op, not_op, variation, not_variation, name, not_name, case)
-    require_folder(out)
-    written = 0
-    with settings.loading(files, config, trust_specs, filters) as selected:
-        for file, packed in settings.each_case(selected):
-            each = settings.unpacked(file, packed)
-            folder = out / file_stem(packed.info.name, packed.info.fingerprint)
-            try:
-                export_case(
-                    each, format, folder, [str(rule_for(each, e, rules)) for e in each.expected]
-                )
-                written += 1
-            except (Unsupported, UnknownOperation) as reason:
-                print(one_line(f"left out {each.name}: {reason}"))
-    print(one_line(f"wrote {counted(written, 'case')} to {out}"))
-    raise SystemExit(0 if written else 5)
