@@ -187,6 +187,9 @@ static int apply(const Model *model, Value *input, Value *output) {
 
 static int compute(Execution *run) {
     const Model *model = run->model;
+    static int runs;
+    if (fault("idle_then_refuses") && !runs++) return 0;
+    if (fault("idle_then_refuses")) return model->code == WHILE ? MISSED_DEADLINE : BAD_DATA;
     if (model->code == WHILE) return MISSED_DEADLINE;
     if (!model->inputs.count || model->outputs.count != 1) return OP_FAILED;
     if (model->code == IF && model->reads.count > 2 && run->inputs[0].size)

@@ -118,6 +118,36 @@ def test_refusing_what_it_lacks_is_no_rejection(nnapi, write, operation, how):
     assert nnapi(spec, **how).outcomes == ["unsupported"]
 
 
+@pytest.mark.parametrize(
+    ("operation", "shape", "arguments", "outcome"),
+    [
+        ("SOFTMAX", [1, 2], "1.0", "pass"),
+        ("SOFTMAX", [1, 2], "1.0, 7", "unsupported"),
+        ("SOFTMAX", [2], "1.0", "unsupported"),
+        ("L2_NORMALIZATION", [1, 1, 1, 2], "", "pass"),
+        ("L2_NORMALIZATION", [1, 1, 1, 2], "7", "unsupported"),
+        ("LOCAL_RESPONSE_NORMALIZATION", [1, 2], "1, 1.0, 1.0, 1.0", "unsupported"),
+    ],
+)
+def test_refusing_a_later_form_is_no_rejection(nnapi, write, operation, shape, arguments, outcome):
+    spec = f"""
+        x, y = Input("x", ("TENSOR_FLOAT32", {shape})), Output("y", ("TENSOR_FLOAT32", [3]))
+        Model().Operation("{operation}", x, {arguments}).To(y)
+        Example({{x: [1, 2], y: [0, 0, 0]}}).DisableLifeTimeVariation().ExpectFailure()
+    """
+    how = {"fault": "Model_finish:4", "device": None, "first_level": True}
+    assert nnapi(write("invalid.mod.py", spec), **how).outcomes == [outcome]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [MUST_FAIL.format(operation="NEG").replace("FLOAT32", "INT32"), ENDLESS_LOOP],
+    ids=["invalid", "endless"],
+)
+def test_refusing_a_model_that_it_has_run_is_no_rejection(nnapi, write, spec):
+    assert nnapi(write("invalid.mod.py", spec), fault="idle_then_refuses").outcomes == ["error"]
+
+
 def test_loop_timeout(nnapi, write):
     run = nnapi(write("loop.mod.py", ENDLESS_LOOP))
     assert run.outcomes == ["pass"]

@@ -243,6 +243,7 @@ static struct {
     Graph *graphs, *built_last;
     void *compilation;
     bool compiled;
+    bool second_run; /* It has run the model, so a failure is no verdict on it. */
 } model;
 
 static void take_operand(Reader *reader, Operand *operand) {
@@ -371,6 +372,7 @@ static void check(int code, const char *function, uint32_t bad_data) {
     snprintf(call, sizeof call, "ANeuralNetworks%s returned %s", function, result_name(code));
     if (!started) fail(UNAVAILABLE, "cannot list the devices: %s", call);
     if (code == DEAD_OBJECT) fail(CRASH, "the driver died: %s", call);
+    if (model.second_run) fail(ERROR, "on a second run, %s", call);
     if (code == BAD_DATA && model.level > level)
         fail(UNSUPPORTED, "the model is newer than feature level %lld: %s", (long long)level, call);
     fail(code == BAD_DATA ? bad_data : ERROR, "%s", call);
@@ -614,8 +616,8 @@ static void set_input(int32_t position, const Input *input) {
           input->given.size);
 }
 
-static void set_output(int32_t position, Output *output, bool second) {
-    output->fill = type_of(output->type).is_float ? 0xFF : second ? 0x5A : 0xA5;
+static void set_output(int32_t position, Output *output) {
+    output->fill = type_of(output->type).is_float ? 0xFF : model.second_run ? 0x5A : 0xA5;
     output->buffer = allocate(&request_pool, output->capacity + GUARD_BYTES, 1);
     memset(output->buffer, output->fill, output->capacity + GUARD_BYTES);
     CALL(Execution_setOutput, execution, position, NULL, output->buffer, output->capacity);
@@ -654,18 +656,18 @@ static void end_execution(void) {
 }
 
 /* False if an output's buffer was too small. */
-static bool attempt(const Run *run, bool second) {
+static bool attempt(const Run *run) {
     CALL(Execution_create, model.compilation, &execution);
     for (uint32_t i = 0; i < model.graphs->inputs.count; i++)
         set_input((int32_t)i, &run->inputs[i]);
-    for (uint32_t i = 0; i < run->output_count; i++)
-        set_output((int32_t)i, &run->outputs[i], second);
+    for (uint32_t i = 0; i < run->output_count; i++) set_output((int32_t)i, &run->outputs[i]);
     if (nn.Execution_setLoopTimeout) CALL(Execution_setLoopTimeout, execution, run->timeout);
     int code = start_and_wait();
     for (uint32_t i = 0; i < run->output_count; i++)
         if (!holds_fill(&run->outputs[i], run->outputs[i].capacity, GUARD_BYTES))
             fail(ERROR, "the driver wrote past the end of output %u", i);
-    if (model.loops && (code == MISSED_DEADLINE || code == MISSED_DEADLINE + 1))
+    bool timed_out = code == MISSED_DEADLINE || code == MISSED_DEADLINE + 1;
+    if (timed_out && model.loops && !model.second_run)
         fail(LOOP_TIMEOUT, "ANeuralNetworksExecution_compute returned %s", result_name(code));
     if (code != INSUFFICIENT_SIZE) check(code, "Execution_compute", REJECTED);
     for (uint32_t i = 0; i < run->output_count; i++)
@@ -691,7 +693,8 @@ static void grow(const Run *run) {
 }
 
 static void compute(const Run *run, bool second) {
-    while (!attempt(run, second)) grow(run);
+    model.second_run = second;
+    while (!attempt(run)) grow(run);
     for (uint32_t i = 0; i < run->output_count; i++)
         if (output_size(&run->outputs[i]) > run->outputs[i].capacity)
             fail(ERROR, "output %u is said to have a shape that does not fit its %zu bytes", i,

@@ -6,7 +6,13 @@ from ctypes import byref, c_uint32, c_void_p
 import numpy as np
 
 from nncts.backends.base import Inputs
-from nncts.backends.nnapi_library import OUTPUT_INSUFFICIENT_SIZE, Library, failure, words
+from nncts.backends.nnapi_library import (
+    OUTPUT_INSUFFICIENT_SIZE,
+    CallFailed,
+    Library,
+    failure,
+    words,
+)
 from nncts.backends.nnapi_model import c_type
 from nncts.errors import DriverError, Unsupported
 from nncts.graph.model import MAX_RANK, Array, Graph, Operand
@@ -76,7 +82,10 @@ class Execution:
         suspects = [output.still_filled() for output in self._outputs]
         # The fill is also a valid integer, so only a run with another one can tell.
         if any(suspect.any() for suspect in suspects):
-            self._compute(second=True)
+            try:
+                self._compute(second=True)
+            except CallFailed as error:  # It has run the model, so this is no verdict on it.
+                raise DriverError(f"on a second run, {error}") from None
             for output, suspect in zip(self._outputs, suspects, strict=True):
                 again = output.still_filled()
                 if again.shape != suspect.shape or (again & suspect).any():

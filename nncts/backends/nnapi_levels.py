@@ -30,10 +30,19 @@ _LATER_TYPES = {
     ("RSQRT", Q8_SIGNED): LEVEL_7,
     **{(name, I32): LEVEL_4 for name in ("ADD", "SUB", "MUL", "DIV", "ABS")},
 }
+# Old operations that gained an axis or layer normalization at level 3: how many inputs they had
+# before, and the ranks of the first. Other later forms have a BOOL, which tells their level.
+_FIRST_INPUT_COUNTS = {
+    "SOFTMAX": 2,
+    "L2_NORMALIZATION": 1,
+    "LOCAL_RESPONSE_NORMALIZATION": 5,
+    "LSTM": 23,
+}
+_FIRST_RANKS = {"SOFTMAX": (2, 4), "L2_NORMALIZATION": (4,), "LOCAL_RESPONSE_NORMALIZATION": (4,)}
 
 
 def level_needed(model: Model) -> int:
-    """The least value of `ANEURALNETWORKS_FEATURE_LEVEL_*` with its operations and types."""
+    """The least value of `ANEURALNETWORKS_FEATURE_LEVEL_*` with its operations, forms and types."""
     levels = {LEVEL_1}
     for graph in model.graphs:
         levels.update(map(_operand_level, graph.operands))
@@ -57,5 +66,16 @@ def _operation_level(graph: Graph, operation: Operation) -> int:
     if op.name.startswith("RESIZE_") and len(operation.inputs) > 4:  # It aligns corners or centres.
         return LEVEL_4
     level = next((level for last, level in _LAST_CODES if op.code <= last), LEVEL_1)
+    if _has_later_form(graph, operation):
+        level = LEVEL_3
     types = [graph.operands[index].type for index in operation.outputs]
     return max([level, *[_LATER_TYPES.get((op.name, type), level) for type in types]])
+
+
+def _has_later_form(graph: Graph, operation: Operation) -> bool:
+    name, inputs = operation.type, operation.inputs
+    if name not in _FIRST_INPUT_COUNTS or not inputs:
+        return False
+    rank = len(graph.operands[inputs[0]].shape)
+    has_later_rank = name in _FIRST_RANKS and rank not in (0, *_FIRST_RANKS[name])
+    return has_later_rank or len(inputs) > _FIRST_INPUT_COUNTS[name]
