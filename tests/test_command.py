@@ -109,11 +109,20 @@ def test_only_the_named_status_rejects(cli, write, options, outcome):
     assert cli("run", spec, *simulated(script, **options)).outcomes == [outcome]
 
 
+def test_a_simulator_that_cannot_start_is_not_blamed(cli, write, three_cases):
+    write("sim", "echo no interpreter is named").chmod(0o755)
+    backend = simulated("", command="./sim {model} {outputs}")
+    run = cli("run", three_cases, "--case", "neg_first", *backend)
+    assert (run.exit_code, run.outcomes) == (1, ["rig"])
+    assert 'cannot start "./sim"' in messages(run)[0]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"command": "sim {model}"}, "has no {outputs}"),
         ({"command": "./missing {model} {outputs}"}, "no such program"),
+        ({"command": "sh -c 'sim {model} {outputs}'"}, "has {model} and {outputs} in one word"),
         ({"format": "caffe"}, "must be tflite or onnx"),
         ({"rejected_exit": 0}, "1 to 255"),
         ({"rejected_exit": 3, "unsupported_exit": 3}, "a status of its own"),

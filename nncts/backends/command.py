@@ -15,7 +15,14 @@ from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.catalog import install_command
 from nncts.backends.programs import command_words, start
 from nncts.convert.converted import FORMATS, Converted, Port, convert, cross
-from nncts.errors import BackendUnavailable, DriverCrash, DriverError, Rejected, Unsupported
+from nncts.errors import (
+    BackendUnavailable,
+    DriverCrash,
+    DriverError,
+    Rejected,
+    RigFault,
+    Unsupported,
+)
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import MAX_ELEMENTS, Array, Model, Operand
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
@@ -44,9 +51,7 @@ class Command(Backend[Job]):
     def __init__(self, options: Mapping[str, str]) -> None:
         super().__init__(options)
         self._template = command_words(options, _EXAMPLE)
-        for placeholder in "{model}", "{outputs}":
-            if not any(placeholder in word for word in self._template[1:]):
-                raise BackendUnavailable(f"the command has no {placeholder}", f"try: {_EXAMPLE}")
+        _check_placeholders(self._template)
         if shutil.which(self._template[0]) is None:
             raise BackendUnavailable(f'cannot start "{self._template[0]}": no such program')
         self._format = _choice("format", options.get("format", ""), tuple(FORMATS))
@@ -92,7 +97,7 @@ class Command(Backend[Job]):
         try:
             status = start(words, stdin=subprocess.DEVNULL, stdout=None).wait()
         except BackendUnavailable as error:
-            raise DriverError(str(error)) from None
+            raise RigFault(str(error)) from None
         if status:
             kind = DriverCrash if status < 0 else self._refusals.get(status, DriverError)
             raise kind(f"{Path(words[0]).name}: {describe_exit(status)}")
@@ -109,6 +114,19 @@ class _Simulation(Prepared):
         # A new folder each time, so that no output of an earlier run can be taken for this one's.
         with tempfile.TemporaryDirectory(prefix="nncts-") as folder:
             return self._backend.simulate(self._job, inputs, Path(folder))
+
+
+def _check_placeholders(template: Sequence[str]) -> None:
+    for placeholder in "{model}", "{outputs}":
+        if not any(placeholder in word for word in template[1:]):
+            raise BackendUnavailable(f"the command has no {placeholder}", f"try: {_EXAMPLE}")
+    for word in template:
+        held = [name for name in ("{model}", "{inputs}", "{outputs}") if name in word]
+        if len(held) > 1:
+            raise BackendUnavailable(
+                f"the command has {' and '.join(held)} in one word",
+                f"give each a word of its own, as in: sh -c 'sim \"$@\"' {_EXAMPLE}",
+            )
 
 
 def _choice(option: str, given: str, choices: Sequence[str]) -> str:
