@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 
 from nncts.backends.base import Prepared
 from nncts.backends.ref import Reference
-from nncts.errors import DriverError, Unsupported
+from nncts.errors import DriverError, RigFault, Unsupported
 from nncts.graph.types import F32
 from nncts.ops import registry
 from nncts.ops.declaration import FLOAT, OUTPUT, Arg, Op, scalar, takes
@@ -102,6 +103,11 @@ class Planted(Reference):
                 plant(*KERNEL_BUGS[bug])
 
     def prepare(self, program):
+        if "unplugged" in self.bugs:
+            with Path("prepared").open("ab") as tally:
+                tally.write(b".")
+                if tally.tell() > 20:
+                    raise RigFault("the board is gone")
         if "refuses" in self.bugs:
             raise DriverError("the firmware on this device is too old")
         if "declines" in self.bugs:

@@ -113,6 +113,14 @@ def test_a_failure_that_does_not_come_back_is_rerun_by_its_number(cli, tmp_path)
     assert identities(cli(*rerun_commands(run)[0])) == [failed]
 
 
+def test_shrinking_gives_up_on_a_dead_rig(cli, tmp_path):
+    run = cli("fuzz", *planted("refuses", "unplugged"), "--op", "NEG", "--cases", 20, "--jobs", 1)
+    assert (run.exit_code, run.outcomes) == (1, ["error"] * 20)
+    # The campaign, and then three cases that are each tried twice.
+    assert (tmp_path / "prepared").stat().st_size == 20 + 3 * 2
+    assert "the rig failed on 3 cases in a row" in run.stderr
+
+
 def test_a_different_file_is_never_replaced(cli, tmp_path):
     command = ["fuzz", *planted("last_of_many"), "--op", "NEG", "--cases", 20, "--out", "a/b"]
     cli(*command)

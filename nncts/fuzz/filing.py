@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.files import require_folder, write_text
-from nncts.fuzz.build import Fuzzed
 from nncts.fuzz.causes import Cause, Inquiry
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.shrink import Failure
@@ -18,6 +17,7 @@ from nncts.report.text import counted
 from nncts.results.records import Observation, Outcome, Result, Run
 from nncts.results.traits import first_line, symptom
 from nncts.run.messages import Job, Launch
+from nncts.run.pool import RIG_FAULTS_IN_A_ROW
 from nncts.run.worker import Worker
 from nncts.spec.discovery import SUFFIX, SpecFile
 from nncts.spec.messages import Limits
@@ -28,6 +28,27 @@ _LEAST_SHRINKING_TIMEOUT = 1.0
 _SLOWDOWN = 20
 """While shrinking, a case has hung if it takes this many times as long as any that answered."""
 _COMMENT_WIDTH = 98
+_LOST = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
+_NOT_AGAIN = "did not fail again as a spec of its own"
+
+
+class _Rig:
+    """Runs single jobs, until the rig is lost: each further try would wait for its recovery."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._faults = worker, 0
+
+    @property
+    def is_lost(self) -> bool:
+        return self._faults >= RIG_FAULTS_IN_A_ROW
+
+    def result(self, job: Job) -> Result:
+        observed = Observation(Outcome.RIG, _LOST)
+        if not self.is_lost:
+            ((_, answer),) = self._worker.run([job])
+            observed = answer or Observation(Outcome.NEVER_RUN)
+            self._faults = self._faults + 1 if observed.outcome is Outcome.RIG else 0
+        return Result(job.spec, job.position, job.case.info, observed)
 
 
 def filed_causes(
@@ -41,38 +62,35 @@ def filed_causes(
     ]
     patience = max(_SLOWDOWN * max(answered, default=math.inf), _LEAST_SHRINKING_TIMEOUT)
     with Worker(replace(launch, timeout=min(launch.timeout, patience))) as worker:
-
-        def attempt(fuzzed: Fuzzed) -> Result:
-            return _result(worker, fuzzed.job(0, launch.rules))
-
-        causes = Inquiry(generator, attempt).causes(run.results)
+        rig = _Rig(worker)
+        inquiry = Inquiry(generator, lambda fuzzed: rig.result(fuzzed.job(0, launch.rules)))
+        causes = inquiry.causes(run.results)
+    if rig.is_lost:
+        on_trouble(f"shrinking stopped: {_LOST}")
     with Worker(launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
+        rig = _Rig(worker)
         for cause in causes:
             # A driver that reads stale memory may fail the smallest version only now and then.
             for version in cause.versions[:: -max(len(cause.versions) // 3, 1)]:
                 text = write_spec(version.fuzzed.case, _comment(run, cause, version))
                 path = _free_path(folder, _stem(version), text)
-                if _reproduces(version, path.name, text, sandbox, worker):
+                if _reproduces(version, path.name, text, sandbox, rig):
                     require_folder(folder)
                     write_text(path, text)
                     yield cause, SpecFile(path, path.name)
                     break
             else:
-                on_trouble(f"{cause.members[0].case.name} did not fail again as a spec of its own")
+                what = f"has no spec: {_LOST}" if rig.is_lost else _NOT_AGAIN
+                on_trouble(f"{cause.members[0].case.name} {what}")
 
 
-def _result(worker: Worker, job: Job) -> Result:
-    ((_, observed),) = worker.run([job])
-    return Result(job.spec, job.position, job.case.info, observed or Observation(Outcome.NEVER_RUN))
-
-
-def _reproduces(failure: Failure, name: str, text: str, sandbox: Sandbox, worker: Worker) -> bool:
+def _reproduces(failure: Failure, name: str, text: str, sandbox: Sandbox, rig: _Rig) -> bool:
     """As `nncts run` would: from the text, and with the run's own tolerances and timeout."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)
         write_text(path, text)
         cases = sandbox.load(SpecFile(path, name)).cases
-    results = [_result(worker, Job(name, 0, case)) for case in cases]
+    results = [rig.result(Job(name, 0, case)) for case in cases]
     return [symptom(result) for result in results] == [failure.symptom]
 
 
