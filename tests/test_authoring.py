@@ -72,6 +72,13 @@ def test_check_names_the_mistake(cli, write, source, start):
     assert checked.exit_code == (": error" in start)
 
 
+def test_check_outlives_a_vendors_broken_kernel(cli, three_cases):
+    three_cases.write_text(three_cases.read_text().replace('"NEG"', '"ACME_NEVER"'))
+    checked = cli("check", three_cases, "--plugin", "fuzz_drivers")
+    assert "neg_first (and 2 more) breaks a reference kernel: IndexError" in checked.stdout
+    assert (checked.exit_code, "Traceback" in checked.stderr) == (1, False)
+
+
 def test_check_is_quiet_on_what_is_meant(cli, write):
     write("good.mod.py", GOOD.replace("[20, 30]", "[40, 50]").replace("[21, 32]", "[41, 52]"))
     write(

@@ -29,10 +29,12 @@ def problems_in(spec: LoadedSpec) -> list[Problem]:
     cases: dict[Problem, list[str]] = defaultdict(list)
     for packed in spec.cases:
         try:
-            for problem in dict.fromkeys(_case_problems(unpack(packed))):
-                cases[problem].append(packed.info.name)
+            case = unpack(packed)
         except ValueError as error:
             cases[Problem(packed.info.line, f"its process gave a broken case: {error}")] = [""]
+            continue
+        for problem in dict.fromkeys(_case_problems(case)):
+            cases[problem].append(packed.info.name)
     problems = spec.problems + [_naming(problem, names) for problem, names in cases.items()]
     if cases and re.search(rf"^{BEYOND_STANDARD}".encode(), spec.file.path.read_bytes(), re.M):
         problems = [problem for problem in problems if not problem.message.endswith(_BEYOND)]
@@ -102,6 +104,10 @@ def _by_running(case: Case) -> Iterator[Problem]:
         return
     except TooLarge as error:
         yield Problem(case.line, str(error))
+        return
+    except Exception as error:  # A vendor's kernel may rely on more than its declaration says.
+        fault = f"{type(error).__name__}: {error}"
+        yield Problem(case.line, f"{_CASE} breaks a reference kernel: {fault}")
         return
     if case.expect_failure:
         yield Problem(case.line, f"{_CASE} expects a failure, but the model is valid", warning=True)
