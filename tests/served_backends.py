@@ -12,7 +12,11 @@ from nncts.backends.ref import Reference
 
 
 class Misbehaving(Reference):
-    known_options: ClassVar = {"fault": "what to do", "phase": "when"}
+    known_options: ClassVar = {
+        "fault": "what to do",
+        "phase": "when",
+        "closing": "what close raises",
+    }
 
     def convert(self, model, inputs):
         self.chosen = inputs[0].flat[0] == 2
@@ -56,3 +60,7 @@ class _Prepared(api.Prepared):
         if fault == "scribble":
             inputs[0][1] = 0
         return [outputs[0].view(np.int32)] if fault == "retype" else outputs
+
+    def close(self):
+        if self.backend.chosen and "closing" in self.backend.options:
+            raise getattr(errors, self.backend.options["closing"])("too late")

@@ -72,6 +72,23 @@ def test_only_the_driver_can_reject(cli, write, phase, outcome):
     assert cli("run", spec, *through_exec(*misbehaving("Rejected", phase))).outcomes == [outcome]
 
 
+@pytest.mark.parametrize("served", [False, True])
+@pytest.mark.parametrize(
+    ("executing", "closing", "outcome"),
+    [
+        ("nothing", "Rejected", "error"),
+        ("nothing", "Unsupported", "error"),
+        ("RigFault", "DriverError", "rig"),
+        ("Rejected", "DriverCrash", "crash"),
+    ],
+)
+def test_failing_to_free_a_model_is_no_verdict(cli, write, served, executing, closing, outcome):
+    valid = MUST_FAIL.format(operation="MAXIMUM").replace("[1, 2,", "[2, 2,")
+    backend = ["-b", "served_backends:Misbehaving", f"-ofault={executing}", f"-oclosing={closing}"]
+    route = through_exec(*NNCTS, "serve", *backend) if served else backend
+    assert cli("run", write("valid.mod.py", valid), *route).outcomes == [outcome]
+
+
 def test_the_loop_timeout_arrives(cli, write):
     run = cli("run", write("loop.mod.py", ENDLESS_LOOP), *through_exec(*SERVE_REF))
     assert run.outcomes == ["pass"]

@@ -14,7 +14,7 @@ from nncts.backends.protocol.fields import Malformed, Reader, word
 from nncts.backends.protocol.frames import Kind
 from nncts.backends.protocol.messages import VERSION, Hello, decode_tensors, encode_tensors
 from nncts.backends.protocol.models import encode_model
-from nncts.errors import BackendUnavailable, DriverError, Rejected
+from nncts.errors import BackendUnavailable, DriverError
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model
 
@@ -117,9 +117,7 @@ def _request(
         return read(connection.ask(kind, payload))
     except Malformed as error:
         raise DriverError(f"the reply to {kind.name} is malformed: {error}") from None
-    except (BackendUnavailable, Rejected) as error:
-        if isinstance(error, Rejected) and kind is not Kind.RELEASE:
-            raise
+    except BackendUnavailable as error:
         raise DriverError(str(error)) from None
 
 

@@ -1,5 +1,6 @@
 """Runs one case on a backend, and says what came of it."""
 
+import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -94,7 +95,7 @@ class Trial:
             self.outputs = self._execute(prepared, inputs)
             found = self._execute_again(prepared, inputs) if self._mode is Mode.TWICE else []
         finally:
-            prepared.close()
+            _close(prepared, sys.exception())
         self._enter("")
         return found
 
@@ -167,6 +168,18 @@ class Trial:
         message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {message}"
         trace = "".join(traceback.format_exception(error, limit=-4))
         return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
+
+
+def _close(prepared: Prepared, earlier: BaseException | None) -> None:
+    """A failure to free a model is no verdict on it, and must not hide what caused it."""
+    try:
+        prepared.close()
+    except Exception as error:
+        if isinstance(earlier, errors.RigFault | errors.DriverCrash):
+            return
+        if isinstance(error, errors.Rejected | errors.Unsupported):
+            raise errors.DriverError(f"freeing the model failed: {error}") from None
+        raise
 
 
 def _text(text: str) -> str:
