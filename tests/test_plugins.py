@@ -95,10 +95,13 @@ def test_an_operation_cannot_pass_for_another(cli, write, three_cases, changes, 
 
 def test_a_backend_by_its_entry_point(cli, write, three_cases, tmp_path):
     write("site/acme-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: acme\nVersion: 1\n")
-    write("site/acme-1.dist-info/entry_points.txt", "[nncts.backends]\nacme = acme:Reference\n")
+    points = "[nncts.backends]\nacme = acme:Reference\nexec = acme:Shadowed\n"
+    write("site/acme-1.dist-info/entry_points.txt", points)
     write("site/acme.py", "from nncts.backends.ref import Reference\n")
-    run = cli("run", three_cases, "-b", "acme", env={"PYTHONPATH": str(tmp_path / "site")})
-    assert run.outcomes == ["pass"] * 3
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    assert cli("run", three_cases, "-b", "acme", env=env).outcomes == ["pass"] * 3
+    listed = cli("backends", env=env).stdout
+    assert "a plugin: acme:Reference" in listed and "Shadowed" not in listed
 
 
 def test_a_setups_code_runs_only_once_selected(cli, write, three_cases, tmp_path):

@@ -49,7 +49,9 @@ BUILT_IN = {
 def plugin_backends() -> dict[str, str]:
     from importlib.metadata import entry_points
 
-    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+    points = entry_points(group=ENTRY_POINTS)
+    # A built-in name always means the built-in backend.
+    return {point.name: point.value for point in points if point.name.lower() not in BUILT_IN}
 
 
 def missing_packages(name: str) -> list[str]:
