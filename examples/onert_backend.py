@@ -75,7 +75,7 @@ class Session(api.Prepared):
 
     def execute(self, inputs: api.Inputs, loop_timeout: float) -> list[api.Array]:
         fed = [np.asarray(values, order="C") for values in self.converted.feed(inputs)]
-        infos = [self.info("output", index) for index in range(len(self.converted.outputs))]
+        infos = [self.info("output", index) for index in range(self.converted.output_count)]
         outputs = [np.empty(info.dims[: info.rank], DTYPES[info.type]) for info in infos]
         for index, values in enumerate(fed):
             self.bind("input", index, values)

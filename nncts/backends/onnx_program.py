@@ -15,10 +15,6 @@ class OnnxProgram(Struct, frozen=True):
     model: Model
     converted: Converted
 
-    @property
-    def loops(self) -> bool:
-        return any(op.type == "WHILE" for graph in self.model.graphs for op in graph.operations)
-
 
 class OnnxBackend(Backend[OnnxProgram]):
     on_cpu = True

@@ -143,7 +143,7 @@ class _Session(Prepared):
         converted = self._program.converted
         names = [input.name for input in self._session.get_inputs()]
         feed = dict(zip(names, converted.feed(inputs), strict=True))
-        if self._program.loops:
+        if self._program.model.has_loop:
             return converted.collect(self._run_against_time(feed, loop_timeout))
         return converted.collect(self._run(feed, None))
 

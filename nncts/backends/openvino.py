@@ -96,7 +96,7 @@ class _Request(Prepared):
         self.rewrites = program.converted.rewrites
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
-        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._program.loops:
+        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._program.model.has_loop:
             raise Unsupported("OpenVINO has no loop timeout")
         converted = self._program.converted
         feed = converted.feed(inputs)

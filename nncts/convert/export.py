@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nncts.convert.converted import convert, cross
+from nncts.convert.converted import convert
 from nncts.files import replacing, require_folder, write_text
 from nncts.graph.case import Case
 
@@ -17,11 +17,10 @@ def export_case(case: Case, format: str, folder: Path, tolerances: Sequence[str]
     converted = convert(format, case.model, inputs)
     arrays = {f"input_{n}": values for n, values in enumerate(converted.feed(inputs))}
     allowed = {}
-    for number, port in enumerate(converted.outputs):
-        expected = case.expected[port.position].value
-        if expected is not None and not case.expect_failure:
-            arrays[f"expected_{number}"] = cross(expected, port)
-            allowed[f"expected_{number}"] = tolerances[port.position]
+    for number, (operand, tolerance) in enumerate(zip(case.expected, tolerances, strict=True)):
+        if (expected := operand.value) is not None and not case.expect_failure:
+            arrays[f"expected_{number}"] = expected
+            allowed[f"expected_{number}"] = tolerance
     require_folder(folder)
     with replacing(folder / f"model.{format}") as stream:
         stream.write(converted.content)

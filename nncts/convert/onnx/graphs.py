@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nncts import __version__
 from nncts.convert.calls import Call, Source, calls, sources
-from nncts.convert.converted import Converted, Port
+from nncts.convert.converted import Converted
 from nncts.convert.onnx import control_flow
 from nncts.convert.onnx.builder import Builder, Progress
 from nncts.convert.onnx.faults import breaks_its_declaration
@@ -53,8 +53,8 @@ def convert(model: Model, inputs: Sequence[Array | None]) -> Converted:
     document.graph.input.sort(key=lambda info: positions[info.name])
     return Converted(
         document.SerializeToString(),
-        tuple(Port(positions[info.name]) for info in document.graph.input),
-        tuple(map(Port, range(len(main.outputs)))),
+        tuple(positions[info.name] for info in document.graph.input),
+        len(main.outputs),
         tuple(progress.rewrites),
     )
 

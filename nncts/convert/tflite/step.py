@@ -6,7 +6,6 @@ from typing import Any, Protocol
 import numpy as np
 from msgspec import Struct
 
-from nncts.convert.converted import Port, cross
 from nncts.convert.tflite.graph import Node, Options, Tensor, integers
 from nncts.errors import InvalidModel, Unsupported
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
@@ -131,11 +130,12 @@ class Step(Struct):
         self.note("shift signedness")
         for name in names:
             tensor = self[name]
+            other = _other_sign(tensor)
             if tensor.operand.data is None:
-                shifted = self.before("QUANTIZE", [tensor], tensor.like(**_other_sign(tensor)))
+                shifted = self.before("QUANTIZE", [tensor], tensor.like(**other))
             else:
-                values = cross(tensor.values, Port(0, shifted=True))
-                shifted = tensor.holding(values, **_other_sign(tensor))
+                flipped = np.asarray(tensor.values.view(np.uint8) ^ np.uint8(0x80))
+                shifted = tensor.holding(flipped.view(other["type"].dtype), **other)
             self.arguments[name] = shifted
         self.after("QUANTIZE", self.output.like(**_other_sign(self.output)))
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from nncts.convert.calls import Call, Source, calls, sources
-from nncts.convert.converted import Converted, Port
+from nncts.convert.converted import Converted
 from nncts.convert.tflite import (
     arithmetic,
     control_flow,
@@ -56,8 +56,8 @@ def translate(
     main.inputs = list(kept.values())
     converted = Converted(
         encode(translator.subgraphs),
-        tuple(map(Port, kept)),
-        tuple(map(Port, range(len(main.outputs)))),
+        tuple(kept),
+        len(main.outputs),
         tuple(translator.rewrites),
     )
     return Translation(converted, translator.subgraphs)
