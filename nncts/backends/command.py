@@ -14,7 +14,7 @@ from msgspec import Struct
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.catalog import install_command
 from nncts.backends.programs import command_words, start
-from nncts.convert.converted import FORMATS, Converted, Port, convert, cross
+from nncts.convert.converted import FORMATS, Converted, convert
 from nncts.errors import (
     BackendUnavailable,
     DriverCrash,
@@ -78,8 +78,8 @@ class Command(Backend[Job]):
         converted, graph = job.converted, job.model.main
         model_file = folder / f"model.{self._format}"
         model_file.write_bytes(converted.content)
-        input_files = self._files(folder, "input", converted.inputs)
-        output_files = self._files(folder, "output", converted.outputs)
+        input_files = self._files(folder, "input", len(converted.input_positions))
+        output_files = self._files(folder, "output", converted.output_count)
         for file, values in zip(input_files, converted.feed(inputs), strict=True):
             if self._tensors == "npy":
                 np.save(file, np.asarray(values, order="C"))
@@ -87,11 +87,11 @@ class Command(Backend[Job]):
                 file.write_bytes(values.tobytes())
         files = {"{model}": [model_file], "{inputs}": input_files, "{outputs}": output_files}
         self._run(_filled(self._template, files))
-        operands = [graph.operands[graph.outputs[port.position]] for port in converted.outputs]
-        return converted.collect(list(map(_read, output_files, operands, converted.outputs)))
+        operands = [graph.operands[index] for index in graph.outputs]
+        return [_read(file, operand) for file, operand in zip(output_files, operands, strict=True)]
 
-    def _files(self, folder: Path, stem: str, ports: Sequence[Port]) -> list[Path]:
-        return [folder / f"{stem}{index}.{self._tensors}" for index in range(len(ports))]
+    def _files(self, folder: Path, stem: str, count: int) -> list[Path]:
+        return [folder / f"{stem}{index}.{self._tensors}" for index in range(count)]
 
     def _run(self, words: list[str]) -> None:
         try:
@@ -159,7 +159,7 @@ def _filled(template: Sequence[str], files: Mapping[str, Sequence[Path]]) -> lis
     return words
 
 
-def _read(file: Path, operand: Operand, port: Port) -> Array:
+def _read(file: Path, operand: Operand) -> Array:
     if not file.is_file():
         raise DriverError(f"the simulator wrote no {file.name}")
     size = file.stat().st_size
@@ -173,8 +173,7 @@ def _read(file: Path, operand: Operand, port: Port) -> Array:
             f"{file.name} has {size:,} bytes, but {operand.type} {list(operand.shape)} "
             f"needs {needed:,}"
         )
-    dtype = cross(np.zeros(0, operand.type.dtype), port).dtype
-    return np.fromfile(file, dtype).reshape(operand.shape)
+    return np.fromfile(file, operand.type.dtype).reshape(operand.shape)
 
 
 def _read_npy(file: Path, size: int) -> Array:
