@@ -3,7 +3,11 @@
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
+from msgspec.structs import replace
+
+from nncts import api
 
 pytestmark = pytest.mark.usefixtures("litert")
 
@@ -109,6 +113,33 @@ def test_only_a_refusal_for_the_models_own_fault_passes(cli, write):
         """,
     )
     assert run_litert(cli, spec).outcomes == ["pass", *["unsupported"] * 5, "mismatch"]
+
+
+def test_an_empty_output_is_read_with_the_runtimes_own_shape(cli, write):
+    spec = write(
+        "empty.mod.py",
+        """
+        for name, declared in ("right", "{2, 0}"), ("wrong", "{0, 2}"):
+            shape, y = Input("shape", "TENSOR_INT32", "{2}"), Output("y", "TENSOR_INT32", declared)
+            Model().Operation("FILL", shape, 7).To(y)
+            Example({shape: [2, 0], y: []}, name=name).DisableLifeTimeVariation()
+        """,
+    )
+    right, wrong = run_litert(cli, spec).observed
+    assert right["outcome"] == "pass"
+    assert wrong["message"] == 'output 0 "y" has shape [2, 0], but needs [0, 2]'
+
+
+def test_a_gate_scale_that_the_kernel_would_ignore_is_unsupported(request):
+    cases = api.load(request.config.rootpath / "specs/recurrent/quantized_lstm.mod.py")
+    case = next(case for case in cases if case.name == "quantized_lstm_plain_vector_tail")
+    main = case.model.main
+    operands = list(main.operands)
+    input_gate_scale = main.operations[0].inputs[26]
+    operands[input_gate_scale] = replace(operands[input_gate_scale], data=np.float32(1).tobytes())
+    model = replace(case.model, main=replace(main, operands=tuple(operands)))
+    with pytest.raises(api.Unsupported, match="with gate scales but no layer normalization"):
+        api.convert("tflite", model, [operand.value for operand in case.inputs])
 
 
 def test_an_endless_loop_is_not_started(cli, shared):

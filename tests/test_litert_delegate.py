@@ -6,7 +6,7 @@ import pytest
 
 pytestmark = pytest.mark.usefixtures("litert")
 
-# With no option it claims no node. With `claims=all` it claims every node, and computes nothing.
+# With no option it claims no node. Otherwise it claims `all` or the `first`, and computes nothing.
 SOURCE = """
 #include <string.h>
 
@@ -27,13 +27,21 @@ static int claim_all(Context *context, void *delegate) {
     return context->replace_nodes(context, kernel, plan, delegate);
 }
 
+static int claim_first(Context *context, void *delegate) {
+    Kernel kernel = {{0, 0, succeed, succeed}, 0, "Idle", 1};
+    int size_and_node[] = {1, 0};
+    return context->replace_nodes(context, kernel, size_and_node, delegate);
+}
+
 void *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void report(char *)) {
     static struct { void *data, *prepare, *rest[5]; } delegate = {0, succeed};
-    if (count && (strcmp(keys[0], "claims") || strcmp(values[0], "all"))) {
+    if (!count) return &delegate;
+    if (!strcmp(values[0], "all")) delegate.prepare = claim_all;
+    else if (!strcmp(values[0], "first")) delegate.prepare = claim_first;
+    else {
         report("no such setting");
         return 0;
     }
-    if (count) delegate.prepare = claim_all;
     return &delegate;
 }
 
@@ -80,6 +88,24 @@ def test_a_delegate_that_computes_nothing_passes_nothing(run_delegate, write):
         """,
     )
     assert run_delegate(spec, "delegate.claims=all").outcomes == ["mismatch", "mismatch"]
+
+
+def test_nor_does_it_where_the_cpu_passes_its_result_on(run_delegate, write):
+    """A fresh buffer holds zeros, and LiteRT works out a product of constants as it prepares."""
+    spec = write(
+        "passed_on.mod.py",
+        """
+        x = Input("x", "TENSOR_FLOAT32", "{2}")
+        y = Output("y", "TENSOR_FLOAT32", "{1}")
+        Model().Operation("REDUCE_SUM", x, [0], False).To(y)
+        Example({x: [1, -1], y: [0]}, name="zero").DisableLifeTimeVariation()
+
+        Model().Operation("REDUCE_PROD", Float32Vector("x", [2, 3]), [0], False).To(y)
+        Example({y: [6]}, name="folded").DisableLifeTimeVariation()
+        """,
+    )
+    assert run_delegate(spec).outcomes == ["unsupported"] * 2
+    assert run_delegate(spec, "delegate.claims=first").outcomes == ["mismatch"] * 2
 
 
 @pytest.mark.parametrize(

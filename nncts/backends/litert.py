@@ -1,6 +1,6 @@
 """LiteRT's interpreter: its own kernels, XNNPACK, or a vendor's delegate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import ai_edge_litert
 import numpy as np
 from ai_edge_litert.interpreter import Delegate, Interpreter, OpResolverType
+from msgspec import Struct
 
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.litert_refusals import classify, left_on_cpu
@@ -63,13 +64,20 @@ class LiteRT(Backend[Translation]):
                 model_content=program.converted.content,
                 experimental_delegates=self._delegates,
                 experimental_op_resolver_type=_KERNELS[self._kernels],
+                # Or a buffer that the delegate never writes could hold another tensor's values.
+                experimental_preserve_all_tensors=bool(self._delegates),
             )
             interpreter.allocate_tensors()
         except _RUNTIME_ERRORS as error:
             raise classify(str(error), program.subgraphs, delegated) from None
+        main = program.subgraphs[0]
+        results = set(main.outputs)
         if delegated:
-            _require_delegated(interpreter, program.subgraphs[0])
-        return _Loaded(interpreter, program, delegated)
+            parts = _delegated_parts(interpreter, main)
+            _require_delegated(parts, main)
+            results = results.union(*[part.outputs for part in parts])
+        prefilled = results & _written_by_each_run(main, delegated)
+        return _Loaded(interpreter, program, delegated, prefilled)
 
 
 def _choice(options: Mapping[str, str], key: str, choices: tuple[str, ...]) -> str:
@@ -100,22 +108,36 @@ def _load_delegates(options: Mapping[str, str]) -> list[Any]:
         ) from None
 
 
-def _require_delegated(interpreter: Any, main: Subgraph) -> None:
-    """Raise Unsupported unless the delegate took every node that computes an operation under test.
+class _Part(Struct, frozen=True):
+    """A run of nodes that a delegate took: those between these inputs and these outputs."""
 
-    LiteRT keeps the nodes that it replaced, and appends one for each run of them. Such a run is
-    what lies between that node's inputs and its outputs.
-    """
+    inputs: set[Tensor]
+    outputs: set[Tensor]
+
+
+def _delegated_parts(interpreter: Any, main: Subgraph) -> list[_Part]:
+    """LiteRT keeps the nodes that it replaced, and appends one for each run of them."""
     native = interpreter._interpreter
     tensors = list(main.number_tensors())
+
+    def ours(indices: Iterable[int]) -> set[Tensor]:
+        return {tensors[index] for index in indices if 0 <= index < len(tensors)}
+
+    return [
+        _Part(ours(native.NodeInputs(index)), ours(native.NodeOutputs(index)))
+        for index in range(len(main.nodes), native.NumNodes())
+    ]
+
+
+def _require_delegated(parts: Iterable[_Part], main: Subgraph) -> None:
+    """Raise Unsupported unless the delegate took every node of each operation under test."""
     writers = {tensor: node for node in main.nodes for tensor in node.outputs}
     claimed = set()
-    for index in range(len(main.nodes), native.NumNodes()):
-        borders = {tensors[i] for i in native.NodeInputs(index) if 0 <= i < len(tensors)}
-        pending: list[Tensor | None] = [tensors[i] for i in native.NodeOutputs(index) if i >= 0]
+    for part in parts:
+        pending: list[Tensor | None] = list(part.outputs)
         while pending:
             tensor = pending.pop()
-            node = None if tensor is None or tensor in borders else writers.get(tensor)
+            node = None if tensor is None or tensor in part.inputs else writers.get(tensor)
             if node is not None and node not in claimed:
                 claimed.add(node)
                 pending += node.inputs
@@ -138,10 +160,13 @@ def _written_by_each_run(main: Subgraph, delegated: bool) -> set[Tensor]:
 
 
 class _Loaded(Prepared):
-    def __init__(self, interpreter: Any, program: Translation, delegated: bool) -> None:
+    def __init__(
+        self, interpreter: Any, program: Translation, delegated: bool, prefilled: set[Tensor]
+    ) -> None:
         self._interpreter = interpreter
         self._program = program
         self._delegated = delegated
+        self._prefilled = prefilled
         self.rewrites = program.converted.rewrites
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
@@ -152,7 +177,7 @@ class _Loaded(Prepared):
             raise Unsupported("LiteRT has no loop timeout")
         main, interpreter = subgraphs[0], self._interpreter
         indices = main.number_tensors()
-        for tensor in _written_by_each_run(main, self._delegated).intersection(main.outputs):
+        for tensor in self._prefilled:
             self._prefill(indices[tensor], tensor)
         try:
             for tensor, values in zip(main.inputs, converted.feed(inputs), strict=True):
@@ -164,7 +189,7 @@ class _Loaded(Prepared):
             raise classify(str(error), subgraphs, self._delegated) from None
 
     def _prefill(self, index: int, tensor: Tensor) -> None:
-        # An output whose shape is found during the run has no buffer yet.
+        # A result whose shape is found during the run has no buffer yet.
         with suppress(ValueError):
             # Writing through this view would miss a tensor of rank 0, which comes as a copy.
             view = self._interpreter.tensor(index)()
@@ -172,7 +197,14 @@ class _Loaded(Prepared):
             self._interpreter.set_tensor(index, filler.view(view.dtype).reshape(view.shape))
 
     def _read(self, index: int) -> Array:
-        return np.asarray(self._interpreter.get_tensor(index))
+        try:
+            return np.asarray(self._interpreter.get_tensor(index))
+        except ValueError:
+            # The Python wrapper will not read an empty tensor that a kernel has allocated.
+            details = self._interpreter._get_tensor_details(index, 0)
+            if 0 not in details["shape"]:
+                raise
+            return np.empty(details["shape"], details["dtype"])
 
     def close(self) -> None:
         self._interpreter = None

@@ -166,7 +166,8 @@ def _quantized_lstm(step: Step) -> None:
             step.arguments[name] = tensor.holding(tensor.known_values())
     scales = [step[f"{gate}_gate_scale"] for gate in GATES]
     if step["forget_norm_weights"] is None:
-        step.require(set(scales[1:]) == {2**-12}, "with gate scales but no layer normalization")
+        used = scales[1:] if step["input_to_input_weights"] is None else scales
+        step.require(set(used) == {2**-12}, "with gate scales but no layer normalization")
     _use_variables(step, _LSTM_STATES, step.outputs[:2])
     settings = options("LSTM", **_cell_settings(step))
     node = step.compute("LSTM", _cell_inputs(step), settings, step.outputs[2:])
