@@ -99,6 +99,25 @@ def test_lack_of_support_never_passes_an_expected_failure(run_ort, write):
     assert seen["message"] == "ONNX Runtime's LRN needs a positive alpha"
 
 
+def test_a_subgraph_of_another_shape_is_not_run(run_ort, write):
+    spec = write(
+        "misfit.mod.py",
+        """
+        def branch():
+            x, y = Input("x", "TENSOR_FLOAT32", "{3}"), Output("y", "TENSOR_FLOAT32", "{0}")
+            return Model().Operation("NEG", x).To(y)
+
+        flag, x = Input("flag", "TENSOR_BOOL8", "{1}"), Input("x", "TENSOR_FLOAT32", "{2}")
+        y = Output("y", "TENSOR_FLOAT32", "{2}")
+        model = Model().Operation("IF", flag, branch(), branch(), x).To(y)
+        example = Example({flag: [True], x: [1, 2], y: [-1, -2]}, model=model)
+        example.ExpectFailure().DisableLifeTimeVariation()
+        """,
+    )
+    (seen,) = run_ort(spec).observed
+    assert seen["message"] == "ONNX cannot express a subgraph that does not fit its operation"
+
+
 @pytest.mark.parametrize(
     ("option", "words"),
     [

@@ -78,6 +78,34 @@ def test_top_k_prefers_the_last_of_equals(backend, values, k):
     check(backend, "TOPK_V2", [tensor(values), k], [output(), output(I32)])
 
 
+def run(backend, name, arguments):
+    model = one_op_model(name, arguments, [output()])
+    return backend.prepare(backend.convert(model, [])).execute([], 2)
+
+
+def test_a_wrong_rank_is_judged_by_the_operator_and_not_by_an_added_transpose(backend):
+    tensors = [counting(1, 3, 3), counting(1, 2, 2), counting(1)]
+    with pytest.raises(Rejected, match=r"Op \(Conv\)"):
+        run(backend, "CONV_2D", [*tensors, 2, 1, 1, 0])
+    # ONNX allows this rank, so nothing may refuse it.
+    (result,) = run(backend, "INSTANCE_NORMALIZATION", [counting(1, 2, 3), 1.0, 0.0, 0.001, False])
+    assert result.shape == (1, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters"),
+    [
+        ("RESHAPE", [[4, 3]]),
+        ("TILE", [[1], [2]]),
+        ("PAD", [0, 1, 0, 1]),
+        ("PAD", [[[0, 1], [0, 1]]]),
+    ],
+)
+def test_a_fault_that_flattening_would_mend_is_unsupported(backend, name, parameters):
+    with pytest.raises(Unsupported):
+        run(backend, name, [counting(3, 4), ints(parameters)])
+
+
 def converted_file(name, arguments, out):
     """Of a model whose first argument is its input."""
     model = one_op_model(name, arguments, [out])

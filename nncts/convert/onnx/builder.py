@@ -14,6 +14,7 @@ from nncts.graph.model import Array, Model
 
 # Subgraphs are written out at each use, so a few of them can stand for very many nodes.
 MAX_TENSORS = 100_000
+IMAGE_RANK = 4
 
 Input = Value | float | list[int] | None
 """A number has the type of the node's first input; a list is int64; None is left out."""
@@ -135,9 +136,17 @@ class Builder:
             result.shape = tuple([value.shape[axis] for axis in order])
         return result
 
-    def reorder(self, value: Value, order: Sequence[int]) -> Value:
-        """An argument in the layout that ONNX wants, still meaning the same numbers."""
-        if value.data is not None and not value.varies and value.data.ndim == len(order):
+    def move_last_axis(self, value: Value, place: int) -> Value:
+        """An argument in the layout that ONNX wants, still meaning the same numbers.
+
+        This fits any rank, so that a wrong one is judged by the operator and not by a Transpose.
+        """
+        if value.shape == ():
+            return value
+        order = list(range(IMAGE_RANK if value.shape is None else value.rank))
+        last = order.pop()
+        order.insert(place, last)
+        if value.data is not None and not value.varies:
             result = self.constant(value.data.transpose(order), value.dtype)
         else:
             result = self.transpose(value, order)

@@ -11,6 +11,7 @@ from nncts.convert.onnx.entry import Entry
 from nncts.convert.onnx.value import Value, declared_shape
 from nncts.errors import Unsupported
 from nncts.graph.model import Graph, Operand
+from nncts.ops.kernels.control_flow import operands_agree
 
 
 class Subgraph(Struct, frozen=True):
@@ -27,8 +28,12 @@ class Subgraph(Struct, frozen=True):
 
 
 def _check_fit(values: Sequence[Value], operands: Sequence[Operand]) -> None:
-    found = [(value.dtype, *value.quantization) for value in values]
-    if found != [(operand.type.dtype, operand.scale, operand.zero_point) for operand in operands]:
+    """ONNX's graphs read values and declare none, so a misfit would be lost."""
+    fitting = (
+        value.operand is not None and operands_agree(value.operand, operand)
+        for value, operand in zip(values, operands, strict=True)
+    )
+    if len(values) != len(operands) or not all(fitting):
         raise Unsupported("ONNX cannot express a subgraph that does not fit its operation")
 
 
@@ -72,7 +77,6 @@ def loop(
     _check_fit(inputs, body_graph.inputs)
     carried = body_graph.inputs[: len(body_graph.graph.outputs)]
     initial, fixed = inputs[: len(carried)], inputs[len(carried) :]
-    _check_fit(initial[: len(outputs)], outputs)
 
     body = g.subgraph()
     body.add_input("int64", ())
@@ -80,6 +84,7 @@ def loop(
     state = [replace(body.add_input(o.type.dtype, declared_shape(o)), operand=o) for o in carried]
     updated = body_graph.write(body, state + fixed)
     _check_fit(updated, carried)
+    _check_fit(updated[: len(outputs)], outputs)
     body.add_output(_holds(body, condition_graph, updated + fixed))
     for value in updated:
         body.add_output(value)

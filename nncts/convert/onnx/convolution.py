@@ -34,10 +34,11 @@ def _attributes(input: Value, taps: Sequence[int], geometry: Mapping[str, Any]) 
 
 
 def _operands(
-    g: Builder, input: Value, filter: Value, bias: Value | None, order: Sequence[int]
+    g: Builder, input: Value, filter: Value, bias: Value | None, depth_axis: int
 ) -> list[Value]:
+    """`depth_axis` is where ONNX wants the filter's last axis."""
     g.note("filter transposed")
-    factors = [real(g, input), real(g, g.reorder(filter, order))]
+    factors = [real(g, input), real(g, g.move_last_axis(filter, depth_axis))]
     return factors if bias is None else [*factors, real_bias(g, bias, input, filter)]
 
 
@@ -47,23 +48,26 @@ def conv(
     filter: Value,
     bias: Value,
     groups: int = 1,
-    order: Sequence[int] = (0, 3, 1, 2),
+    depth_axis: int = 1,
     **geometry: Any,
 ) -> Value:
     attributes = _attributes(input, (filter.size(1), filter.size(2)), geometry)
-    return g.op("Conv", *_operands(g, input, filter, bias, order), group=groups, **attributes)
+    operands = _operands(g, input, filter, bias, depth_axis)
+    return g.op("Conv", *operands, group=groups, **attributes)
 
 
 def depthwise_conv(g: Builder, filter: Value, depth_multiplier: int, **rest: Any) -> Value:
     groups, spare = divmod(filter.size(3), depth_multiplier)
     if spare:
         raise Unsupported("has a depth multiplier that does not divide its channels")
-    return conv(g, filter=filter, groups=groups, order=(3, 0, 1, 2), **rest)
+    return conv(g, filter=filter, groups=groups, depth_axis=0, **rest)
 
 
 def _window_over_output(
     input: Value, filter: Value, shape: list[int], nchw: bool, geometry: Mapping[str, Any]
 ) -> Window:
+    if len(shape) != 4:
+        raise Unsupported("has an output shape of the wrong length")
     batches, channels, *image = shape if nchw else [shape[axis] for axis in (0, 3, 1, 2)]
     window = Window.over(image, filter.sizes[1:3], geometry)
     needed = (batches, window.rows.positions, window.columns.positions, channels)
@@ -97,7 +101,7 @@ def transpose_conv(
         raise Unsupported("extends its output by a whole stride")
     return g.op(
         "ConvTranspose",
-        *_operands(g, input, filter, bias, (3, 0, 1, 2)),
+        *_operands(g, input, filter, bias, depth_axis=0),
         kernel_shape=taps,
         strides=[span.stride for span in spans],
         pads=[span.before for span in spans] + [max(size, 0) for size in excess],

@@ -53,7 +53,7 @@ def space_to_batch(
     g: Builder, input: Value, block_shape: Value, paddings: Value, **_: Any
 ) -> Value:
     down, across = block_shape.parameters
-    top, bottom, left, right = paddings.parameters
+    (top, bottom), (left, right) = paddings.pairs
     batches, channels, height, width = input.sizes
     rows, columns = (top + height + bottom) // down, (left + width + right) // across
     padded = g.op("Pad", input, [0, 0, top, left, 0, 0, bottom, right], input.quantization[1])

@@ -96,17 +96,17 @@ def _pads(g: Builder, paddings: Value) -> Value:
     """ONNX lists every axis's start, and then every axis's end."""
     if paddings.data is None:
         return g.reshape(g.transpose(g.indices(paddings), (1, 0)), [-1])
-    return g.literal(paddings.data.T.ravel().tolist())
+    return g.literal([pair[side] for side in (0, 1) for pair in paddings.pairs])
 
 
 def mirror_pad(g: Builder, input: Value, paddings: Value, mode: int, **_: Any) -> Value:
     if mode == _REFLECT:
         return g.op("Pad", input, _pads(g, paddings), mode="reflect")
-    widths = paddings.parameters
-    if mode != _SYMMETRIC or len(widths) != 2 * input.rank or min(widths) < 0:
+    widths = paddings.pairs
+    if mode != _SYMMETRIC or len(widths) != input.rank or any(min(pair) < 0 for pair in widths):
         raise Unsupported("has invalid arguments")
     g.note("MIRROR_PAD decomposed")
-    for axis, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
+    for axis, (before, after) in enumerate(widths):
         head = [flip(g, input, axis, start=before - 1)] if before else []
         tail = [flip(g, input, axis, stop=-after - 1)] if after else []
         input = g.op("Concat", *head, input, *tail, axis=axis)

@@ -25,8 +25,7 @@ def fully_connected(g: Builder, input: Value, weights: Value, bias: Value, **_: 
 def _factor(g: Builder, value: Value, transposed: bool) -> Value:
     if transposed:
         g.note("factor transposed")
-        rank = value.rank
-        value = g.reorder(value, [*range(rank - 2), rank - 1, rank - 2])
+        value = g.move_last_axis(value, value.rank - 2)
     return real(g, value)
 
 

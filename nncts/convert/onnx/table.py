@@ -18,14 +18,13 @@ from nncts.convert.onnx import (
     shaping,
     sparse,
 )
-from nncts.convert.onnx.builder import Builder
+from nncts.convert.onnx.builder import IMAGE_RANK, Builder
 from nncts.convert.onnx.entry import Entry
 from nncts.convert.onnx.numbers import activate, quantize
 from nncts.convert.onnx.value import Value, declared_shape
 from nncts.errors import Unsupported
 from nncts.graph.model import Operand
 from nncts.ops.declaration import ACTIVATION
-from nncts.ops.interpreter import TO_NCHW, TO_NHWC
 from nncts.ops.rules import SameAs
 
 ON_CONSTANTS = "computed from constants alone"
@@ -50,11 +49,13 @@ def write_call(g: Builder, entry: Entry, call: Call, given: Mapping[str, Any]) -
     signature = call.signature
     arguments = dict(given)
     channels_last = not arguments.get("nchw")
+    rank = IMAGE_RANK
     activation = 0
     for arg, _ in signature.inputs:
         if arg.layout and channels_last:
             g.note("NHWC transposed to NCHW")
-            arguments[arg.name] = g.reorder(arguments[arg.name], TO_NCHW)
+            moved = arguments[arg.name] = g.move_last_axis(arguments[arg.name], 1)
+            rank = IMAGE_RANK if moved.shape is None else moved.rank
         elif arg is ACTIVATION:
             activation = arguments[arg.name]
     if entry.decomposed:
@@ -73,8 +74,8 @@ def write_call(g: Builder, entry: Entry, call: Call, given: Mapping[str, Any]) -
                 result = quantize(g, result, out)
             elif out.type.is_quantized and isinstance(arg.quantization, SameAs):
                 _check_moved(arguments[arg.quantization.of], out)
-            if arg.layout and channels_last:
-                result = g.transpose(result, TO_NHWC)
+            if arg.layout and channels_last and rank > 1:
+                result = g.transpose(result, [0, *range(2, rank), 1])
             values.append(replace(result, operand=out, shape=_best_shape(result, out)))
     return values
 

@@ -46,11 +46,26 @@ class Value(Struct, eq=False):
 
     @property
     def parameters(self) -> list[int]:
-        """The values of a small tensor that ONNX takes as attributes or constants, flattened."""
+        """The values of a vector that ONNX takes as attributes or constants."""
+        data = self._known()
+        if data.ndim > 1:
+            raise Unsupported("has a parameter of the wrong rank")
+        numbers: list[int] = data.ravel().tolist()
+        return numbers
+
+    @property
+    def pairs(self) -> list[list[int]]:
+        """The same for paddings, which have a row for each axis."""
+        data = self._known()
+        if data.shape[1:] != (2,):
+            raise Unsupported("has paddings that are not pairs")
+        rows: list[list[int]] = data.tolist()
+        return rows
+
+    def _known(self) -> Array:
         if self.data is None:
             raise Unsupported("needs a parameter that is computed at run time")
-        numbers: list[int] = self.data.ravel().tolist()
-        return numbers
+        return self.data
 
 
 def declared_shape(operand: Operand) -> Sizes | None:

@@ -20,7 +20,7 @@ def _outputs_of(subgraph: Subgraph) -> list[Operand]:
     return [subgraph.graph.operands[index] for index in subgraph.graph.outputs]
 
 
-def _agree(a: Operand, b: Operand) -> bool:
+def operands_agree(a: Operand, b: Operand) -> bool:
     if (a.type, a.scale, a.zero_point) != (b.type, b.scale, b.zero_point):
         return False
     if (a.channel_scales, a.channel_axis) != (b.channel_scales, b.channel_axis):
@@ -45,7 +45,7 @@ def _check_signature(
     if len(found) != len(needed):
         raise InvalidModel(f'"{argument}" has {len(found)} {side}s, but needs {len(needed)}')
     for position, (inner, outer) in enumerate(zip(found, needed, strict=True)):
-        if not _agree(inner, outer):
+        if not operands_agree(inner, outer):
             raise InvalidModel(
                 f'"{argument}" has {_describe(inner)} as {side} {position}, '
                 f"but needs {_describe(outer)}"
