@@ -180,7 +180,9 @@ def list_cases(
     config = load_config(config_file)
     filters = settings.filters(op, not_op, variation, not_variation, name, not_name, case)
     files, part = find_specs(paths or []), settings.shard(shard)
-    with settings.loading(files, config, trust_specs, filters, part, jobs) as selected:
+    with settings.loading(
+        files, config, trust_specs, filters, part, jobs, summaries_only=True
+    ) as selected:
         for file, packed in settings.each_case(selected):
             info = packed.info
             columns = [info.name]

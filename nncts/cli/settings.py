@@ -17,13 +17,13 @@ from nncts.cli.options import Words
 from nncts.compare.tolerances import PRESETS, Preset
 from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
+from nncts.graph.filters import Facet, Filter
 from nncts.graph.info import PackedCase
 from nncts.processes import cores
 from nncts.report.text import located, safe
 from nncts.results.records import Mode, Shard
-from nncts.run import selection
 from nncts.run.messages import Launch
-from nncts.run.selection import Filter, Selected
+from nncts.run.selection import Selected, select
 from nncts.spec.discovery import SpecFile, printable_path
 from nncts.spec.sandbox import Sandbox
 
@@ -77,19 +77,19 @@ def filters(
 ) -> list[Filter]:
     found = []
     for flag, facet, values in (
-        ("--op", selection.OPERATION, op),
-        ("--exclude-op", selection.OPERATION, not_op),
-        ("--variation", selection.VARIATION, variation),
-        ("--exclude-variation", selection.VARIATION, not_variation),
-        ("-k", selection.NAME, name),
-        ("--exclude", selection.NAME, not_name),
-        ("--case", selection.EXACT_NAME, case),
+        ("--op", Facet.OPERATION, op),
+        ("--exclude-op", Facet.OPERATION, not_op),
+        ("--variation", Facet.VARIATION, variation),
+        ("--exclude-variation", Facet.VARIATION, not_variation),
+        ("-k", Facet.NAME, name),
+        ("--exclude", Facet.NAME, not_name),
+        ("--case", Facet.EXACT_NAME, case),
     ):
         if values:
             words = tuple(values) if flag == "--case" else split_commas(values)
             if not words:
                 raise UsageError(f"{flag} needs a value")
-            found.append(Filter(flag, facet, words, excludes="exclude" in flag))
+            found.append(Filter(flag, facet, tuple(map(printable_path, words)), "exclude" in flag))
     return found
 
 
@@ -128,9 +128,9 @@ def repeated(flag: str, values: Iterable[object] | None) -> list[str]:
 
 def shown_path(path: Path) -> str:
     """From the working folder if it lies in there, as CI systems want it."""
-    absolute = Path(os.path.abspath(path))  # noqa: PTH100
-    inside = absolute.is_relative_to(Path.cwd())
-    return printable_path((absolute.relative_to(Path.cwd()) if inside else path).as_posix())
+    absolute, here = Path(os.path.abspath(path)), Path.cwd()  # noqa: PTH100
+    inside = absolute.is_relative_to(here)
+    return printable_path((absolute.relative_to(here) if inside else path).as_posix())
 
 
 @contextmanager
@@ -142,10 +142,12 @@ def loading(
     part: Shard | None = None,
     jobs: int | None = None,
     draft: bool = False,
+    summaries_only: bool = False,
 ) -> Iterator[Iterator[Selected]]:
-    with Sandbox(config.limits, trusted, draft) as sandbox:
+    wanted = None if summaries_only else tuple(chosen)
+    with Sandbox(config.limits, trusted, draft, wanted) as sandbox:
         specs = sandbox.load_all(files, min(jobs or config.jobs or cores(), cores()))
-        yield selection.select(specs, chosen, part)
+        yield select(specs, chosen, part)
 
 
 def each_case(selected: Iterable[Selected]) -> Iterator[tuple[SpecFile, PackedCase]]:

@@ -52,21 +52,21 @@ def allowed_errors(expected: Array, rule: Rule) -> Array:
     return rule.atol + rule.rtol * np.where(np.isfinite(expected), np.abs(expected), 0)
 
 
+@np.errstate(all="ignore")
 def error_shares(expected: Array, actual: Array, rule: Rule) -> Array:
     """Each element's error as a share of what the rule allows; an element is wrong above 1."""
-    with np.errstate(all="ignore"):
-        wanted, got = as_numbers(expected), as_numbers(actual)
-        allowed = rule.atol + rule.rtol * np.abs(wanted)
-        if not rule.atol:
-            # A part of the gap between values allows nothing, yet gives a share that can grow.
-            gap = np.abs(as_numbers(np.spacing(expected))) if expected.dtype.kind == "f" else 1.0
-            allowed = np.where(allowed > 0, allowed, np.fmin(gap, MAX_ERROR) / 4)
-        shares: Array = np.asarray(np.abs(got - wanted) / allowed)
-        if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
-            # All ones is the NaN that fills a buffer before the driver writes to it.
-            written = actual.view(f"i{actual.itemsize}") != -1
-            same = (got == wanted) | (np.isnan(got) & np.isnan(wanted) & written)
-            shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))
+    wanted, got = as_numbers(expected), as_numbers(actual)
+    allowed = rule.atol + rule.rtol * np.abs(wanted)
+    if not rule.atol:
+        # A part of the gap between values allows nothing, yet gives a share that can grow.
+        gap = np.abs(as_numbers(np.spacing(expected))) if expected.dtype.kind == "f" else 1.0
+        allowed = np.where(allowed > 0, allowed, np.fmin(gap, MAX_ERROR) / 4)
+    shares: Array = np.asarray(np.abs(got - wanted) / allowed)
+    if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
+        # All ones is the NaN that fills a buffer before the driver writes to it.
+        written = actual.view(f"i{actual.itemsize}") != -1
+        same = (got == wanted) | (np.isnan(got) & np.isnan(wanted) & written)
+        shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))
     return shares
 
 
@@ -89,8 +89,7 @@ def _compare_content(
     operand = case.expected[index]
     if case.distribution_tolerance:
         return _compare_distribution(case, index, actual)
-    expected = operand.value
-    if expected is None or actual.tobytes() == operand.data:
+    if actual.tobytes() == operand.data or (expected := operand.value) is None:
         return 0.0, None
     rule = rule_for(case, operand, rules)
     shares = error_shares(expected, actual, rule)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta, Struct
+
+from nncts.graph.filters import matches
 
 Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Names = str | tuple[str, ...]
@@ -42,14 +43,6 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         terms = [f"{self.atol:.3g}"] * bool(self.atol)
         terms += [f"{self.rtol:.3g} * |expected|"] * bool(self.rtol)
         return f"{self.reason or 'configured'}: {' + '.join(terms) or 'exact'}"
-
-
-def matches(name: str, pattern: str) -> bool:
-    """A glob must match the whole name, and a bare word any part of it, in any letter case."""
-    name, pattern = name.lower(), pattern.lower()
-    if "*" in pattern or "?" in pattern or "[" in pattern:
-        return fnmatchcase(name, pattern)
-    return pattern in name
 
 
 class Preset(StrEnum):

@@ -33,7 +33,7 @@ _decode = msgspec.msgpack.Decoder(Case).decode
 
 
 def pack(case: Case) -> PackedCase:
-    return PackedCase(describe(case), Raw(_encode(case)))
+    return PackedCase(summary(case, fingerprint(case)), Raw(_encode(case)))
 
 
 def unpack(packed: PackedCase) -> Case:
@@ -74,14 +74,14 @@ def _check_size(operand: Operand, data: bytes) -> None:
         raise ValueError(f'the data of "{operand.name}" does not fit its shape')
 
 
-def describe(case: Case) -> CaseInfo:
+def summary(case: Case, fingerprint: str = "") -> CaseInfo:
     graphs = case.model.graphs
     operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
     types = _data_types(case.model.main)
     return CaseInfo(
         name=case.name,
         line=case.line,
-        fingerprint=fingerprint(case),
+        fingerprint=fingerprint,
         operations=tuple(operations),
         type=types[0] if types else "none",
         types=tuple(sorted(set(types))),

@@ -40,7 +40,8 @@ class PackedCase(Struct, frozen=True, array_like=True, gc=False):
     """A case as it travels between processes; only its receiver decodes `body`."""
 
     info: CaseInfo
-    body: Raw
+    body: Raw = Raw(b"\xc0")
+    """Nil in a bare summary, which has no fingerprint either."""
 
 
 class BackendInfo(Struct, frozen=True, omit_defaults=True):

@@ -21,6 +21,8 @@ TO_NHWC = (0, 2, 3, 1)
 TO_NCHW = (0, 3, 1, 2)
 
 
+# Overflow to infinity and the like are results, as they are in C.
+@np.errstate(all="ignore")
 def interpret(
     model: Model, inputs: Sequence[Array | None], loop_timeout: float = DEFAULT_LOOP_TIMEOUT
 ) -> list[Array]:
@@ -28,6 +30,7 @@ def interpret(
     return _Runner.checked(model, loop_timeout)(inputs)
 
 
+@np.errstate(all="ignore")
 def trace(
     model: Model, inputs: Sequence[Array | None], loop_timeout: float = DEFAULT_LOOP_TIMEOUT
 ) -> list[Any]:
@@ -73,13 +76,11 @@ class _Runner(Struct, frozen=True):
                 values[index] = _Runner(self.model, inner, self.loop_timeout, self.depth + 1)
         for index, data in zip(graph.inputs, inputs, strict=True):
             values[index] = None if data is None else Tensor(graph.operands[index], data)
-        # Overflow to infinity and the like are results, as they are in C.
-        with np.errstate(all="ignore"):
-            for operation in graph.operations:
-                try:
-                    _run(graph, operation, values)
-                except InvalidModel as error:
-                    raise _at(error.line or operation.line, f"{operation.type}: {error}") from None
+        for operation in graph.operations:
+            try:
+                _run(graph, operation, values)
+            except InvalidModel as error:
+                raise _at(error.line or operation.line, f"{operation.type}: {error}") from None
         return values
 
 

@@ -33,9 +33,9 @@ class Cause(Struct, frozen=True):
 
 
 def causes(assessment: Assessment) -> list[Cause]:
-    excused = {id(v.result) for v in assessment.verdicts if not v.standing.fails_build}
+    failing = {id(v.result) for v in assessment.verdicts if v.standing.fails_build}
     return [
-        Cause(number, group, sum(id(result) in excused for result in group.members))
+        Cause(number, group, sum(id(result) not in failing for result in group.members))
         for number, group in enumerate(group_failures(assessment.run.results), 1)
     ]
 

@@ -26,19 +26,20 @@ class SpecFile(Struct, frozen=True):
     @property
     def origin(self) -> str:
         """Its place in its git checkout, or else its name with its nearest folders."""
-        checkout, folder = _checkout_and_folder(self.path.parent)
-        # Android's and ONE's trees both end in specs/V1_2, and only the folder above differs.
-        depth = 3 if folder.parent.name == "specs" else 2
-        parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-depth:]
-        return printable_path("/".join((*parts, self.path.name)))
+        return printable_path(_folder_origin(self.path.parent) + self.path.name)
 
 
 @cache
-def _checkout_and_folder(given: Path) -> tuple[Path | None, Path]:
+def _folder_origin(given: Path) -> str:
     folder = given.resolve()
     if folder.is_relative_to(bundled_specs().resolve()):
-        return bundled_specs().resolve().parent, folder
-    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None), folder
+        checkout: Path | None = bundled_specs().resolve().parent
+    else:
+        checkout = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+    # Android's and ONE's trees both end in specs/V1_2, and only the folder above differs.
+    depth = 3 if folder.parent.name == "specs" else 2
+    parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-depth:]
+    return "".join(f"{part}/" for part in parts)
 
 
 def bundled_specs() -> Path:
@@ -49,19 +50,21 @@ def bundled_specs() -> Path:
 
 def find_specs(paths: Sequence[Path]) -> list[SpecFile]:
     """The specs at or under the paths, each once, in the order given and then by name."""
-    found: dict[Path, Path] = {}
+    found: dict[str, Path] = {}
     for given in paths or [bundled_specs()]:
         if not given.exists():
             near = did_you_mean(given.name, (path.name for path in given.parent.glob("*")))
             raise UsageError(f"{given}: no such file or folder", near)
-        for path in _walk(given, set()) if given.is_dir() else [given]:
-            found.setdefault(Path(os.path.realpath(path)), path)
+        places = _walk(given, set()) if given.is_dir() else [(os.path.realpath(given), given)]
+        for real, path in places:
+            found.setdefault(real, path)
     files = list(found.values())
     return [SpecFile(path, id) for path, id in zip(files, _ids(files), strict=True)]
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    real = folder.resolve()
+def _walk(folder: Path, seen: set[str]) -> Iterator[tuple[str, Path]]:
+    """Each spec's real path, with the path that led to it."""
+    real = os.path.realpath(folder)
     if real in seen:  # A symbolic link that leads back up.
         return
     seen.add(real)
@@ -77,7 +80,8 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if os.path.isdir(entry):  # noqa: PTH112
             yield from _walk(folder / entry.name, seen)
         elif entry.name.lower().endswith(SUFFIX):
-            yield folder / entry.name
+            place = os.path.join(real, entry.name)  # noqa: PTH118
+            yield os.path.realpath(place) if entry.is_symlink() else place, folder / entry.name
 
 
 def _ids(files: Sequence[Path]) -> list[str]:

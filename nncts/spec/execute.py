@@ -4,11 +4,13 @@ import random
 import sys
 import traceback
 import warnings
+from itertools import chain
 
 import numpy as np
 
 from nncts.errors import did_you_mean
-from nncts.graph.case import pack
+from nncts.graph.case import Case, pack, summary
+from nncts.graph.filters import Filter, passes
 from nncts.graph.info import PackedCase
 from nncts.spec.expand import expand
 from nncts.spec.language import dynamic_tensor, scope
@@ -61,8 +63,8 @@ def execute(request: Request) -> Reply:
         size = 0
         with np.errstate(all="ignore"):
             for case in expand(Example.examples, request, problems.setdefault):
-                cases.append(pack(case))
-                size += len(cases[-1].body)
+                cases.append(_packed(case, request.wanted))
+                size += len(cases[-1].body) if cases[-1].info.fingerprint else _data_size(case)
                 # The reply is a second copy, and its receiver makes a third.
                 if size > request.limits.memory_mib * MIB / 3:
                     raise MemoryError
@@ -78,6 +80,19 @@ def execute(request: Request) -> Reply:
 def _run(request: Request) -> None:
     code, names = compile_spec(request.source)
     exec(code, {name: getattr(scope, name) for name in scope.__all__} | names)
+
+
+def _packed(case: Case, wanted: tuple[Filter, ...] | None) -> PackedCase:
+    if wanted == ():
+        return pack(case)
+    info = summary(case)
+    return pack(case) if wanted and passes(info, wanted) else PackedCase(info)
+
+
+def _data_size(case: Case) -> int:
+    """Counted for a case that stays behind, so that a spec loads or fails whatever the filters."""
+    operands = chain(case.inputs, case.expected, *[graph.operands for graph in case.model.graphs])
+    return sum([len(operand.data) for operand in operands if operand.data])
 
 
 def _problem(error: BaseException, request: Request) -> Problem:

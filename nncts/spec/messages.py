@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from nncts.graph.filters import Filter
 from nncts.graph.info import PackedCase
 
 MIB = 2**20
@@ -35,6 +36,9 @@ class Request(Struct, frozen=True):
     """Run it even if it cannot be confined."""
     draft: bool = False
     """Outputs may lack expected values."""
+    wanted: tuple[Filter, ...] | None = ()
+    """The cases that pass these filters come back whole, and the others as bare summaries. With
+    None, no case comes back whole."""
     modules: tuple[str, ...] = ()
     """To import before confinement, after which no file opens."""
 

@@ -7,7 +7,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import Self
 
 import msgspec
@@ -15,6 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
+from nncts.graph.filters import Filter
 from nncts.graph.info import PackedCase
 from nncts.processes import SINGLE_THREADED, python_command
 from nncts.spec.discovery import SpecFile, bundled_specs
@@ -44,9 +46,17 @@ class _Refused(Exception):
 
 
 class Sandbox:
-    def __init__(self, limits: Limits, trusted: bool = False, draft: bool = False) -> None:
-        """`trusted` runs specs even where they cannot be confined; `draft` is as in `Request`."""
-        self._limits, self._trusted, self._draft = limits, trusted, draft
+    def __init__(
+        self,
+        limits: Limits,
+        trusted: bool = False,
+        draft: bool = False,
+        wanted: tuple[Filter, ...] | None = (),
+    ) -> None:
+        """`trusted` runs specs even where they cannot be confined; the rest is as in `Request`."""
+        self._limits = limits
+        self._blank = Request("", b"", limits, trusted, draft, wanted)
+        self._loaders: list[ThreadPoolExecutor] = []
         # A fixed hash seed keeps the order of a spec's sets the same on every run.
         self._environment = {"PYTHONHASHSEED": "0", **SINGLE_THREADED}
         self._environment["LD_BIND_NOW"] = "1"  # Or each child would look up symbols again.
@@ -70,28 +80,31 @@ class Sandbox:
         return self
 
     def __exit__(self, *_: object) -> None:
+        for loader in self._loaders:
+            loader.shutdown(wait=False, cancel_futures=True)
         if self._helper is not None:
             self._helper.kill()  # Its children die with it.
             self._helper.wait()
             self._control.close()
 
     def load_all(self, files: Iterable[SpecFile], jobs: int) -> Iterator[LoadedSpec]:
-        """Load several at once, in order, and only a little ahead of the caller."""
-        pool = ThreadPoolExecutor(jobs)
-        ahead: deque[Future[LoadedSpec]] = deque()
-        try:
-            for file in files:
-                ahead.append(pool.submit(self.load, file))
-                if len(ahead) > 8 * jobs:
-                    yield ahead.popleft().result()
+        """Load several at once, in order, from now on and only a little ahead of the caller."""
+        # One more keeps the cores busy while another waits for its process to be forked.
+        loader = ThreadPoolExecutor(jobs + (jobs > 1))
+        self._loaders.append(loader)
+        loads = (loader.submit(self.load, file) for file in files)
+        ahead = deque(islice(loads, 8 * jobs))
+
+        def in_order() -> Iterator[LoadedSpec]:
             while ahead:
+                ahead.extend(islice(loads, 1))
                 yield ahead.popleft().result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+
+        return in_order()
 
     def load(self, file: SpecFile) -> LoadedSpec:
         try:
-            request = Request(file.name, self._read(file), self._limits, self._trusted, self._draft)
+            request = replace(self._blank, name=file.name, source=self._read(file))
             reply = self._negotiate(file, request)
         except _Refused as refusal:
             return LoadedSpec(file, [], [Problem(0, str(refusal))])
