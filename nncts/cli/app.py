@@ -65,6 +65,7 @@ def main() -> None:
         try:
             app(prog_name="nncts")
         finally:
+            gc.freeze()  # Or Python would search all that is left for cycles as it exits.
             sys.stdout.flush()
     except UsageError as error:
         _fail(str(error), error.hint)

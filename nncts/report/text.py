@@ -17,7 +17,7 @@ def safe(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return safe(text).replace("\n", "\\n")
+    return text if text.isprintable() else safe(text).replace("\n", "\\n")
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,9 +1,6 @@
 """Loads specs, each in a confined process of its own. `docs/sandbox.md` says what holds."""
 
-import os
-import socket
 import subprocess
-import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -18,13 +15,11 @@ from msgspec.structs import replace
 from nncts.errors import UsageError
 from nncts.graph.filters import Filter
 from nncts.graph.info import PackedCase
-from nncts.processes import SINGLE_THREADED, python_command
 from nncts.spec.discovery import SpecFile, bundled_specs
+from nncts.spec.forks import helper_command, helper_environment, take_forks
 from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
 from nncts.spec.modules import importable
 
-_HELPER = "nncts.spec.helper"
-_TO_START = ("SYSTEMROOT", "LD_LIBRARY_PATH")
 _MAX_MODULES = 64
 _GRACE_SECONDS = 30
 _decode = msgspec.msgpack.Decoder(Reply).decode
@@ -57,24 +52,7 @@ class Sandbox:
         self._limits = limits
         self._blank = Request("", b"", limits, trusted, draft, wanted)
         self._loaders: list[ThreadPoolExecutor] = []
-        # A fixed hash seed keeps the order of a spec's sets the same on every run.
-        self._environment = {"PYTHONHASHSEED": "0", **SINGLE_THREADED}
-        self._environment["LD_BIND_NOW"] = "1"  # Or each child would look up symbols again.
-        # Some builds of Python cannot start without these.
-        self._environment |= {name: os.environ[name] for name in _TO_START if name in os.environ}
-        self._helper: subprocess.Popen[bytes] | None = None
-        self._sending = threading.Lock()
-        if hasattr(os, "fork"):
-            self._control, theirs = socket.socketpair()
-            with theirs:
-                self._helper = subprocess.Popen(
-                    python_command(_HELPER, "serve", "-S"),
-                    stdin=theirs.fileno(),
-                    stdout=subprocess.DEVNULL,
-                    env=self._environment,
-                    cwd="/",
-                    start_new_session=True,
-                )
+        self._forks = take_forks()
 
     def __enter__(self) -> Self:
         return self
@@ -82,10 +60,8 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         for loader in self._loaders:
             loader.shutdown(wait=False, cancel_futures=True)
-        if self._helper is not None:
-            self._helper.kill()  # Its children die with it.
-            self._helper.wait()
-            self._control.close()
+        if self._forks is not None:
+            self._forks.close()
 
     def load_all(self, files: Iterable[SpecFile], jobs: int) -> Iterator[LoadedSpec]:
         """Load several at once, in order, from now on and only a little ahead of the caller."""
@@ -148,35 +124,26 @@ class Sandbox:
 
     def _ask(self, request: Request) -> Reply:
         started = time.monotonic()
-        exchange = self._ask_new_process if self._helper is None else self._ask_fork
         try:
-            return _decode(exchange(msgspec.msgpack.encode(request)))
+            return _decode(self._exchange(msgspec.msgpack.encode(request)))
         except (ValueError, RecursionError, OSError, subprocess.TimeoutExpired):
             seconds = self._limits.seconds
             if time.monotonic() - started >= seconds:
                 raise _Refused(f"it ran past the limit of {seconds:g} s (limits.seconds)") from None
             raise _Refused("its process ended without a proper answer") from None
 
-    def _ask_fork(self, request: bytes) -> bytearray:
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs, self._sending:
-                socket.send_fds(self._control, [b"+"], [theirs.fileno()])
-            ours.settimeout(self._limits.seconds + _GRACE_SECONDS)
-            ours.sendall(request)
-            ours.shutdown(socket.SHUT_WR)
-            answer = bytearray()
-            while len(answer) <= self._limits.memory_mib * MIB and (part := ours.recv(2**16)):
-                answer += part
-            return answer
-
-    def _ask_new_process(self, request: bytes) -> bytes:
+    def _exchange(self, request: bytes) -> bytes | bytearray:
+        limits = self._limits
+        if self._forks is not None:
+            return self._forks.ask(
+                request, limits.seconds + _GRACE_SECONDS, limits.memory_mib * MIB
+            )
         return subprocess.run(
-            python_command(_HELPER, "once", "-S"),
+            helper_command("once"),
             input=request,
             stdout=subprocess.PIPE,
-            env=self._environment,
-            timeout=self._limits.seconds + 1,
+            env=helper_environment(),
+            timeout=limits.seconds + 1,
             check=False,
         ).stdout
 
