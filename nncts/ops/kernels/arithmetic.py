@@ -49,19 +49,34 @@ def _addends(dtype: str, zero_point: int, factor: float) -> Array:
     return rescale((stored - zero_point) << _ADD_SHIFT, factor)
 
 
+def _quantized_sum(combine: np.ufunc, activation: int, out: Operand, a: Tensor, b: Tensor) -> Array:
+    common = 2 * max(a.scale, b.scale)
+    terms = [_addends(x.type.dtype, x.zero_point, x.scale / common).take(x.data) for x in (a, b)]
+    return finish(rescale(combine(*terms), common / (2**_ADD_SHIFT * out.scale)), out, activation)
+
+
+@lru_cache(maxsize=256)
+def _sums_with(combine: np.ufunc, activation: int, number: int, *operands: Operand) -> Array:
+    """The result for each stored value of the first operand, where the second is this number."""
+    a, b, out = operands
+    every = _BYTES.view(a.type.dtype)
+    pair = Tensor(a, every), Tensor(b, np.array([number], every.dtype))
+    return _quantized_sum(combine, activation, out, *pair)
+
+
+def _quantization(of: Operand) -> Operand:
+    return Operand("", of.type, (), of.role, of.scale, of.zero_point)
+
+
 def add_or_subtract(
     combine: np.ufunc, a: Tensor, b: Tensor, activation: int, out: Operand
 ) -> Array:
     if not a.type.is_quantized:
         return _unquantized(combine, a, b, activation)
-    common = 2 * max(a.scale, b.scale)
-    factor = common / (2**_ADD_SHIFT * out.scale)
-
-    def compute(*pair: Tensor) -> Array:
-        terms = [_addends(x.type.dtype, x.zero_point, x.scale / common).take(x.data) for x in pair]
-        return finish(rescale(combine(*terms), factor), out, activation)
-
-    return _by_pairs(compute, a, b)
+    if b.data.size == 1 and b.data.ndim <= a.data.ndim:
+        operands = map(_quantization, (a.operand, b.operand, out))
+        return _sums_with(combine, activation, b.data.item(), *operands).take(a.data)
+    return _by_pairs(partial(_quantized_sum, combine, activation, out), a, b)
 
 
 def _product_scale(a: Tensor, b: Tensor) -> float:

@@ -1,6 +1,7 @@
 """Operations on regions of interest of a feature map."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -27,9 +28,11 @@ from nncts.ops.tensor import Tensor, limit_size, require
 _WEIGHT_STEP = np.float32(1 / 255)
 # How far, in cells, refinement may move a keypoint.
 _MAX_KEYPOINT_SHIFT = 1.5
+# So many sampled values are worked on at once.
+_BLOCK = 2**15
 
 Taps = tuple[tuple[Array, Array], tuple[Array, Array]]
-"""The cells before and after each sample, each with its weights; all shaped [bins, samples]."""
+"""The cells before and after each sample, each with its weights; all [box, bin, sample]."""
 
 
 def _regions(
@@ -47,34 +50,30 @@ def _regions(
     return regions
 
 
-def _bin_size(start: np.float32, stop: np.float32, bins: int) -> np.float32:
-    return max(stop - start, np.float32(1)) / np.float32(bins)
-
-
-def _taps(start: np.float32, bin_size: np.float32, bins: int, samples: int, cells: int) -> Taps:
-    spacing = bin_size / np.float32(samples)
-    firsts = bin_size * np.arange(bins, dtype=np.float32) + start + spacing / 2
-    places = firsts[:, None] + spacing * np.arange(samples, dtype=np.float32)
-    places = np.minimum(places, cells - 1)
+def _taps(starts: Array, bin_sizes: Array, bins: int, samples: int, cells: int) -> Taps:
+    starts, bin_sizes = starts[:, None, None], bin_sizes[:, None, None]
+    spacing = bin_sizes / np.float32(samples)
+    firsts = bin_sizes * np.arange(bins, dtype=np.float32)[:, None] + starts + spacing / 2
+    places = np.minimum(firsts + spacing * np.arange(samples, dtype=np.float32), cells - 1)
     fraction = places % 1
     before = places.astype(np.intp)
     return (before, 1 - fraction), (np.minimum(before + 1, cells - 1), fraction)
 
 
 def _mean_of_samples(
-    input: Tensor, batch: int, row_taps: Taps, column_taps: Taps, out: Operand
+    input: Tensor, batches: Array, row_taps: Taps, column_taps: Taps, out: Operand
 ) -> Array:
-    image, quantized = input.data[batch], input.type.is_quantized
+    images, quantized = batches.reshape(-1, 1, 1, 1, 1), input.type.is_quantized
     total = np.zeros((), np.int64 if quantized else np.float32)
     for rows, row_weights in row_taps:
         for columns, column_weights in column_taps:
-            cells = image[rows[:, :, None, None], columns]
-            weights = np.multiply.outer(row_weights, column_weights)[..., None]
+            cells = input.data[images, rows[..., None, None], columns[:, None, None]]
+            weights = (row_weights[..., None, None] * column_weights[:, None, None])[..., None]
             if quantized:
                 cells = cells.astype(np.int64) - input.zero_point
                 weights = round_half_away(weights / _WEIGHT_STEP).astype(np.int64)
-            total = total + (weights * cells).sum(axis=(1, 3))
-    samples = rows.shape[1] * columns.shape[1]
+            total = total + (weights * cells).sum(axis=(2, 4))
+    samples = rows.shape[2] * columns.shape[2]
     if not quantized:
         return np.asarray(total / samples)
     return finish(rescale(total, float(input.scale * _WEIGHT_STEP / out.scale / samples)), out)
@@ -95,15 +94,23 @@ def roi_align(
     regions = _regions(input, boxes, batches, stride_height, stride_width)
     _, height, width, depth = input.shape
     result = _blank(input, len(regions), output_height, output_width)
-    for index, (left, top, right, bottom) in enumerate(regions):
-        bin_height = _bin_size(top, bottom, output_height)
-        bin_width = _bin_size(left, right, output_width)
-        down = samples_height or math.ceil(bin_height)
-        across = samples_width or math.ceil(bin_width)
-        limit_size((output_height, down, output_width, across, depth))
-        row_taps = _taps(top, bin_height, output_height, down, height)
-        column_taps = _taps(left, bin_width, output_width, across, width)
-        result[index] = _mean_of_samples(input, batches.data[index], row_taps, column_taps, out)
+    if not len(regions):
+        return result
+    extents = np.maximum(regions[:, 2:] - regions[:, :2], 1)
+    bin_sizes = extents / np.array([output_width, output_height], np.float32)
+    alike = defaultdict(list)
+    for index, (bin_width, bin_height) in enumerate(bin_sizes.tolist()):
+        samples = samples_height or math.ceil(bin_height), samples_width or math.ceil(bin_width)
+        alike[samples].append(index)
+    for (down, across), indices in alike.items():
+        sampled = (output_height, down, output_width, across, depth)
+        limit_size(sampled)
+        step = max(_BLOCK // math.prod(sampled), 1)
+        for start in range(0, len(indices), step):
+            some = np.array(indices[start : start + step])
+            rows = _taps(regions[some, 1], bin_sizes[some, 1], output_height, down, height)
+            columns = _taps(regions[some, 0], bin_sizes[some, 0], output_width, across, width)
+            result[some] = _mean_of_samples(input, batches.data[some], rows, columns, out)
     return result
 
 
