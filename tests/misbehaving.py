@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from nncts import api
 
@@ -61,6 +63,11 @@ def once(act):
     return first_time
 
 
+def kill_nursery():
+    psutil.Process().parent().parent().kill()
+    time.sleep(600)
+
+
 def lose_board():
     Path("board-down").touch()
     raise api.RigFault("connection closed")
@@ -80,6 +87,8 @@ ACTIONS = {
     "exit": lambda: sys.exit(0),
     "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "all-killed": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
+    "nursery-killed": kill_nursery,
+    "litter": lambda: Path(tempfile.gettempdir(), "npu.lock").touch(exist_ok=False),
     "chatter": lambda: print("\x1b[2J stray", sys.stdin.read()),
     "decline": raising(api.Unsupported("no such kernel")),
     "reject": raising(api.Rejected("bad model")),

@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from benchmarks.building import ints, omitted, output, run_op, tensor
 from nncts.errors import InvalidModel, TooLarge
@@ -99,6 +101,18 @@ def test_large_quantized_tensors_give_what_their_parts_do(name, type):
         return run_op(name, pair if name == "PRELU" else [*pair, 0], [output(type, 0.05, 60)])[0]
 
     np.testing.assert_array_equal(combine(a), np.vstack([combine(a[:150]), combine(a[150:])]))
+
+
+@pytest.mark.parametrize("type", [Q8, Q8_SIGNED])
+@pytest.mark.parametrize("name", ["ADD", "SUB"])
+@given(st.integers(0, 127), st.integers(0, 127), st.sampled_from([0.01, 0.3]), st.integers(0, 3))
+def test_one_quantized_number_acts_like_its_copies(name, type, number, zero, scale, activation):
+    every = tensor(np.arange(type.limits[0], type.limits[1] + 1), type, 0.02, zero)
+    once, copied = (
+        run_op(name, [every, tensor(b, type, scale, 7), activation], [output(type, 0.05, zero)])[0]
+        for b in ([number], [number] * 256)
+    )
+    np.testing.assert_array_equal(once, copied)
 
 
 def test_split_v_gives_the_rest_to_minus_one():

@@ -67,6 +67,17 @@ def test_aligning_a_ramp_gives_its_height_at_the_middle(seed):
     np.testing.assert_allclose(result.ravel(), 4 * y + x, atol=1e-5)
 
 
+@pytest.mark.parametrize("samples", [(0, 0), (2, 0), (3, 2)])
+def test_many_boxes_align_as_each_does_alone(samples):
+    rng = np.random.default_rng(0)
+    image, boxes = rng.uniform(-1, 1, (3, 9, 9, 40)), random_boxes(rng, 120, 9)
+    batches = rng.integers(0, 3, len(boxes))
+    together = roi("ROI_ALIGN", image, boxes, batches, (2, 3), samples)
+    for box, batch, result in zip(boxes, batches, together, strict=True):
+        alone = roi("ROI_ALIGN", image, [box], [batch], (2, 3), samples)
+        np.testing.assert_allclose(result, alone[0], atol=1e-6)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pooling_takes_the_maximum_of_each_bin(seed):
     rng = np.random.default_rng(seed)

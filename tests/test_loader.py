@@ -1,5 +1,6 @@
 import codecs
 import os
+import re
 
 import pytest
 
@@ -30,7 +31,7 @@ example = Example({x: [1, 2], y: [-1, -2]}).DisableLifeTimeVariation()
         (ONE + "class Mine(DataTypeConverter):\n  TransformModel = 1", 5, "variation of its own"),
         ("", 1, "no example"),
         (ONE.encode("utf-16"), 1, "save it as UTF-8"),
-        (ONE.encode() + b"# caf\xe9", 5, "save it as UTF-8"),
+        (ONE.encode() + b"name = 'caf\xe9'", 5, "save it as UTF-8"),
         (bytes(range(255, -1, -1)), 2, "binary"),
         (ONE.replace("{2}", "{99999, 99999}"), 1, "limit of 134,217,728 elements"),
         (ONE + "for _ in range(99): example.AddRelaxed()", 4, "limit of 20,000 cases"),
@@ -59,11 +60,12 @@ def test_a_broken_spec_is_one_error_and_the_others_run(
         ("crlf.mod.py", ONE.replace("\n", "\r\n").encode()),
         ("tabs.mod.py", ("if True:\n\t" + ONE.replace("\n", "\n\t")).encode()),
         ("latin.mod.py", b"# coding: latin-1\n# caf\xe9\n" + ONE.encode()),
+        ("comment.mod.py", b"# caf\xe9\n" + ONE.encode()),
         ("a folder/größe 一.mod.py", ONE.encode()),
         ("LOUD.MOD.PY", ONE.encode()),
         (os.fsdecode(b"not\xffutf8.mod.py"), ONE.encode()),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_specs_as_people_save_them(cli, tmp_path, name, content):
     (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -108,6 +110,39 @@ assert [{numbers}, 1., 1 + 2][-2:] == [1.0, 3]
     )
     in_text = f'assert len("[{numbers}]") == {len(numbers) + 2}\n'
     assert cli("run", write("a.mod.py", ONE + checks + in_text)).outcomes == ["pass"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_long_list_keeps_the_lines_after_it_in_place(cli, tmp_path, ending):
+    source = "z = [\n" + "1.5, 2.5, 3.5, 4.5,\n" * 20 + "]\nassert len(z) == 80\n1 / 0"
+    (tmp_path / "a.mod.py").write_bytes(source.replace("\n", ending).encode())
+    assert cli("run", ".").stored["load_errors"][0]["line"] == 24
+
+
+@pytest.mark.parametrize("count", [1, 500])
+@pytest.mark.parametrize(
+    ("type", "value", "said"),
+    [
+        ("FLOAT16", "70000", "warning: .* 70000 .* overflows"),
+        ("FLOAT32", "1e39", "warning: .* overflows"),
+        ("FLOAT16", "math.inf", None),
+        ("INT32", "1.5", "warning: .* loses its fraction"),
+        ("INT32", "2.0", None),
+        ("INT32", "2**31", "error: .* out of the range"),
+        ("QUANT8_ASYMM_SIGNED", "np.uint8(200)", "error: .* out of the range"),
+        ("QUANT8_ASYMM", "np.int8(-1)", "error: .* out of the range"),
+    ],
+)
+def test_values_that_their_type_cannot_hold(cli, write, count, type, value, said):
+    spec = f"""
+        type = "TENSOR_{type}", [{count}], {int("QUANT" in type)}
+        x, y = Input("x", type), Output("y", type)
+        Model().Operation("REVERSE", x, [0]).To(y)
+        Example({{x: [{value}] * {count}, y: [1] * {count}}})
+    """
+    lines = cli("check", write("a.mod.py", spec)).stdout.splitlines()
+    about_x = [line for line in lines if 'operand "x" has' in line]
+    assert [bool(re.search(said, line)) for line in about_x] == [True] * bool(said)
 
 
 def test_helpers_that_the_public_suites_do_not_use(cli, write):

@@ -161,6 +161,23 @@ def test_limits_are_named(cli, write, spec, limit, code):
     assert f"(limits.{limit.partition(':')[0]})" in error_of(run)
 
 
+def test_a_limit_holds_for_cases_that_a_filter_leaves_out(cli, write, three_cases):
+    write("config.yaml", "nncts: {limits: {memory_mib: 64}}")
+    code = """
+        x, y = Input("x", ("TENSOR_FLOAT32", [10**6])), Output("y", ("TENSOR_FLOAT32", [10**6]))
+        Model().Operation("ABS", x).To(y)
+        Example({x: np.ones(10**6, "f"), y: np.ones(10**6, "f")}).AddVariations(*["relaxed"] * 3)
+    """
+    write("big.mod.py", code)
+    assert "limits.memory_mib" in cli("list", ".").stderr
+    assert "limits.memory_mib" in error_of(cli("run", ".", "--op", "NEG"))
+
+
+def test_a_selected_case_that_comes_without_its_model_is_an_error(cli, spec):
+    run = cli("run", spec("sys.modules['nncts.spec.execute'].passes = lambda *_: False"), "-k", "a")
+    assert (run.outcomes, run.exit_code) == (["error"], 1)
+
+
 def test_a_spec_that_crashes_is_one_error(cli, spec):
     run = cli("run", spec("ctypes.string_at(0)\n"), spec("", "b.mod.py"))
     assert run.outcomes == ["pass"] and "ended without a proper answer" in error_of(run)

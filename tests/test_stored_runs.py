@@ -47,6 +47,15 @@ def test_three_merged_shards_equal_the_whole(cli, shared):
     assert "tolerances differ" in cli("report", *files[:2], other).stderr
 
 
+@pytest.mark.parametrize("change", [('"first"', '"third_too"'), ("2, 5, -7", "2, 5, -8")])
+def test_shards_of_two_versions_of_a_spec_do_not_merge(cli, write, three_cases, change):
+    arguments = "run", three_cases, "-K", "third", "--shard"
+    first = cli(*arguments, "1/2").stored_at
+    assert cli("report", first, cli(*arguments, "2/2").stored_at).exit_code == 0
+    write(three_cases.name, three_cases.read_text().replace(*change))
+    assert "neg.mod.py differs" in cli("report", first, cli(*arguments, "2/2").stored_at).stderr
+
+
 def test_from_reruns_failures_or_one_group(cli, write, three_cases):
     write("other.mod.py", three_cases.read_text().replace('"NEG"', '"NGE"'))
     stored = cli("run", ".", *options(fault="abort", on=2)).stored_at

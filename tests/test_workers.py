@@ -220,12 +220,18 @@ def test_workers_where_there_is_no_fork(cli, three_cases, fault, outcome):
     ]
 
 
-def test_a_worker_killed_with_its_parent_costs_one_case(cli, three_cases):
-    assert cli("run", three_cases, *options(fault="all-killed", on=2)).outcomes == [
-        "pass",
-        "crash",
-        "pass",
-    ]
+@pytest.mark.parametrize("fault", ["all-killed", "nursery-killed"])
+def test_a_worker_killed_with_its_ancestors_costs_one_case(cli, three_cases, fault):
+    run = cli("run", three_cases, *options(fault=fault, on=2))
+    assert run.outcomes == ["pass", "crash", "pass"] and "SIGKILL" in run.observed[1]["message"]
+
+
+def test_each_worker_has_a_temporary_folder_that_goes_with_it(cli, tmp_path, three_cases):
+    (tmp_path / "tmp").mkdir()
+    arguments = "run", "--op", "ADD", *options(fault="litter", phase="start"), "--jobs", 3
+    run = cli(*arguments, env={"TMPDIR": str(tmp_path / "tmp")})
+    assert run.exit_code == 0 and len(run.results) > 64
+    assert not list((tmp_path / "tmp").iterdir())
 
 
 def test_a_python_that_cannot_start_is_one_error(cli, write, three_cases):

@@ -11,6 +11,7 @@ from nncts.spec.draft import Draft, Slot
 from nncts.spec.messages import Problem
 
 Report = Callable[[Problem], None]
+_FEW = 100
 
 
 def encode(draft: Draft, report: Report) -> tuple[Model, tuple[Operand, ...], tuple[Operand, ...]]:
@@ -76,20 +77,30 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
 
 def _narrowed(slot: Slot, values: Array, report: Report) -> Array:
     type = slot.type.type
-    # Android writes a float16 as a float32 literal, so it is rounded twice.
-    wide = values.astype(np.float32, copy=False) if type.is_float else values
-    stored = wide.astype(type.dtype, copy=False)
-    if stored is values:
-        return stored
     if type.is_float:
-        if np.count_nonzero(np.isinf(stored)):
+        try:
+            return _as_floats_strictly(values, type.dtype)
+        except FloatingPointError:
+            stored = _as_floats(values, type.dtype)
             _report_any(slot, np.isinf(stored) & ~np.isinf(values), "overflows", report, True)
-    elif np.count_nonzero(stored != values):
+            return stored
+    stored = values.astype(type.dtype, copy=False)
+    # NumPy's first comparison in a fresh process is slow, and most specs can do without one.
+    unchanged = values.size <= _FEW and stored.tolist() == values.tolist()
+    if not unchanged and np.count_nonzero(stored != values):
         low, high = type.limits or (0, 1)
         outside = ~((values > low - 1) & (values < high + 1))
         _report_any(slot, outside, "is out of the range of", report, type.limits is None)
         _report_any(slot, (stored != values) & ~outside, "loses its fraction in", report, True)
     return stored
+
+
+def _as_floats(values: Array, dtype: str) -> Array:
+    # Android writes a float16 as a float32 literal, so it is rounded twice.
+    return values.astype(np.float32, copy=False).astype(dtype, copy=False)
+
+
+_as_floats_strictly = np.errstate(over="raise")(_as_floats)
 
 
 def _report_any(slot: Slot, wrong: Array, verb: str, report: Report, warning: bool) -> None:

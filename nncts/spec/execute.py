@@ -36,9 +36,10 @@ def prepare_interpreter() -> None:
     warnings.simplefilter("ignore")
     sys.modules.update(dynamic_tensor=dynamic_tensor, test_generator=scope)
     _fix_randomness()
-    # Python and NumPy fill caches on first use, which each child would otherwise do again.
-    execute(Request("rehearsal", _REHEARSAL, Limits()))
-    Example.examples.clear()
+    # Python and NumPy tune themselves in their first rounds, which each child would do again.
+    for _ in range(10):
+        execute(Request("rehearsal", _REHEARSAL, Limits()))
+        Example.examples.clear()
     Model.latest = None
 
 

@@ -9,31 +9,30 @@ import msgspec
 
 from nncts.spec.language.place import SPEC_FILE, SpecError
 
-_LONG_LIST = re.compile(r"\[([-+0-9.eE, \t\n]{120,}+)\]")
+_LONG_LIST = re.compile(rb"\[([-+0-9.eE, \t\r\n]{120,}+)\]")
 
 
 def compile_spec(source: bytes) -> tuple[CodeType, dict[str, Any]]:
     """The code, and the names that it needs in scope."""
-    text = _decode(source)
     lists: dict[str, Any] = {}
 
-    def lift(match: re.Match[str]) -> str:
+    def lift(match: re.Match[bytes]) -> bytes:
         try:
-            numbers = msgspec.json.decode(f"[{match[1].rstrip().removesuffix(',')}]")
+            numbers = msgspec.json.decode(b"[%b]" % match[1].rstrip().removesuffix(b","))
         except msgspec.DecodeError:
             return match[0]  # Python's own spellings, such as `1.` or `1 + 2`.
         name = f"_long_list_{len(lists)}"
         lists[name] = numbers
-        return f"[*{name}" + "\n" * match[1].count("\n") + "]"
+        return b"[*%b%b]" % (name.encode(), b"\n" * (len(match[0].splitlines()) - 1))
 
     try:
-        code = compile(_LONG_LIST.sub(lift, text), SPEC_FILE, "exec")
+        code = compile(_LONG_LIST.sub(lift, source), SPEC_FILE, "exec")
         # A name that the code lacks went into a string or a comment.
-        if lists.keys() <= _names(code):
+        if not lists or lists.keys() <= _names(code):
             return code, lists
-    except SyntaxError:
+    except (SyntaxError, ValueError):
         pass
-    return compile(text, SPEC_FILE, "exec"), {}
+    return compile(_decode(source), SPEC_FILE, "exec"), {}
 
 
 def _decode(source: bytes) -> str:
