@@ -132,6 +132,15 @@ def test_quantized_outputs_fit_their_range_and_sometimes_saturate():
     assert any((values == 255).sum() > 1 for values in stored)
 
 
+@pytest.mark.parametrize(
+    ("name", "widened"),
+    [("REDUCE_MAX", False), ("MAX_POOL_2D", False), ("STRIDED_SLICE", False), ("MEAN", True)],
+)
+def test_only_sums_get_more_tolerance(name, widened):
+    alone = [each for each in cases_of(name, 150) if len(each.case.model.main.operations) == 1]
+    assert any(each.job(0, RULES).rules for each in alone) == widened
+
+
 def test_no_partial_product_overflows():
     for fuzzed in cases_of("REDUCE_PROD", 300):
         operands = (*fuzzed.case.model.main.operands, *fuzzed.case.inputs)

@@ -44,8 +44,6 @@ def results(sketch: Sketch, inputs: Mapping[str, Value], half: bool) -> dict[str
     outputs = _outputs(sketch, tensors)
     model = _model(sketch.op.name, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
-    if not sketch.terms:
-        sketch.terms = max(tensor.data.size for tensor in tensors) // max(computed[0].size, 1)
     inherited = max(value.allowance for value in inputs.values())
     values = {}
     for operand, data in zip(outputs, computed, strict=True):

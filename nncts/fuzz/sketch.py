@@ -48,7 +48,7 @@ class Sketch:
         """`given` are existing tensors for some of the arguments."""
         self.op, self.choices, self._relaxed = op, choices, relaxed
         self.type = choices.pick("type", op.types)
-        self.terms, self.stages, self.exact = 0, 1, False
+        self.terms, self.stages, self.exact = 1, 1, False
         self.ignored: set[str] = set()
         self.output_count = 1
         self.fixed: dict[str, Array] = {}

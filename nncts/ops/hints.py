@@ -24,7 +24,7 @@ class Call(Protocol):
 
     type: OperandType
     terms: int
-    """The length of its longest sum. By default, the largest input's size over the output's."""
+    """The length of its longest sum. By default 1."""
     stages: int
     """For how many operations in a row it counts, if it rounds values in between."""
     exact: bool

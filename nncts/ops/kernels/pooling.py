@@ -90,6 +90,11 @@ def _hint(call: Call) -> None:
     hint_window(call, taps)
 
 
+def _hint_maximum(call: Call) -> None:
+    _hint(call)
+    call.terms = 1
+
+
 _FORMS = padded_forms(
     [IMAGE],
     [scalar("filter_width", values=POSITIVE), scalar("filter_height", values=POSITIVE), ACTIVATION],
@@ -100,5 +105,5 @@ _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 OPERATIONS = (
     Op("AVERAGE_POOL_2D", 1, (*FLOATS, *QUANT8), _FORMS, _RESULT, average_pool, hint=_hint),
     Op("L2_POOL_2D", 12, FLOATS, _FORMS, _RESULT, l2_pool, hint=_hint),
-    Op("MAX_POOL_2D", 17, (*FLOATS, *QUANT8), _FORMS, _RESULT, max_pool, hint=_hint),
+    Op("MAX_POOL_2D", 17, (*FLOATS, *QUANT8), _FORMS, _RESULT, max_pool, hint=_hint_maximum),
 )

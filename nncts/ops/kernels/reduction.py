@@ -90,12 +90,17 @@ def _hint_axes(call: Call) -> None:
     call.between("keep_dims", 0, 1)
 
 
-def _hint_product(call: Call) -> None:
-    """No partial product may overflow, even in float16."""
+def _hint_sum(call: Call) -> None:
     _hint_axes(call)
     shape = call.shape("input")
     axes = {axis % len(shape) for axis in call.tensor("axes").data.tolist()}
-    bound = min(2 ** (14 / math.prod(shape[axis] for axis in axes)), 4)
+    call.terms = math.prod(shape[axis] for axis in axes)
+
+
+def _hint_product(call: Call) -> None:
+    """No partial product may overflow, even in float16."""
+    _hint_sum(call)
+    bound = min(2 ** (14 / call.terms), 4)
     call.between("input", -bound if call.flag("input.signed") else 1 / bound, bound)
 
 
@@ -137,13 +142,13 @@ _TOPK = Op(
 )
 
 OPERATIONS = (
-    _reduction("MEAN", 31, (*FLOATS, *QUANT8), _mean, flag=INT),
+    replace(_reduction("MEAN", 31, (*FLOATS, *QUANT8), _mean, flag=INT), hint=_hint_sum),
     _reduction("REDUCE_ALL", 75, (B8,), partial(_fold, np.logical_and)),
     _reduction("REDUCE_ANY", 76, (B8,), partial(_fold, np.logical_or)),
     _REDUCE_MAX,
     _extreme("REDUCE_MIN", 78, np.minimum),
     replace(_reduction("REDUCE_PROD", 79, FLOATS, _product), hint=_hint_product),
-    _reduction("REDUCE_SUM", 80, FLOATS, partial(_fold, np.add)),
+    replace(_reduction("REDUCE_SUM", 80, FLOATS, partial(_fold, np.add)), hint=_hint_sum),
     _search("ARGMAX", 39, np.argmax),
     _search("ARGMIN", 40, np.argmin),
     _TOPK,
