@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from nncts.backends.catalog import BUILT_IN
 from nncts.backends.setup import Jobs, Seconds, Setup
@@ -33,7 +33,7 @@ class Reports(Struct, frozen=True):
     markdown: str = ""
 
 
-class Config(Struct, frozen=True):
+class _Section(Struct, frozen=True):
     reports: Reports = Reports()
     jobs: Jobs | None = None
     timeout: Seconds = 30.0
@@ -42,6 +42,11 @@ class Config(Struct, frozen=True):
     limits: Limits = Limits()
     setups: dict[str, Any] = {}
     """Each is a `Setup`."""
+
+
+class Config(_Section, frozen=True):
+    op_places: dict[str, str] = {}
+    """File and line of each operation that a rule names. Only a worker knows which exist."""
 
 
 def load_config(given: Path | None) -> Config:
@@ -58,11 +63,13 @@ def load_config(given: Path | None) -> Config:
             return Config()
         raise UsageError(f'{path}:1: it has no "nncts:" section', "settings go under that key")
     for key in keys:
-        if key in Config.__struct_fields__:
+        if key in _Section.__struct_fields__:
             raise file.error((key,), f'"{key}" is outside the "nncts:" section', "indent it")
-    config = file.convert(Config, _SECTION)
-    _check_rules(file, config.tolerances, _SECTION)
+    config = Config(**asdict(file.convert(_Section, _SECTION)))
     setups = {name: _setup(file, name) for name in config.setups}
+    for name, setup in setups.items():
+        _check_rules(file, setup.tolerances, config.op_places, _SECTION, "setups", name)
+    _check_rules(file, config.tolerances, config.op_places, _SECTION)
     reports = {
         kind: str(path.parent / Path(where).expanduser())
         for kind in Reports.__struct_fields__
@@ -84,14 +91,16 @@ def _setup(file: "YamlFile", name: str) -> Setup:
     # Or a folder's config.yaml could make `--backend ref` run code of its choosing.
     if name.lower() in BUILT_IN or ":" in name:
         raise file.error(place, f'a setup cannot be named "{name}", like a backend')
-    setup = file.convert(Setup, *place)
-    _check_rules(file, setup.tolerances, *place)
-    return setup
+    return file.convert(Setup, *place)
 
 
-def _check_rules(file: "YamlFile", rules: Iterable[Rule], *place: str) -> None:
+def _check_rules(
+    file: "YamlFile", rules: Iterable[Rule], op_places: dict[str, str], *place: str
+) -> None:
     labels = {type.label for type in OperandType}
     for index, rule in enumerate(rules):
+        for op in listed(rule.op):
+            op_places[op] = file.located((*place, "tolerances", index, "op"))
         for label in listed(rule.type):
             if label.lower() not in labels:
                 where: tuple[str | int, ...] = (*place, "tolerances", index, "type")

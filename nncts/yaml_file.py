@@ -81,10 +81,13 @@ class YamlFile:
             mapping[item.value] = self._read(next(events), events, (*place, item.value))
         return items if isinstance(event, yaml.SequenceStartEvent) else mapping
 
-    def error(self, place: Place, message: str, hint: str = "") -> UsageError:
+    def located(self, place: Place) -> str:
         while place and place not in self._lines:
             place = place[:-1]
-        return UsageError(f"{self.path}:{self._lines.get(place, 1)}: {message}", hint)
+        return f"{self.path}:{self._lines.get(place, 1)}"
+
+    def error(self, place: Place, message: str, hint: str = "") -> UsageError:
+        return UsageError(f"{self.located(place)}: {message}", hint)
 
     def convert(self, type: type[Value], *place: str | int) -> Value:
         """The part at `place` as that struct. A key with nothing after it keeps its default."""

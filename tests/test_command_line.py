@@ -174,6 +174,7 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ("nncts:\n  tolerances:\n    - atol: .nan", 3, '"atol"'),
         ("nncts:\n  tolerances:\n    - atol: 1\n      typ: x", 4, 'did you mean "type"?'),
         ("nncts:\n  tolerances:\n    - type: flaot32", 3, 'did you mean "float32"?'),
+        ("nncts:\n  tolerances:\n    - atol: 0\n      op: [ADD, CONV2D]", 4, 'mean "CONV_2D"?'),
         ("nncts:\n  setups:\n    ref: {backend: 'evil:Thing'}", 3, "cannot be named"),
         (
             "nncts:\n  setups:\n    npu:\n      backend: ref\n      job: 1",
@@ -182,7 +183,7 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ),
         ("nncts: " + "[" * 100_000, 1, "nest"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, line, said):
     write("config.yaml", text)

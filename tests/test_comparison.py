@@ -79,6 +79,13 @@ def test_configured_tolerances(cli, write, three_cases, condition, failures):
     assert cli(*arguments, "--tolerance", "exact").outcomes.count("mismatch") == 3
 
 
+def test_a_rule_for_a_vendors_operation_binds_only_its_setup(cli, write, three_cases):
+    write("config.yaml", "nncts: {setups: {npu: {backend: ref, tolerances: [{op: XYZZY}]}}}")
+    assert cli("run", three_cases).exit_code == 0
+    run = cli("run", three_cases, "--backend", "npu")
+    assert run.exit_code == 2 and 'config.yaml:1: no operation is named "XYZZY"' in run.stderr
+
+
 def test_a_sample_is_judged_by_its_distribution(cli, write):
     spec = write("multinomial.mod.py", MULTINOMIAL)
     assert cli("run", spec).outcomes == ["pass"]

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from nncts.backends.catalog import resolve
 from nncts.backends.setup import Setup
 from nncts.cli.options import Words
-from nncts.compare.tolerances import PRESETS, Preset
+from nncts.compare.tolerances import PRESETS, Preset, listed
 from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
@@ -117,7 +117,9 @@ def launch(
     # On the command line, "cts" and "exact" mean just that, whatever the file overrides.
     overrides = setup.tolerances + config.tolerances if flagged in (None, Preset.DEFAULT) else ()
     rules = overrides + PRESETS[flagged or setup.tolerance or config.tolerance]
-    return Launch(setup, rules, timeout or setup.timeout or config.timeout, in_process=in_process)
+    places = {op: printable_path(config.op_places[op]) for r in overrides for op in listed(r.op)}
+    timeout = timeout or setup.timeout or config.timeout
+    return Launch(setup, rules, timeout, in_process=in_process, op_places=places)
 
 
 def repeated(flag: str, values: Iterable[object] | None) -> list[str]:

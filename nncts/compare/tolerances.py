@@ -35,7 +35,10 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
         return (
             self.half_precision in (None, half_precision)
             and (not self.type or type in map(str.lower, listed(self.type)))
-            and (not self.op or any(op.upper() in operations for op in listed(self.op)))
+            and (
+                not self.op
+                or any(op.upper() in map(str.upper, operations) for op in listed(self.op))
+            )
             and (not self.name or any(matches(name, pattern) for pattern in listed(self.name)))
         )
 

@@ -1,6 +1,6 @@
 """A started backend that takes jobs: what a worker process holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from nncts.backends.catalog import start_backend
 from nncts.backends.plugins import load_plugins
-from nncts.errors import BackendUnavailable, UsageError
+from nncts.errors import BackendUnavailable, UsageError, did_you_mean
 from nncts.files import file_stem, replacing
 from nncts.graph.case import unpack
+from nncts.ops.registry import operations
 from nncts.results.records import Observation, Outcome, title
 from nncts.run.messages import Job, Launch, Ready
 from nncts.run.trial import Trial
@@ -23,6 +24,7 @@ class Bench:
         setup = launch.setup
         try:
             load_plugins(setup.plugins)
+            _check_operations(launch.op_places)
             self._backend = start_backend(setup.backend, setup.options)
             self.ready = Ready(self._backend.describe(), self._backend.default_jobs)
         except UsageError:
@@ -51,6 +53,15 @@ class Bench:
 
     def close(self) -> None:
         self._backend.close()
+
+
+def _check_operations(places: Mapping[str, str]) -> None:
+    """A mistyped rule would never apply, and a stricter one would then let wrong values pass."""
+    known = {name.upper() for name in operations()}
+    for name, place in places.items():
+        if name.upper() not in known:
+            hint = did_you_mean(name, known) or "put a vendor's rules in the setup with its plugin"
+            raise UsageError(f'{place}: no operation is named "{name}"', hint)
 
 
 def _dump(trial: Trial, job: Job, folder: Path) -> None:

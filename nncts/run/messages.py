@@ -35,6 +35,8 @@ class Launch(Struct, frozen=True):
     """A folder for failing cases' tensors."""
     dumps_passes: bool = False
     in_process: bool = False
+    op_places: dict[str, str] = {}
+    """Where the user named each operation that `rules` has."""
 
 
 class Ready(Struct, frozen=True):
