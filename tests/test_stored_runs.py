@@ -47,7 +47,7 @@ def test_three_merged_shards_equal_the_whole(cli, shared):
     assert "tolerances differ" in cli("report", *files[:2], other).stderr
 
 
-@pytest.mark.parametrize("change", [('"first"', '"third_too"'), ("2, 5, -7", "2, 5, -8")])
+@pytest.mark.parametrize("change", [('"first"', '"third_too"'), ("5, -7", "5, -8")])
 def test_shards_of_two_versions_of_a_spec_do_not_merge(cli, write, three_cases, change):
     arguments = "run", three_cases, "-K", "third", "--shard"
     first = cli(*arguments, "1/2").stored_at
