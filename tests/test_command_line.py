@@ -279,4 +279,4 @@ def test_an_ordinary_user_is_sandboxed_and_meets_a_read_only_folder(
 def test_the_coordinator_imports_no_numpy(cli, three_cases):
     command = [sys.executable, "-X", "importtime", "-m", "nncts"]
     run = cli("run", three_cases, *options(fault="value"), "--junit", "j.xml", command=command)
-    assert " nncts.report.junit" in run.stderr and " numpy" not in run.stderr
+    assert " junit_xml" in run.stderr and " numpy" not in run.stderr

@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from nncts import api
+
 ONE = """\
 x = Input("x", "TENSOR_FLOAT32", "{2}")
 y = Output("y", "TENSOR_FLOAT32", "{2}")
@@ -143,6 +145,19 @@ def test_values_that_their_type_cannot_hold(cli, write, count, type, value, said
     lines = cli("check", write("a.mod.py", spec)).stdout.splitlines()
     about_x = [line for line in lines if 'operand "x" has' in line]
     assert [bool(re.search(said, line)) for line in about_x] == [True] * bool(said)
+
+
+def test_a_variation_after_a_lifetime_one_converts_the_added_operands(cli, write):
+    later = """
+example.AddVariations(AllOutputsAsInternalCoverter()).AddVariations("float16")
+"""
+    run = cli("run", spec := write("a.mod.py", ONE + later))
+    assert run.outcomes == ["pass"] * 4
+    assert len({result["case"]["fingerprint"] for result in run.results}) == 4
+    case = api.load(spec)[-1]
+    assert case.name == "a_all_outputs_as_internal_float16"
+    assert [operation.type for operation in case.model.main.operations] == ["NEG", "ADD"]
+    assert {operand.type.label for operand in case.model.main.operands} == {"float16", "int32"}
 
 
 def test_helpers_that_the_public_suites_do_not_use(cli, write):

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from nncts import api
 from nncts.graph.case import pack, unpack
-from nncts.graph.info import PackedCase
-from nncts.spec.messages import Reply
+from nncts.graph.info import Lifetimes, PackedCase
+from nncts.spec.messages import Family, Reply
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -174,7 +174,7 @@ def test_a_limit_holds_for_cases_that_a_filter_leaves_out(cli, write, three_case
 
 
 def test_a_selected_case_that_comes_without_its_model_is_an_error(cli, spec):
-    run = cli("run", spec("sys.modules['nncts.spec.execute'].passes = lambda *_: False"), "-k", "a")
+    run = cli("run", spec("sys.modules['nncts.spec.packing'].passes = lambda *_: False"), "-k", "a")
     assert (run.outcomes, run.exit_code) == (["error"], 1)
 
 
@@ -239,13 +239,14 @@ def damaged(content, data):
 
 @given(st.data())
 def test_a_damaged_reply_is_refused_or_whole(packed, data):
+    family = Family([(packed.info, Lifetimes((1,), (0,)))], packed.body)
     try:
         reply = msgspec.msgpack.decode(
-            damaged(msgspec.msgpack.encode(Reply([packed])), data), type=Reply
+            damaged(msgspec.msgpack.encode(Reply([family])), data), type=Reply
         )
     except ValueError:
         return
-    assert all(isinstance(case.info.name, str) for case in reply.cases)
+    assert all(isinstance(case.info.name, str) for case in reply.cases())
 
 
 @given(st.data())
@@ -254,4 +255,17 @@ def test_a_damaged_case_is_refused_or_gets_an_outcome(packed, data):
         case = unpack(PackedCase(packed.info, msgspec.Raw(damaged(packed.body, data))))
     except ValueError:
         return
+    assert api.run(case, api.start("ref")).outcome != "internal"
+
+
+INDICES = st.lists(st.integers(0, 9), max_size=3).map(tuple)
+
+
+@given(INDICES, INDICES)
+def test_any_lifetimes_are_refused_or_give_a_whole_case(packed, as_inputs, behind_add):
+    try:
+        case = unpack(PackedCase(packed.info, packed.body, Lifetimes(as_inputs, behind_add)))
+    except ValueError:
+        return
+    assert unpack(pack(case)) == case
     assert api.run(case, api.start("ref")).outcome != "internal"

@@ -114,6 +114,17 @@ def test_files_of_format_1_still_open(cli, three_cases):
     assert cli("run", three_cases, *options(fault="value", on=2), *baseline).exit_code == 0
 
 
+def test_lifetime_variations_keep_their_fingerprints(cli, write):
+    spec = """
+        x = Input("x", "TENSOR_FLOAT32", "{2}")
+        y = Output("y", "TENSOR_FLOAT32", "{2}")
+        Model().Operation("MUL", x, Parameter("k", "TENSOR_FLOAT32", "{1}", [2]), 0).To(y)
+        Example({x: [1, 2], y: [2, 4]})
+    """
+    found = [r["case"]["fingerprint"] for r in cli("run", write("mul.mod.py", spec)).results]
+    assert found == ["288efbd717", "e4a18b968e", "7db5fea63d", "65d961d9c3"]
+
+
 numbers = st.integers(-(2**31), 2**31) | st.floats(allow_nan=False, allow_infinity=False)
 texts = st.text(max_size=12)
 elements = st.builds(

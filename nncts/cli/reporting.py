@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 
 from msgspec import Struct
@@ -118,6 +119,13 @@ def reported(run: Run, where: Outputs) -> Iterator[None]:
     if isinstance(stop, UsageError):
         raise stop
     raise SystemExit(stop.exit_code if stop else exit_code)
+
+
+def import_reports(where: Outputs) -> None:
+    """For a command that has to wait anyway, so that `publish` need not."""
+    import_module("nncts.report.console")
+    if where.junit:
+        import_module("nncts.report.junit")
 
 
 def publish(runs: Sequence[Run], where: Outputs) -> int:

@@ -143,6 +143,7 @@ def run(
             resumes=earlier,
             on_verdict=on_verdict,
         )
+        reporting.import_reports(where)  # The backend is starting meanwhile.
         wanted = session.jobs_for(selected)
         if failures:
             wanted = (j for j in wanted if failures.include(j, record.specs[j.spec].origin))

@@ -6,8 +6,10 @@ from operator import attrgetter
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
-from nncts.graph.info import CaseInfo, PackedCase
+from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
+from nncts.graph.lifetimes import move_operands
 from nncts.graph.model import Graph, Model, Operand
 from nncts.graph.types import B8, I32, Q8_PER_CHANNEL
 
@@ -30,10 +32,15 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Case).decode
+_UNMOVED = Lifetimes()
 
 
 def pack(case: Case) -> PackedCase:
-    return PackedCase(summary(case, fingerprint(case)), Raw(_encode(case)))
+    return PackedCase(replace(summary(case), fingerprint=fingerprint(case)), packed_body(case))
+
+
+def packed_body(case: Case) -> Raw:
+    return Raw(_encode(case))
 
 
 def unpack(packed: PackedCase) -> Case:
@@ -41,6 +48,7 @@ def unpack(packed: PackedCase) -> Case:
     case = _decode(packed.body)
     check_structure(case.model)
     main = case.model.main
+    values = {}
     for given, indices in (case.inputs, main.inputs), (case.expected, main.outputs):
         for operand, index in zip(given, indices, strict=True):
             declared = main.operands[index]
@@ -48,7 +56,20 @@ def unpack(packed: PackedCase) -> Case:
                 raise ValueError("its values do not fit the model's inputs and outputs")
             if operand.data is not None:
                 _check_size(operand, operand.data)
-    return case
+            values[index] = operand
+    case = replace(case, name=packed.info.name, variations=packed.info.variations)
+    if packed.lifetimes == _UNMOVED:
+        return case
+    try:
+        main = move_operands(main, values, packed.lifetimes)
+    except LookupError:
+        raise ValueError("it moves an operand that cannot be moved") from None
+    return replace(
+        case,
+        model=replace(case.model, main=main),
+        inputs=tuple([values[index] for index in main.inputs]),
+        expected=tuple([values[index] for index in main.outputs]),
+    )
 
 
 def check_structure(model: Model) -> None:
@@ -74,14 +95,15 @@ def _check_size(operand: Operand, data: bytes) -> None:
         raise ValueError(f'the data of "{operand.name}" does not fit its shape')
 
 
-def summary(case: Case, fingerprint: str = "") -> CaseInfo:
+def summary(case: Case) -> CaseInfo:
+    """All but the fingerprint."""
     graphs = case.model.graphs
     operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
     types = _data_types(case.model.main)
     return CaseInfo(
         name=case.name,
         line=case.line,
-        fingerprint=fingerprint,
+        fingerprint="",
         operations=tuple(operations),
         type=types[0] if types else "none",
         types=tuple(sorted(set(types))),
@@ -125,5 +147,15 @@ def fingerprint(case: Case) -> str:
         for graph in case.model.graphs
     ]
     values = [operand.data for operand in case.inputs + case.expected]
-    content = (graphs, values, case.model.relaxed, case.expect_failure)
+    return _digest((graphs, values, case.model.relaxed, case.expect_failure))
+
+
+def moved_fingerprint(unmoved: str, lifetimes: Lifetimes) -> str:
+    """The fingerprint of a case whose operands are moved. It must never change either."""
+    if lifetimes == _UNMOVED:
+        return unmoved
+    return _digest((unmoved, lifetimes.as_inputs, lifetimes.behind_add))
+
+
+def _digest(content: object) -> str:
     return hashlib.blake2b(_encode(content), digest_size=5).hexdigest()

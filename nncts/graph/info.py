@@ -1,7 +1,11 @@
 """What is known of a case without its tensors: enough to select it and to report on it."""
 
-from msgspec import Raw, Struct
+from typing import Annotated
 
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+Index = Annotated[int, Meta(ge=0, lt=2**31)]
 _ANDROID_WORDS = {
     "quant8_asymm": "quant8",
     "quant8_asymm_signed": "quant8_signed",
@@ -36,12 +40,25 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
         }
 
 
+class Lifetimes(Struct, frozen=True, array_like=True, gc=False):
+    """Operands of a single operation that a variation moves, by their indices in its graph."""
+
+    as_inputs: tuple[Index, ...] = ()
+    """Constants that become inputs."""
+    behind_add: tuple[Index, ...] = ()
+    """Inputs, or outputs, that become internal: an ADD of zero joins each to a new one."""
+
+
+NO_BODY = Raw(msgspec.msgpack.encode(None))
+
+
 class PackedCase(Struct, frozen=True, array_like=True, gc=False):
     """A case as it travels between processes; only its receiver decodes `body`."""
 
     info: CaseInfo
-    body: Raw = Raw(b"\xc0")
-    """Nil in a bare summary, which has no fingerprint either."""
+    body: Raw
+    """The case before `lifetimes`. A bare summary has `NO_BODY`, and no fingerprint."""
+    lifetimes: Lifetimes = Lifetimes()
 
 
 class BackendInfo(Struct, frozen=True, omit_defaults=True):

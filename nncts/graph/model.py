@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, Struct
 
+from nncts.graph.info import Index
 from nncts.graph.types import OperandType, Role
 
 MAX_ELEMENTS = 2**27
@@ -13,7 +14,6 @@ MAX_RANK = 32
 MAX_NESTING = 32
 
 Array = np.ndarray[Any, np.dtype[Any]]
-Index = Annotated[int, Meta(ge=0, lt=2**31)]
 Shape = Annotated[tuple[Index, ...], Meta(max_length=MAX_RANK)]
 _DTYPES = {type: np.dtype(type.dtype) for type in OperandType}
 

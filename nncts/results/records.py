@@ -176,5 +176,8 @@ class Run(Struct, kw_only=True):
         """Put the results in the order of the specs, whichever worker finished first."""
         specs = {spec: rank for rank, spec in enumerate(self.specs)}
         modes = {mode: rank for rank, mode in enumerate(Mode)}
-        self.results.sort(key=lambda r: (specs[r.spec], r.position, modes[r.mode]))
+        # In three stable passes, since a key of three parts for each result would fill memory.
+        self.results.sort(key=lambda result: modes[result.mode])
+        self.results.sort(key=lambda result: result.position)
+        self.results.sort(key=lambda result: specs[result.spec])
         self.load_errors.sort(key=lambda error: specs[error.spec])

@@ -56,10 +56,10 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
     """Tolerances for this case alone, ahead of the launch's."""
 
 
-def send(stream: IO[bytes], message: Any) -> None:
-    content = _encode(message)
-    stream.write(NUMBER.pack(len(content)))
-    stream.write(content)
+def send(stream: IO[bytes], *messages: Any) -> None:
+    for content in map(_encode, messages):
+        stream.write(NUMBER.pack(len(content)))
+        stream.write(content)
     stream.flush()
 
 

@@ -78,7 +78,7 @@ class WorkerProcess:
         """One for each job, or up to and including the one that the process died on."""
         try:
             self._deadline = time.monotonic() + self._launch.timeout
-            send(self._requests, jobs)
+            send(self._requests, len(jobs), *jobs)  # One by one, so that no buffer holds them all.
             for remaining in reversed(range(len(jobs))):
                 asked = time.monotonic()
                 self._deadline = asked + self._launch.timeout
@@ -96,7 +96,7 @@ class WorkerProcess:
         """Let an idle backend shut down in order. Says what went wrong with that, if anything."""
         self._deadline = time.monotonic() + CLOSE_SECONDS
         with contextlib.suppress(OSError, EOFError):
-            send(self._requests, [])
+            send(self._requests, 0)
             receive(self._replies, _observations)
         death = self._death()
         if self._status == 0:

@@ -48,6 +48,7 @@ class Session:
             run.driver = resumes.driver
         self._journal = Journal(stored_at, run, earlier) if stored_at else None
         self._shared: dict[_Alike, _Alike] = {}
+        self._exact_passes: dict[Observation, Observation] = {}
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
 
@@ -105,12 +106,14 @@ class Session:
         self._jobs_done += 1
         if observed is None:
             return
-        # One copy of what many cases have alike halves the memory of a long run.
+        # One copy of what many cases have alike more than halves the memory of a long run.
         info, share = job.case.info, self._shared.setdefault
         alike = info.operations, info.type, info.types, info.variations
         info = CaseInfo(
             info.name, info.line, info.fingerprint, *share(alike, alike), info.expect_failure
         )
+        if observed.error == 0 and not observed.mismatches:
+            observed = self._exact_passes.setdefault(observed, observed)
         result = Result(job.spec, job.position, info, observed, job.mode)
         self._run.results.append(result)
         if self._journal and is_news:

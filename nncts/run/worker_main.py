@@ -91,9 +91,10 @@ def main() -> NoReturn:
         _take_log(log)
         send(replies, bench.ready)
         gc.freeze()
-        batches = msgspec.msgpack.Decoder(list[Job])
-        while jobs := receive(requests, batches):
-            for job in jobs:
+        counts, jobs = msgspec.msgpack.Decoder(int), msgspec.msgpack.Decoder(Job)
+        while count := receive(requests, counts):
+            # All are read first, since the coordinator reads no reply until it has sent them.
+            for job in [receive(requests, jobs) for _ in range(count)]:
                 send(replies, _with_log(bench.run(job), log))
         bench.close()
     os._exit(0)

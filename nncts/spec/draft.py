@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
+from nncts.graph.info import Lifetimes
 from nncts.graph.model import MAX_NESTING, Array, Operand
 from nncts.graph.types import Role
 from nncts.spec.language import operands
@@ -35,10 +37,6 @@ class Slot(Struct):
     def changed(self, type: Type, values: Array | None) -> "Slot":
         return Slot(self.source, self.role, type, values, self.line)
 
-    def in_role(self, role: Role) -> "Slot":
-        values = None if role is Role.INTERNAL else self.values
-        return Slot(self.source, role, self.type, values, self.line)
-
 
 class Draft(Struct, frozen=True, eq=False):
     source: Model
@@ -47,9 +45,11 @@ class Draft(Struct, frozen=True, eq=False):
     steps: tuple[Step, ...]
     """In an order in which they can run."""
     relaxed: bool
+    lifetimes: Lifetimes = Lifetimes()
+    """Not yet applied to `slots` and `steps`."""
 
-    def changed(self, slots: Mapping[int, Slot], steps: tuple[Step, ...] = ()) -> "Draft":
-        return Draft(self.source, {**self.slots, **slots}, steps or self.steps, self.relaxed)
+    def changed(self, slots: Mapping[int, Slot]) -> "Draft":
+        return replace(self, slots={**self.slots, **slots})
 
 
 class Feed(Struct, frozen=True):

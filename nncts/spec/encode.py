@@ -46,7 +46,6 @@ def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Grap
             tuple(map(index_of, step.inputs)),
             tuple(map(index_of, step.outputs)),
             step.line,
-            step.helper,
         )
         for step in draft.steps
     ]

@@ -4,20 +4,17 @@ import random
 import sys
 import traceback
 import warnings
-from itertools import chain
 
 import numpy as np
 
 from nncts.errors import did_you_mean
-from nncts.graph.case import Case, pack, summary
-from nncts.graph.filters import Filter, passes
-from nncts.graph.info import PackedCase
 from nncts.spec.expand import expand
 from nncts.spec.language import dynamic_tensor, scope
 from nncts.spec.language.example import Example
 from nncts.spec.language.model import Model
 from nncts.spec.language.place import SPEC_FILE, SpecError
-from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
+from nncts.spec.messages import Family, Limits, Problem, Reply, Request
+from nncts.spec.packing import pack_families
 from nncts.spec.source import compile_spec
 
 _MAX_MESSAGE = 1000
@@ -58,42 +55,23 @@ def _fix_randomness() -> None:
 
 def execute(request: Request) -> Reply:
     problems: dict[Problem, None] = {}
-    cases: list[PackedCase] = []
+    families: list[Family] = []
     try:
         _run(request)
-        size = 0
         with np.errstate(all="ignore"):
-            for case in expand(Example.examples, request, problems.setdefault):
-                cases.append(_packed(case, request.wanted))
-                size += len(cases[-1].body) if cases[-1].info.fingerprint else _data_size(case)
-                # The reply is a second copy, and its receiver makes a third.
-                if size > request.limits.memory_mib * MIB / 3:
-                    raise MemoryError
-        if not cases and not problems:
+            expanded = expand(Example.examples, request, problems.setdefault)
+            families = pack_families(expanded, request)
+        if not families and not problems:
             raise SpecError("it has no example, so it makes no case; add Example({...})", 1)
     except BaseException as error:
-        cases.clear()
         problems[_problem(error, request)] = None
     errors_first = sorted(problems, key=lambda problem: problem.warning)
-    return Reply(cases, [_printable(problem) for problem in errors_first[:_MAX_PROBLEMS]])
+    return Reply(families, [_printable(problem) for problem in errors_first[:_MAX_PROBLEMS]])
 
 
 def _run(request: Request) -> None:
     code, names = compile_spec(request.source)
     exec(code, {name: getattr(scope, name) for name in scope.__all__} | names)
-
-
-def _packed(case: Case, wanted: tuple[Filter, ...] | None) -> PackedCase:
-    if wanted == ():
-        return pack(case)
-    info = summary(case)
-    return pack(case) if wanted and passes(info, wanted) else PackedCase(info)
-
-
-def _data_size(case: Case) -> int:
-    """Counted for a case that stays behind, so that a spec loads or fails whatever the filters."""
-    operands = chain(case.inputs, case.expected, *[graph.operands for graph in case.model.graphs])
-    return sum([len(operand.data) for operand in operands if operand.data])
 
 
 def _problem(error: BaseException, request: Request) -> Problem:

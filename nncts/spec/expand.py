@@ -3,10 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from msgspec import Struct
 
 from nncts.graph.case import Case
+from nncts.graph.info import Lifetimes
 from nncts.spec.draft import Draft, Drafter
 from nncts.spec.encode import Report, encode
 from nncts.spec.language.example import Example
@@ -14,6 +16,14 @@ from nncts.spec.language.lifetimes import AllInputsAsInternalCoverter, AllTensor
 from nncts.spec.language.place import SpecError
 from nncts.spec.language.variations import ModelVariation
 from nncts.spec.messages import Problem, Request
+
+
+class Variant(Struct, frozen=True, gc=False):
+    """What tells a case from the others that share its model and values."""
+
+    name: str
+    variations: tuple[str, ...]
+    lifetimes: Lifetimes
 
 
 class _Choice(Struct, frozen=True):
@@ -48,7 +58,10 @@ class _Names:
         return name
 
 
-def expand(examples: Sequence[Example], request: Request, report: Report) -> Iterator[Case]:
+def expand(
+    examples: Sequence[Example], request: Request, report: Report
+) -> Iterator[tuple[Case, list[Variant]]]:
+    """Each distinct model with its values, as a nameless case, and the variants to make of it."""
     names, limit = _Names(), request.limits.cases
     too_many = f"it makes more than the limit of {limit:,} cases (limits.cases)"
     for example, levels in _in_android_order(examples):
@@ -63,18 +76,28 @@ def expand(examples: Sequence[Example], request: Request, report: Report) -> Ite
             first = drafter.draft(example.model, feed)
             for mistake in drafter.mistakes:
                 report(Problem(mistake.line, str(mistake)))
-            for draft, words, tags in () if drafter.mistakes else _vary(first, levels):
-                if len(names.taken) == limit:
-                    raise SpecError(too_many, example.line)
-                yield Case(
-                    names.unique(*stem, *words),
-                    *encode(draft, report),
-                    expect_failure=bool(example.expectFailure),
-                    distribution_tolerance=float(example.expectedMultinomialDistributionTolerance),
-                    variations=tuple(dict.fromkeys(tags + ("relaxed",) * draft.relaxed)),
-                    line=example.line,
-                    allows_unknown_shapes=bool(example.testDynamicOutputShape),
-                )
+            varied = () if drafter.mistakes else _vary(first, levels)
+            # Ids are safe to compare, since `draft` keeps the last one's slots alive.
+            for _, alike in groupby(varied, lambda each: (id(each[0].slots), each[0].relaxed)):
+                variants = []
+                for draft, words, tags in alike:
+                    if len(names.taken) == limit:
+                        raise SpecError(too_many, example.line)
+                    variations = tuple(dict.fromkeys(tags + ("relaxed",) * draft.relaxed))
+                    name = names.unique(*stem, *words)
+                    variants.append(Variant(name, variations, draft.lifetimes))
+                yield _case(example, draft, report), variants
+
+
+def _case(example: Example, draft: Draft, report: Report) -> Case:
+    return Case(
+        "",
+        *encode(draft, report),
+        expect_failure=bool(example.expectFailure),
+        distribution_tolerance=float(example.expectedMultinomialDistributionTolerance),
+        line=example.line,
+        allows_unknown_shapes=bool(example.testDynamicOutputShape),
+    )
 
 
 def _in_android_order(examples: Sequence[Example]) -> Iterator[tuple[Example, list[list[_Choice]]]]:

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from nncts.graph.filters import Filter
-from nncts.graph.info import PackedCase
+from nncts.graph.info import NO_BODY, CaseInfo, Lifetimes, PackedCase
 
 MIB = 2**20
 
@@ -37,16 +37,30 @@ class Request(Struct, frozen=True):
     draft: bool = False
     """Outputs may lack expected values."""
     wanted: tuple[Filter, ...] | None = ()
-    """The cases that pass these filters come back whole, and the others as bare summaries. With
-    None, no case comes back whole."""
+    """A family comes back whole if one of its cases passes these filters, and else as bare
+    summaries. With None, none comes back whole."""
     modules: tuple[str, ...] = ()
     """To import before confinement, after which no file opens."""
 
 
+class Family(Struct, frozen=True, array_like=True, gc=False):
+    """Cases that differ only in their names and lifetimes."""
+
+    members: list[tuple[CaseInfo, Lifetimes]]
+    body: Raw = NO_BODY
+
+
 class Reply(Struct, frozen=True):
-    cases: list[PackedCase] = []
+    families: list[Family] = []
     problems: list[Problem] = []
     needs_module: str = ""
     """The spec stopped at this import; send it again, with the module in `Request.modules`."""
     cannot_confine: str = ""
     """Why the spec was not run."""
+
+    def cases(self) -> list[PackedCase]:
+        return [
+            PackedCase(info, family.body, lifetimes)
+            for family in self.families
+            for info, lifetimes in family.members
+        ]

@@ -81,10 +81,9 @@ class Sandbox:
     def load(self, file: SpecFile) -> LoadedSpec:
         try:
             request = replace(self._blank, name=file.name, source=self._read(file))
-            reply = self._negotiate(file, request)
+            return self._checked(file, self._negotiate(file, request))
         except _Refused as refusal:
             return LoadedSpec(file, [], [Problem(0, str(refusal))])
-        return LoadedSpec(file, reply.cases, reply.problems)
 
     def _read(self, file: SpecFile) -> bytes:
         limit = self._limits.file_mib
@@ -112,15 +111,18 @@ class Sandbox:
             elif importable(reply.needs_module):
                 request = replace(request, modules=(*request.modules, reply.needs_module))
             else:
-                return self._checked(reply)
+                return reply
         raise _Refused(f"it imports more than the limit of {_MAX_MODULES} modules, or too slowly")
 
-    def _checked(self, reply: Reply) -> Reply:
-        names = {case.info.name for case in reply.cases}
-        broken = any(not problem.warning for problem in reply.problems)
-        if not (names or broken) or not len(reply.cases) == len(names) <= self._limits.cases:
+    def _checked(self, file: SpecFile, reply: Reply) -> LoadedSpec:
+        spec = LoadedSpec(file, reply.cases(), reply.problems)
+        names = {case.info.name for case in spec.cases}
+        # Sharing a body must not get a spec past the limit on its cases' size.
+        size = sum(len(family.body) * len(family.members) for family in reply.families)
+        within_limits = len(names) <= self._limits.cases and size <= self._limits.memory_mib * MIB
+        if not (names or spec.error) or len(names) != len(spec.cases) or not within_limits:
             raise _Refused("its process gave an answer that makes no sense")
-        return reply
+        return spec
 
     def _ask(self, request: Request) -> Reply:
         started = time.monotonic()

@@ -1,14 +1,22 @@
-"""The variations that change where a single operation's operands come from."""
+"""The variations that change where a single operation's operands come from.
+
+They only choose the operands. Whoever unpacks a case moves them, so that such cases, which are most
+of a suite, share one encoding.
+"""
 
 from typing import ClassVar
 
-import numpy as np
+from msgspec.structs import replace
 
+from nncts.graph.info import Lifetimes
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED, Role
 from nncts.spec.draft import Draft, Slot
-from nncts.spec.language.model import Step
-from nncts.spec.language.operands import Int32Scalar, Parameter, Type, new_key
+from nncts.spec.language.operands import Parameter
 from nncts.spec.language.variations import ModelVariation
+
+
+def _is_single(draft: Draft) -> bool:
+    return len(draft.steps) == 1 and not draft.lifetimes.behind_add
 
 
 class AllTensorsAsInputsConverter(ModelVariation):
@@ -17,45 +25,35 @@ class AllTensorsAsInputsConverter(ModelVariation):
 
     def apply(self, draft: Draft) -> Draft | None:
         # Android leaves the shorthands, such as Int32Vector, as constants.
-        changes = {
-            key: slot.in_role(Role.INPUT)
-            for key, slot in draft.slots.items()
-            if slot.role == "constant"
+        chosen = [
+            index
+            for index, slot in enumerate(draft.slots.values())
+            if slot.type.type.is_tensor
+            and slot.role == "constant"
             and type(slot.source) is Parameter
-            and slot.type.type.is_tensor
-        }
-        return draft.changed(changes) if changes and len(draft.steps) == 1 else None
-
-
-_ZERO = Parameter("placeholder", ("TENSOR_FLOAT32", [1]), [0])
-_NONE = Int32Scalar("param", 0)
-_NO_ACTIVATION = Slot(_NONE, Role.CONSTANT, _NONE.type, np.array(0), 0)
+        ]
+        if not chosen or draft.lifetimes.as_inputs or not _is_single(draft):
+            return None
+        return replace(draft, lifetimes=Lifetimes(as_inputs=tuple(chosen)))
 
 
 class _AsInternal(ModelVariation):
-    """Puts an ADD of zero between each of the model's inputs, or outputs, and the operation."""
-
     role: ClassVar[Role]
 
     def default_name(self) -> str:
         return f"all_{self.role}s_as_internal"
 
     def apply(self, draft: Draft) -> Draft | None:
-        if len(draft.steps) != 1:
+        role, as_inputs = self.role, draft.lifetimes.as_inputs
+        also = frozenset(as_inputs if role == "input" else ())
+        chosen = [
+            index
+            for index, slot in enumerate(draft.slots.values())
+            if (slot.role is role or index in also) and _suits_add(slot)
+        ]
+        if not chosen or not _is_single(draft):
             return None
-        changes: dict[int, Slot] = {}
-        steps = []
-        for key, slot in draft.slots.items():
-            if slot.role is not self.role or not _suits_add(slot):
-                continue
-            outer, zero, activation = new_key(), new_key(), new_key()
-            changes[key] = slot.in_role(Role.INTERNAL)
-            changes |= {outer: slot, zero: _zero(slot.type), activation: _NO_ACTIVATION}
-            source, result = (outer, key) if self.role is Role.INPUT else (key, outer)
-            line = draft.steps[0].line
-            steps.append(Step("ADD", (source, zero, activation), (result,), line, helper=True))
-        ordered = (*steps, *draft.steps) if self.role is Role.INPUT else (*draft.steps, *steps)
-        return draft.changed(changes, ordered) if steps else None
+        return replace(draft, lifetimes=Lifetimes(as_inputs, behind_add=tuple(chosen)))
 
 
 def _suits_add(slot: Slot) -> bool:
@@ -67,17 +65,6 @@ def _suits_add(slot: Slot) -> bool:
         and len(slot.type.dimensions) <= 4
         and 0 not in slot.type.dimensions
     )
-
-
-_zeros: dict[tuple[str, float, int], Slot] = {}
-
-
-def _zero(like: Type) -> Slot:
-    key = like.type, like.scale, like.zeroPoint
-    if key not in _zeros:
-        type = Type(like.type, [1], like.scale, like.zeroPoint)
-        _zeros[key] = Slot(_ZERO, Role.CONSTANT, type, np.array([like.zeroPoint]), 0)
-    return _zeros[key]
 
 
 # "Coverter" is Android's spelling.

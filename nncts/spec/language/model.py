@@ -28,7 +28,6 @@ class Step(Struct, frozen=True):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     line: int
-    helper: bool = False
 
 
 class Model:

@@ -97,10 +97,6 @@ def _parse_shape(text: str) -> tuple[list[int], float, int]:
         ) from None
 
 
-def new_key() -> int:
-    return next(_keys)
-
-
 def as_sequence(value: Any) -> Any:
     many = value is None or isinstance(value, (list, tuple, range, np.ndarray))
     return value if many else [value]
@@ -122,7 +118,7 @@ class Operand:
     ) -> None:
         self.name = str(name)
         # A copy of an operand is the same operand, so identity will not do.
-        self.key = new_key()
+        self.key = next(_keys)
         self.line = current_line()
         self.mayBeInternal = True
         if isinstance(opType, str):

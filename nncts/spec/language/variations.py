@@ -177,4 +177,4 @@ class ParameterAsInputConverter(ModelVariation):
     def transform(self, slot: Slot, argument: Any) -> Slot:
         if slot.role is not Role.CONSTANT:
             raise self.unfit(slot)
-        return slot.in_role(Role.INPUT)
+        return replace(slot, role=Role.INPUT, encoded=None)
