@@ -14,6 +14,7 @@ from nncts.compare.tolerances import Preset, Rule, listed
 from nncts.errors import UsageError, did_you_mean
 from nncts.files import read_bytes
 from nncts.graph.types import OperandType
+from nncts.spec.discovery import printable_path
 from nncts.spec.messages import Limits
 
 if TYPE_CHECKING:
@@ -45,8 +46,9 @@ class _Section(Struct, frozen=True):
 
 
 class Config(_Section, frozen=True):
-    op_places: dict[str, str] = {}
-    """File and line of each operation that a rule names. Only a worker knows which exist."""
+    op_places: dict[str | None, dict[str, str]] = {}
+    """By setup, or None for all: the file and line of each operation that a rule names. Only a
+    worker knows which exist."""
 
 
 def load_config(given: Path | None) -> Config:
@@ -65,17 +67,20 @@ def load_config(given: Path | None) -> Config:
     for key in keys:
         if key in _Section.__struct_fields__:
             raise file.error((key,), f'"{key}" is outside the "nncts:" section', "indent it")
-    config = Config(**asdict(file.convert(_Section, _SECTION)))
-    setups = {name: _setup(file, name) for name in config.setups}
-    for name, setup in setups.items():
-        _check_rules(file, setup.tolerances, config.op_places, _SECTION, "setups", name)
-    _check_rules(file, config.tolerances, config.op_places, _SECTION)
+    section = file.convert(_Section, _SECTION)
+    setups = {name: _setup(file, name) for name in section.setups}
+    op_places = {
+        name: _checked_rules(file, setup.tolerances, _SECTION, "setups", name)
+        for name, setup in setups.items()
+    }
+    everywhere = _checked_rules(file, section.tolerances, _SECTION)
     reports = {
         kind: str(path.parent / Path(where).expanduser())
         for kind in Reports.__struct_fields__
-        if isinstance(where := getattr(config.reports, kind), str) and where
+        if isinstance(where := getattr(section.reports, kind), str) and where
     }
-    return replace(config, setups=setups, reports=replace(config.reports, **reports))
+    section = replace(section, setups=setups, reports=replace(section.reports, **reports))
+    return Config(**asdict(section), op_places=op_places | {None: everywhere})
 
 
 def is_ours(path: Path) -> bool:
@@ -94,14 +99,15 @@ def _setup(file: "YamlFile", name: str) -> Setup:
     return file.convert(Setup, *place)
 
 
-def _check_rules(
-    file: "YamlFile", rules: Iterable[Rule], op_places: dict[str, str], *place: str
-) -> None:
+def _checked_rules(file: "YamlFile", rules: Iterable[Rule], *place: str) -> dict[str, str]:
+    """Checks their types, and gives the places of their operations."""
     labels = {type.label for type in OperandType}
+    op_places = {}
     for index, rule in enumerate(rules):
         for op in listed(rule.op):
-            op_places[op] = file.located((*place, "tolerances", index, "op"))
+            op_places[op] = printable_path(file.located((*place, "tolerances", index, "op")))
         for label in listed(rule.type):
             if label.lower() not in labels:
                 where: tuple[str | int, ...] = (*place, "tolerances", index, "type")
                 raise file.error(where, f'no type is named "{label}"', did_you_mean(label, labels))
+    return op_places

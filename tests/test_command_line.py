@@ -276,6 +276,18 @@ def test_an_ordinary_user_is_sandboxed_and_meets_a_read_only_folder(
     assert refused.exit_code == 2 and "cannot write it: Permission denied" in refused.stderr
 
 
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_closed_standard_stream_changes_no_verdict(cli, three_cases, closed):
+    run = cli("run", three_cases, command=["sh", "-c", f'"$@" {closed}', "sh", *NNCTS])
+    assert (run.outcomes, run.exit_code, run.stderr) == (["pass"] * 3, 0, "")
+
+
+def test_an_interrupt_during_start_up_leaves_no_traceback(cli, write, three_cases):
+    write("slow/typer.py", "raise KeyboardInterrupt")
+    run = cli("run", three_cases, env={"PYTHONPATH": "slow"})
+    assert (run.exit_code, run.output) == (130, "")
+
+
 def test_the_coordinator_imports_no_numpy(cli, three_cases):
     command = [sys.executable, "-X", "importtime", "-m", "nncts"]
     run = cli("run", three_cases, *options(fault="value"), "--junit", "j.xml", command=command)

@@ -80,7 +80,8 @@ def test_configured_tolerances(cli, write, three_cases, condition, failures):
 
 
 def test_a_rule_for_a_vendors_operation_binds_only_its_setup(cli, write, three_cases):
-    write("config.yaml", "nncts: {setups: {npu: {backend: ref, tolerances: [{op: XYZZY}]}}}")
+    setup = "{backend: ref, tolerances: [{op: XYZZY}]}"
+    write("config.yaml", f"nncts: {{setups: {{npu: {setup},\n other: {setup}}}}}")
     assert cli("run", three_cases).exit_code == 0
     run = cli("run", three_cases, "--backend", "npu")
     assert run.exit_code == 2 and 'config.yaml:1: no operation is named "XYZZY"' in run.stderr

@@ -169,8 +169,12 @@ def test_a_limit_holds_for_cases_that_a_filter_leaves_out(cli, write, three_case
         Example({x: np.ones(10**6, "f"), y: np.ones(10**6, "f")}).AddVariations(*["relaxed"] * 3)
     """
     write("big.mod.py", code)
-    assert "limits.memory_mib" in cli("list", ".").stderr
-    assert "limits.memory_mib" in error_of(cli("run", ".", "--op", "NEG"))
+    write(
+        "wide.mod.py",
+        CASE.replace('"x"', '"x" * 10**6').replace("name)", "'').AddVariations(*['relaxed'] * 20)"),
+    )
+    assert cli("list", ".").stderr.count("limits.memory_mib") == 2
+    assert "limits.memory_mib" in error_of(cli("run", "big.mod.py", three_cases, "--op", "NEG"))
 
 
 def test_a_selected_case_that_comes_without_its_model_is_an_error(cli, spec):

@@ -221,9 +221,9 @@ def test_workers_where_there_is_no_fork(cli, three_cases, fault, outcome):
 
 
 @pytest.mark.parametrize("fault", ["all-killed", "nursery-killed"])
-def test_a_worker_killed_with_its_ancestors_costs_one_case(cli, three_cases, fault):
+def test_a_worker_killed_with_its_ancestors_gives_no_verdict(cli, three_cases, fault):
     run = cli("run", three_cases, *options(fault=fault, on=2))
-    assert run.outcomes == ["pass", "crash", "pass"] and "SIGKILL" in run.observed[1]["message"]
+    assert (run.outcomes, run.exit_code) == (["pass", "rig", "pass"], 1)
 
 
 def test_each_worker_has_a_temporary_folder_that_goes_with_it(cli, tmp_path, three_cases):

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from nncts.backends.catalog import resolve
 from nncts.backends.setup import Setup
 from nncts.cli.options import Words
-from nncts.compare.tolerances import PRESETS, Preset, listed
+from nncts.compare.tolerances import PRESETS, Preset
 from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
@@ -117,7 +117,7 @@ def launch(
     # On the command line, "cts" and "exact" mean just that, whatever the file overrides.
     overrides = setup.tolerances + config.tolerances if flagged in (None, Preset.DEFAULT) else ()
     rules = overrides + PRESETS[flagged or setup.tolerance or config.tolerance]
-    places = {op: printable_path(config.op_places[op]) for r in overrides for op in listed(r.op)}
+    places = config.op_places.get(None, {}) | config.op_places.get(name, {}) if overrides else {}
     timeout = timeout or setup.timeout or config.timeout
     return Launch(setup, rules, timeout, in_process=in_process, op_places=places)
 
@@ -146,8 +146,7 @@ def loading(
     draft: bool = False,
     summaries_only: bool = False,
 ) -> Iterator[Iterator[Selected]]:
-    wanted = None if summaries_only else tuple(chosen)
-    with Sandbox(config.limits, trusted, draft, wanted) as sandbox:
+    with Sandbox(config.limits, trusted, draft, chosen, summaries_only) as sandbox:
         specs = sandbox.load_all(files, min(jobs or config.jobs or cores(), cores()))
         yield select(specs, chosen, part)
 

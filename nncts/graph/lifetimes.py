@@ -19,7 +19,7 @@ def move_operands(graph: Graph, values: dict[int, Operand], lifetimes: Lifetimes
     """
     operands, operations = list(graph.operands), list(graph.operations)
     for index in lifetimes.as_inputs:
-        if index not in values:
+        if operands[index].role == "constant":
             values[index] = replace(operands[index], role=Role.INPUT)
             operands[index] = replace(values[index], data=None)
     for index in lifetimes.behind_add:

@@ -7,7 +7,6 @@ starts afresh.
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import sys
@@ -28,8 +27,8 @@ class Child(Struct, frozen=True):
     """It leads a process group, so that one signal ends all that the driver starts."""
     requests: IO[bytes]
     replies: IO[bytes]
-    wait: Callable[[], int]
-    """Gives its `returncode`. Call it once."""
+    wait: Callable[[], int | None]
+    """Gives its `returncode`, or None if it died with an ancestor. Call it once."""
 
 
 class Nursery:
@@ -80,14 +79,12 @@ class Nursery:
         os.close(their_replies)
         pid = _receive_number(news, START_SECONDS)
 
-        def wait() -> int:
+        def wait() -> int | None:
             with news:
-                if pid is None:
-                    parent.kill()
-                    return parent.wait()
-                status = _receive_number(news, None)
-            # A child is killed when the process that waits for it dies.
-            return -signal.SIGKILL if status is None else status
+                if pid is not None:
+                    return _receive_number(news, None)
+                parent.kill()
+                return parent.wait()
 
         return Child(pid or parent.pid, os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), wait)
 

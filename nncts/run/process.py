@@ -53,7 +53,7 @@ class WorkerProcess:
         self._requests, self._replies = child.requests, child.replies
         self._deadline: float | None = None
         self._killed_for: Observation | None = None
-        self._status = 0
+        self._status: int | None = 0
         self._ended = threading.Event()
         for duty in self._await_end, self._watch:
             threading.Thread(target=duty, daemon=True).start()
@@ -145,6 +145,11 @@ class WorkerProcess:
         self._ended.wait(1)
         self.kill()
         self._ended.wait()
-        cause = self._killed_for or Observation(Outcome.CRASH, describe_exit(self._status))
+        if self._killed_for is not None:
+            cause = self._killed_for
+        elif self._status is None:  # That ends every worker, so it is no verdict on this case.
+            cause = Observation(Outcome.RIG, "a process that the worker descends from was killed")
+        else:
+            cause = Observation(Outcome.CRASH, describe_exit(self._status))
         phase = PHASES[self._phase.read_bytes()[0] % len(PHASES)]
         return msgspec.structs.replace(cause, phase=phase, log=log_tail(self._log))

@@ -17,7 +17,7 @@ class Selected(Struct, frozen=True):
     cases: list[tuple[int, PackedCase]]
     """With their positions in the spec. None of a spec that did not load."""
     digest: str
-    """Of the cases that pass the filters, in any shard, and of their positions."""
+    """Of the fingerprints that the sandbox gave, and their positions; alike in every shard."""
 
 
 def select(

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Raw, Struct
 
 from nncts.graph.filters import Filter
-from nncts.graph.info import NO_BODY, CaseInfo, Lifetimes, PackedCase
+from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
 
 MIB = 2**20
 
@@ -36,9 +36,10 @@ class Request(Struct, frozen=True):
     """Run it even if it cannot be confined."""
     draft: bool = False
     """Outputs may lack expected values."""
-    wanted: tuple[Filter, ...] | None = ()
-    """A family comes back whole if one of its cases passes these filters, and else as bare
-    summaries. With None, none comes back whole."""
+    filters: tuple[Filter, ...] = ()
+    """A family in which no case passes these comes back as bare summaries."""
+    summaries_only: bool = False
+    """Every family does."""
     modules: tuple[str, ...] = ()
     """To import before confinement, after which no file opens."""
 
@@ -47,7 +48,7 @@ class Family(Struct, frozen=True, array_like=True, gc=False):
     """Cases that differ only in their names and lifetimes."""
 
     members: list[tuple[CaseInfo, Lifetimes]]
-    body: Raw = NO_BODY
+    body: Raw
 
 
 class Reply(Struct, frozen=True):

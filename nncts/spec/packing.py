@@ -1,12 +1,12 @@
 """Packs a spec's cases for the way out of the sandbox."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 
 from msgspec.structs import replace
 
 from nncts.graph.case import Case, fingerprint, moved_fingerprint, packed_body, summary
 from nncts.graph.filters import passes
+from nncts.graph.info import NO_BODY
 from nncts.spec.expand import Variant
 from nncts.spec.messages import MIB, Family, Request
 
@@ -19,27 +19,21 @@ def pack_families(
     # The cases' receiver makes two more copies.
     room = request.limits.memory_mib * MIB / 3
     for case, variants in expanded:
-        base = summary(case)
-        infos = [replace(base, name=v.name, variations=v.variations) for v in variants]
-        wanted = request.wanted
-        if wanted is None or (wanted and not any(passes(info, wanted) for info in infos)):
-            family = Family([(info, v.lifetimes) for info, v in zip(infos, variants, strict=True)])
-            size = _data_size(case)
-        else:
-            digest = fingerprint(case)
-            members = [
-                (replace(info, fingerprint=moved_fingerprint(digest, v.lifetimes)), v.lifetimes)
-                for info, v in zip(infos, variants, strict=True)
-            ]
-            family = Family(members, packed_body(case))
-            size = len(family.body)
-        room -= size * len(variants)
+        base, body = summary(case), packed_body(case)
+        room -= len(body) * len(variants)
         if room < 0:
             raise MemoryError
-        families.append(family)
+        members = [
+            (replace(base, name=variant.name, variations=variant.variations), variant.lifetimes)
+            for variant in variants
+        ]
+        if request.summaries_only or not any(passes(info, request.filters) for info, _ in members):
+            families.append(Family(members, NO_BODY))
+            continue
+        unmoved = fingerprint(case)
+        members = [
+            (replace(info, fingerprint=moved_fingerprint(unmoved, lifetimes)), lifetimes)
+            for info, lifetimes in members
+        ]
+        families.append(Family(members, body))
     return families
-
-
-def _data_size(case: Case) -> int:
-    operands = chain(case.inputs, case.expected, *[graph.operands for graph in case.model.graphs])
-    return sum([len(operand.data) for operand in operands if operand.data])

@@ -3,7 +3,7 @@
 import subprocess
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Self
@@ -46,11 +46,12 @@ class Sandbox:
         limits: Limits,
         trusted: bool = False,
         draft: bool = False,
-        wanted: tuple[Filter, ...] | None = (),
+        filters: Sequence[Filter] = (),
+        summaries_only: bool = False,
     ) -> None:
         """`trusted` runs specs even where they cannot be confined; the rest is as in `Request`."""
         self._limits = limits
-        self._blank = Request("", b"", limits, trusted, draft, wanted)
+        self._blank = Request("", b"", limits, trusted, draft, tuple(filters), summaries_only)
         self._loaders: list[ThreadPoolExecutor] = []
         self._forks = take_forks()
 
