@@ -3,12 +3,16 @@
 import os
 import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
+
+from nncts.errors import UsageError
 
 # Each process has a core to itself, so threads inside NumPy would only compete.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 # Imports and cases make many objects but few cycles, so Python need not look for those so often.
 GC_THRESHOLD = 20_000
+_READ_AT_START = ("LD_", "DYLD_", "PYTHON")
 
 
 def python_command(module: str, function: str, *flags: str) -> list[str]:
@@ -19,6 +23,18 @@ def python_command(module: str, function: str, *flags: str) -> list[str]:
     start = f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = {[*places, here]!a}"
     code = f"{start}; import {module}; {module}.{function}()"
     return [sys.executable, "-P", *flags, "-c", code]
+
+
+def adopt_variables(variables: Mapping[str, str]) -> None:
+    """Set them in this process, or raise UsageError if it is too late for one."""
+    for name, value in variables.items():
+        # Or another library than the one that the user meant would earn the passes.
+        if name.startswith(_READ_AT_START) and os.environ.get(name) != value:
+            raise UsageError(
+                f"the setup's {name} cannot take effect in a process that is already running",
+                f"set it for the command itself: env {name}=... nncts ...",
+            )
+    os.environ.update(variables)
 
 
 def cores() -> int:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -238,6 +239,16 @@ def test_a_python_that_cannot_start_is_one_error(cli, write, three_cases):
     write("config.yaml", "nncts: {setups: {odd: {backend: ref, env: {PYTHONMALLOC: unheard-of}}}}")
     run = cli("run", three_cases, "--backend", "odd")
     assert run.exit_code == 2 and "cannot start" in run.stderr and "PYTHONMALLOC" in run.stderr
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_library_path_that_comes_too_late_is_refused(cli, write, three_cases, served):
+    write("config.yaml", "nncts: {setups: {npu: {backend: ref, env: {LD_BIND_NOW: '1'}}}}")
+    serve = "exec", "-o", f"command={shlex.join(NNCTS)} serve --backend npu"
+    arguments = "run", three_cases, "--backend", *(serve if served else ("npu", "--in-process"))
+    refused = cli(*arguments)
+    assert refused.exit_code == 2 and "LD_BIND_NOW cannot take effect" in refused.stderr
+    assert cli(*arguments, env={"LD_BIND_NOW": "1"}).outcomes == ["pass"] * 3
 
 
 def test_a_refused_resume_changes_nothing(cli, write, tmp_path, three_cases):

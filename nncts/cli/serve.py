@@ -26,7 +26,7 @@ def serve(
     from nncts.backends.protocol.supervisor import supervise
     from nncts.cli import settings
     from nncts.config import load_config
-    from nncts.processes import SINGLE_THREADED
+    from nncts.processes import SINGLE_THREADED, adopt_variables
 
     # With a default, a mistyped command would have the reference earn the driver's passes.
     if backend is None:
@@ -42,7 +42,7 @@ def serve(
         from nncts.backends.plugins import load_plugins
 
         setup = settings.launch(load_config(config_file), backend, backend_options, plugins).setup
-        os.environ.update(setup.env)
+        adopt_variables(setup.env)
         load_plugins(setup.plugins)
         return start_backend(setup.backend, setup.options)
 

@@ -11,7 +11,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from nncts.errors import BackendUnavailable, UsageError
-from nncts.processes import describe_exit
+from nncts.processes import adopt_variables, describe_exit
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import Job, Launch, Ready, log_tail
 from nncts.run.nursery import Nursery
@@ -31,7 +31,7 @@ class _InProcess:
     def start(self) -> Ready:
         from nncts.run.bench import Bench
 
-        os.environ.update(self._launch.setup.env)
+        adopt_variables(self._launch.setup.env)
         self._bench = Bench(self._launch)
         return self._bench.ready
 
