@@ -66,9 +66,11 @@ class Bench:
 def corpus_rows(bench: Bench, aosp: Path) -> Iterator[Row]:
     baseline: Command = [sys.executable, "-c", COMPILE_ONLY, aosp]
     whole: Command = [NNCTS, "run", aosp, "--junit", "junit.xml"]
-    # In turns, so that a machine whose speed drifts treats both alike.
-    turns = [(bench.seconds(baseline, 1), bench.seconds(whole, 1)) for _ in range(5)]
-    b, one = map(statistics.median, zip(*turns, strict=True))
+    # In turns, so that a machine whose speed drifts treats all alike.
+    commands: list[Command] = [baseline, whole, [*whole, "--op", "GATHER"], [NNCTS, "list", aosp]]
+    turns = [[bench.seconds(command, 1) for command in commands] for _ in range(9)]
+    b, one, filtered, listed = map(statistics.median, zip(*turns, strict=True))
+    ratios = [turn[1] / turn[0] for turn in turns]
     yield "B: one process that only compiles the corpus", "", f"{b:.2f} s"
 
     def in_b(*arguments: str | Path, exit_code: int = 0) -> str:
@@ -76,9 +78,10 @@ def corpus_rows(bench: Bench, aosp: Path) -> Iterator[Row]:
 
     largest, together = bench.mebibytes(whole)
     yield "the corpus on `ref`, with JUnit", "1.0 B, at most 1.6 B", f"{one / b:.2f} B"
+    yield "its best and worst turn", "", f"{min(ratios):.2f} B, {max(ratios):.2f} B"
     yield "its largest process", "190 MiB", f"{largest:.0f} MiB"
-    yield "the same with `--op GATHER`", "0.9 B", in_b(*whole[1:], "--op", "GATHER")
-    yield "`nncts list` of the corpus", "0.9 B", in_b("list", aosp)
+    yield "the same with `--op GATHER`", "0.9 B", f"{filtered / b:.2f} B"
+    yield "`nncts list` of the corpus", "0.9 B", f"{listed / b:.2f} B"
     for runtime in "litert", "onnxruntime":
         stored = "--json", f"{runtime}.json"
         measured = in_b(*whole[1:], "--backend", runtime, *stored, exit_code=1)
