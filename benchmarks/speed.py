@@ -28,6 +28,10 @@ import pathlib, sys
 for path in sorted(pathlib.Path(sys.argv[1]).rglob("*.mod.py")):
     compile(path.read_bytes(), str(path), "exec")
 """
+TWO_AT_ONCE = """
+import subprocess, sys
+sys.exit(max(process.wait() for process in [subprocess.Popen(sys.argv[1:]) for _ in range(2)]))
+"""
 CONVOLUTIONS = "from benchmarks.kernels import convolution_ratios as r; print(*r().values())"
 Command = Sequence[str | Path]
 Row = tuple[str, str, str]
@@ -67,11 +71,14 @@ def corpus_rows(bench: Bench, aosp: Path) -> Iterator[Row]:
     baseline: Command = [sys.executable, "-c", COMPILE_ONLY, aosp]
     whole: Command = [NNCTS, "run", aosp, "--junit", "junit.xml"]
     # In turns, so that a machine whose speed drifts treats all alike.
-    commands: list[Command] = [baseline, whole, [*whole, "--op", "GATHER"], [NNCTS, "list", aosp]]
+    twice: Command = [sys.executable, "-c", TWO_AT_ONCE, *baseline]
+    gather: Command = [*whole, "--op", "GATHER"]
+    commands: list[Command] = [baseline, twice, whole, gather, [NNCTS, "list", aosp]]
     turns = [[bench.seconds(command, 1) for command in commands] for _ in range(9)]
-    b, one, filtered, listed = map(statistics.median, zip(*turns, strict=True))
-    ratios = [turn[1] / turn[0] for turn in turns]
+    b, both, one, filtered, listed = map(statistics.median, zip(*turns, strict=True))
+    ratios = [turn[2] / turn[0] for turn in turns]
     yield "B: one process that only compiles the corpus", "", f"{b:.2f} s"
+    yield "two such processes at once (1 B on two free cores)", "", f"{both / b:.2f} B"
 
     def in_b(*arguments: str | Path, exit_code: int = 0) -> str:
         return f"{bench.seconds([NNCTS, *arguments], exit_code=exit_code) / b:.2f} B"
