@@ -54,7 +54,7 @@ def _operand_level(operand: Operand) -> int:
     type = operand.type
     if type is Q8_SIGNED or type is OperandType.SUBGRAPH:
         return LEVEL_4
-    if Q8.code < type.code < Q8_SIGNED.code or (0 in operand.shape and operand.role == "output"):
+    if type.code in range(6, 14) or (0 in operand.shape and operand.role == "output"):
         return LEVEL_3
     return LEVEL_1
 

@@ -9,7 +9,7 @@ from nncts.errors import UnknownOperation, UsageError
 from nncts.fuzz.build import Builder, Fuzzed, Link, Step, link_key
 from nncts.fuzz.choices import Choices, Discard, IllConditioned
 from nncts.fuzz.numbers import CALM_RANGES
-from nncts.graph.types import OperandType, Role
+from nncts.graph.types import NNAPI_TYPES, Role
 from nncts.ops.declaration import Arg, Op
 from nncts.ops.registry import lookup, operations
 
@@ -50,7 +50,7 @@ class Generator:
         self.seed, self._ops = seed, ops
         self._takers = {
             type: [op for op in ops if type in op.types and _open_arguments(op)]
-            for type in OperandType
+            for type in NNAPI_TYPES
         }
 
     def case(self, index: int) -> Fuzzed:

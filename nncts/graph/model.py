@@ -3,6 +3,7 @@
 import math
 from typing import Annotated, Any
 
+import ml_dtypes  # noqa: F401  # It gives NumPy the names of its types.
 import numpy as np
 from msgspec import Meta, Struct
 
@@ -35,6 +36,9 @@ class Operand(Struct, frozen=True, array_like=True, gc=False):
     subgraph: Index = 0
     """For a SUBGRAPH operand, its place in `Model.referenced`."""
     line: int = 0
+    block_size: Index = 0
+    """For a type quantized per block: how many values along `channel_axis` share a scale.
+    `channel_scales` then has one for each block, in row-major order."""
 
     @property
     def size(self) -> int:
@@ -71,6 +75,8 @@ class Model(Struct, frozen=True, array_like=True, gc=False):
     """The graphs that IF and WHILE name."""
     relaxed: bool = False
     """Float32 may be computed with float16's range and precision."""
+    beyond_standard: bool = False
+    """Its spec has left NNAPI's limits, so the wider types, ranks and operations are valid."""
 
     @property
     def graphs(self) -> tuple[Graph, ...]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import B8, I32, Q8_PER_CHANNEL
+from nncts.graph.types import B8, I32, Q8_PER_CHANNEL, Kind
 
 
 def scales(operand: Operand, rank: int) -> Array | np.float32:
@@ -66,7 +66,7 @@ def quantization_fault(operand: Operand) -> str | None:
         return None
     if not 0 < scale < math.inf:
         return f"has scale {scale:g}, but {type} needs a positive one"
-    low, high = type.limits if type.limits and "ASYMM" in type else (0, 0)
+    low, high = type.limits if type.limits and type.kind is Kind.ASYMMETRIC else (0, 0)
     if not low <= zero_point <= high:
         needed = f"one from {low} to {high}" if high else "0"
         return f"has zero point {zero_point}, but {type} needs {needed}"

@@ -7,12 +7,12 @@ from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, sev
 from nncts.errors import Unsupported
 from nncts.graph.case import check_structure
 from nncts.graph.model import Graph, Model, Operand, Operation
-from nncts.graph.types import OperandType, Role
+from nncts.graph.types import NNAPI_TYPES, Role
 from nncts.ops.registry import lookup
 
 NO_CODE = -1
 _ROLES = (Role.INPUT, Role.OUTPUT, Role.CONSTANT, Role.INTERNAL, Role.OMITTED, Role.SUBGRAPH)
-_TYPES = {type.code: type for type in OperandType}
+_TYPES = {type.code: type for type in NNAPI_TYPES}
 _MODEL = struct.Struct("<II")
 _OPERAND = struct.Struct("<IIfiiI")
 _OPERATION = struct.Struct("<iI")

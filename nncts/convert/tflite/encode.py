@@ -9,11 +9,11 @@ from ai_edge_litert import schema_py_generated as schema
 
 from nncts.convert.tflite.graph import Level, Node, Subgraph, Tensor
 from nncts.graph.model import Operand
-from nncts.graph.types import OperandType
+from nncts.graph.types import NNAPI_TYPES
 
 _SCHEMA_VERSION = 3
 _OMITTED = -1
-_TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in OperandType}
+_TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in NNAPI_TYPES}
 # Every other operator is written as version 1.
 _FIRST_VERSIONS = {"BROADCAST_TO": 2}
 

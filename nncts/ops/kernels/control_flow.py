@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nncts.errors import InvalidModel, LoopTimeout
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import B8, OperandType, Role
+from nncts.graph.types import B8, NNAPI_TYPES, OperandType, Role
 from nncts.ops.declaration import Arg, Op, gives, takes
 from nncts.ops.tensor import Subgraph, Tensor, require
 
@@ -95,7 +95,7 @@ def _holds(condition_graph: Subgraph, values: Sequence[Array]) -> bool:
 
 
 _GRAPH = (OperandType.SUBGRAPH,)
-_VALUES = tuple(type for type in OperandType if type not in _GRAPH)
+_VALUES = tuple(type for type in NNAPI_TYPES if type not in _GRAPH)
 _RESULTS = gives(Arg("results", _VALUES, repeated=True))
 
 OPERATIONS = (

@@ -13,10 +13,10 @@ from msgspec import Struct
 
 from nncts.errors import did_you_mean
 from nncts.graph.model import MAX_ELEMENTS, MAX_RANK, Array
-from nncts.graph.types import OperandType, Role
+from nncts.graph.types import NNAPI_TYPES, OperandType, Role
 from nncts.spec.language.place import SpecError, current_line
 
-_TYPES = {type.value: type for type in OperandType}
+_TYPES = {type.value: type for type in NNAPI_TYPES}
 _SHAPE_TEXT = re.compile(r"[^{]*\{([^}]*)\}(.*)", re.DOTALL)
 _keys = itertools.count()
 
