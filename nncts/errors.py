@@ -15,6 +15,10 @@ class BackendUnavailable(UsageError):
     """The backend cannot start at all: a missing package, library or device, or a wrong option."""
 
 
+class WrongFormat(UsageError):
+    """The backend cannot take a model file of this format, so none of its cases can run."""
+
+
 class InvalidModel(Exception):
     """The model breaks NNAPI's rules, as nncts sees them."""
 

@@ -18,6 +18,8 @@ class Prepared(ABC):
 
     rewrites: Sequence[str] = ()
     """The exact rewrites that the model went through, for the result to record."""
+    precision: str = ""
+    """What the device was asked to compute float32 in, if it has a choice: float32 or float16."""
 
     @abstractmethod
     def execute(self, inputs: Inputs, loop_timeout: float) -> Sequence[Array]:

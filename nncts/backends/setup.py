@@ -21,6 +21,8 @@ class Setup(Struct, frozen=True):
     jobs: Jobs | None = None
     tolerance: Preset | None = None
     tolerances: tuple[Rule, ...] = ()
+    half_precision: bool = False
+    """The device has no float32, so each float32 model is sent and judged as a relaxed one."""
     recover: str = ""
     """A command that brings the board back after a fault of the rig."""
     log: str = ""

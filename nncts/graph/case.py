@@ -28,6 +28,9 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
     line: int = 0
     allows_unknown_shapes: bool = True
     """False if the spec opts out of running with its output shapes left unknown."""
+    bounds: tuple[bytes, ...] = ()
+    """Where nncts worked the expected values out: for each output, how far off each element may
+    be, in float32. These take the place of the built-in tolerances."""
 
 
 _encode = msgspec.msgpack.Encoder().encode

@@ -39,6 +39,8 @@ class Operand(Struct, frozen=True, array_like=True, gc=False):
     block_size: Index = 0
     """For a type quantized per block: how many values along `channel_axis` share a scale.
     `channel_scales` then has one for each block, in row-major order."""
+    native: bytes = b""
+    """In a native model: what else its file says of this tensor."""
 
     @property
     def size(self) -> int:
@@ -59,6 +61,8 @@ class Operation(Struct, frozen=True, array_like=True, gc=False):
     line: int = 0
     helper: bool = False
     """Inserted by a variation, so not what the case is about."""
+    native: bytes = b""
+    """For a native node, such as `onnx.Conv`: the node as its file had it."""
 
 
 class Graph(Struct, frozen=True, array_like=True, gc=False):
@@ -69,6 +73,14 @@ class Graph(Struct, frozen=True, array_like=True, gc=False):
     outputs: tuple[Index, ...]
 
 
+class Native(Struct, frozen=True, array_like=True, gc=False):
+    """What the nodes of a model file need of that file, to be written out again unchanged."""
+
+    format: str
+    header: bytes
+    """Such as its opsets and functions."""
+
+
 class Model(Struct, frozen=True, array_like=True, gc=False):
     main: Graph
     referenced: tuple[Graph, ...] = ()
@@ -77,6 +89,8 @@ class Model(Struct, frozen=True, array_like=True, gc=False):
     """Float32 may be computed with float16's range and precision."""
     beyond_standard: bool = False
     """Its spec has left NNAPI's limits, so the wider types, ranks and operations are valid."""
+    native: Native | None = None
+    """For nodes from a model file. They are never translated, so only their format takes them."""
 
     @property
     def graphs(self) -> tuple[Graph, ...]:

@@ -74,6 +74,10 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """The end of what the driver printed, and of the board's log."""
     flaky: bool = False
     """It failed like this, and then passed on a retry."""
+    precision: str = ""
+    """What the backend asked its device to compute float32 in: float32 or float16."""
+    reference: str = ""
+    """What worked out the expected values of a case from a model file."""
 
     @property
     def extent(self) -> "Extent | None":
