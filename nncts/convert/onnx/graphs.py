@@ -23,7 +23,7 @@ from nncts.graph.types import Role
 _ENTRIES = ENTRIES | control_flow.ENTRIES
 
 
-def convert(model: Model, inputs: Sequence[Array | None]) -> Converted:
+def convert(model: Model, inputs: Sequence[Array | None], widen_float16: bool = False) -> Converted:
     """Raises Unsupported if ONNX cannot express the model exactly.
 
     Inputs that are parameters, such as axes, become constants; of the rest only shapes are used.
@@ -56,6 +56,7 @@ def convert(model: Model, inputs: Sequence[Array | None]) -> Converted:
         tuple(positions[info.name] for info in document.graph.input),
         len(main.outputs),
         tuple(progress.rewrites),
+        ON_CONSTANTS in progress.rewrites,
     )
 
 

@@ -1,5 +1,6 @@
 """Operations that work element by element."""
 
+from nncts.convert.outline import Limit
 from nncts.convert.tflite.graph import options
 from nncts.convert.tflite.step import Rule, Step, builtin
 from nncts.graph.types import B8, F16, I32, Q8
@@ -52,7 +53,7 @@ def _prelu(step: Step) -> None:
     node = step.compute("PRELU", [input, alpha])
     pairs = zip(reversed(input.shape), reversed(alpha.shape), strict=False)
     if len(alpha.shape) > len(input.shape) or any(size == 1 < other for size, other in pairs):
-        node.limit = "broadcasting its input"
+        node.limit = Limit.BROADCAST_INPUT
 
 
 def _dequantize(step: Step) -> None:

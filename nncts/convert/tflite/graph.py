@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nncts.convert.outline import OMITTED, GraphOutline, Limit, NodeOutline
 from nncts.errors import Unsupported
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import I32, OperandType, Role
@@ -95,7 +96,7 @@ class Node(Struct, eq=False):
     """It computes an operation under test, or a part of one."""
     ill_typed: bool = False
     """It stands for an operation whose operands have types that NNAPI does not allow."""
-    limit: str = ""
+    limit: Limit | None = None
     """What it has that is valid, but that LiteRT's kernel is known to refuse as if it were not."""
     custom_options: bytes | None = None
     intermediates: tuple[Tensor, ...] = ()
@@ -114,3 +115,16 @@ class Subgraph(Struct):
             used += node.outputs
             used += node.intermediates
         return {tensor: index for index, tensor in enumerate(dict.fromkeys(filter(None, used)))}
+
+    def outline(self) -> GraphOutline:
+        numbered = self.number_tensors()
+
+        def at(tensors: Any) -> tuple[int, ...]:
+            return tuple([numbered.get(tensor, OMITTED) for tensor in tensors])
+
+        nodes = [
+            NodeOutline(n.name, at(n.inputs), at(n.outputs), n.tested, n.ill_typed, n.limit)
+            for n in self.nodes
+        ]
+        types = tuple([tensor.type for tensor in numbered])
+        return GraphOutline(at(self.inputs), at(self.outputs), types, tuple(nodes))

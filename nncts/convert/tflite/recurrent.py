@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, LSTMKernelType
 
+from nncts.convert.outline import Limit
 from nncts.convert.tflite.graph import Options, Tensor, integers, options
 from nncts.convert.tflite.step import Rule, Step
 from nncts.graph.types import Q16_SYMM
@@ -56,7 +57,7 @@ def _compute_both_ways(step: Step, settings: Options, sequences: list[Tensor]) -
         names = ("input_to_forget_weights", "recurrent_to_forget_weights")
         alike = all(step[f"fw_{name}"].shape == step[f"bw_{name}"].shape for name in names)
     if not alike:
-        node.limit = "directions of different sizes"
+        node.limit = Limit.UNEQUAL_DIRECTIONS
 
 
 def _rnn(step: Step) -> None:

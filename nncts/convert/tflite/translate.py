@@ -59,6 +59,7 @@ def translate(
         tuple(kept),
         len(main.outputs),
         tuple(translator.rewrites),
+        outline=tuple([subgraph.outline() for subgraph in translator.subgraphs]),
     )
     return Translation(converted, translator.subgraphs)
 
