@@ -31,6 +31,8 @@ class Pool:
         self.stopped = ""
         """Why the pool takes no more jobs, if it has stopped early."""
         self.warnings: set[str] = set()
+        self.shutdown_failure: Observation | None = None
+        """How the driver failed as it shut down, in the first worker where it did."""
         self.lock = threading.RLock()
         """Held during each call of `on_result`."""
         self._launch, self._on_result = launch, on_result
@@ -119,7 +121,7 @@ class Pool:
         finally:
             self._started.set()
             if warning := worker.close():
-                self.warnings.add(warning)
+                self.shutdown_failure = Observation(Outcome.CRASH, warning, "shutdown")
 
     def _deliver(self, job: Job, observed: Observation | None) -> None:
         with self.lock:
