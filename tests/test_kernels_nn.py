@@ -11,7 +11,6 @@ from benchmarks.building import ints, output, run_op, tensor
 from nncts.errors import InvalidModel, TooLarge
 from nncts.graph.types import I32, Q8, Q8_PER_CHANNEL, Q8_SIGNED, Q8_SYMM
 from nncts.ops.fixed_point import rescale
-from nncts.ops.kernels import convolution
 
 SAME, VALID = 1, 2
 seeds = pytest.mark.parametrize("seed", range(12))
@@ -62,9 +61,7 @@ def conv_by_loops(x, w, bias, pads, strides, dilations=(1, 1)):
 
 
 @seeds
-@pytest.mark.parametrize("block", [1, 400, 10**6])
-def test_convolutions_match_plain_loops(seed, block, monkeypatch):
-    monkeypatch.setattr(convolution, "_BLOCK", block)
+def test_convolutions_match_plain_loops(seed):
     rng = np.random.default_rng(seed)
     pads, strides, dilations = draw(rng, 0, 1, 4), draw(rng, 1, 3, 2), draw(rng, 1, 2, 2)
     x, bias = rng.integers(-9, 9, (seed % 4, 6, 5, 4)), rng.integers(-9, 9, 8)

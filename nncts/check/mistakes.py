@@ -88,7 +88,7 @@ def _against_declarations(graph: Graph) -> Iterator[Problem]:
         except InvalidModel as error:
             yield Problem(operation.line, f"{operation.type}: {error}")
             continue
-        for fault in signature.type_faults[:1]:
+        if fault := signature.fault(True):
             yield Problem(operation.line, f"{operation.type}: {fault}")
         uses = [f"{operation.type} with {use}" for use in signature.beyond_standard[:1]]
         for use in uses if signature.op.standard else [operation.type]:

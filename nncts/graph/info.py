@@ -1,5 +1,6 @@
 """What is known of a case without its tensors: enough to select it and to report on it."""
 
+from enum import StrEnum
 from typing import Annotated
 
 import msgspec
@@ -11,6 +12,21 @@ _ANDROID_WORDS = {
     "quant8_asymm_signed": "quant8_signed",
     "quant8_symm_per_channel": "channelquant8",
 }
+
+
+BEYOND_STANDARD = "# nncts: beyond-standard"
+"""The line by which a spec leaves NNAPI's limits."""
+
+
+class Dialect(StrEnum):
+    """Who defines an operation, or a use of one. A case has the last of those that it uses."""
+
+    NNAPI = "nnapi"
+    ONE = "one"
+    """What Samsung's ONE adds: the `_EX` operations, and a few more types for NNAPI's."""
+    MODERN = "modern"
+    """Today's operations, types and forms. Only a model that is beyond the standard has them."""
+    VENDOR = "vendor"
 
 
 class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -28,6 +44,8 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     """The labels of all its data tensors' types."""
     variations: tuple[str, ...]
     expect_failure: bool = False
+    nodes: tuple[int, ...] = ()
+    """For a part of a model file: the places of its nodes among the model's."""
 
     @property
     def traits(self) -> set[str]:

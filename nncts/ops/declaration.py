@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array
-from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, OperandType
+from nncts.graph.types import BF16, F16, F32, I8, I32, I64, Q8, Q8_SIGNED, U8, OperandType
 from nncts.ops.hints import Hint
 from nncts.ops.rules import Domain, OneOf, Quantization, SameAs
 
@@ -19,6 +20,10 @@ TypeRule = Types | Mapping[OperandType, Types] | None
 FLOATS: Types = (F32, F16)
 QUANT8: Types = (Q8, Q8_SIGNED)
 NUMBERS: Types = (*FLOATS, *QUANT8, I32)
+WIDER_INTEGERS: Types = (I64, I8, U8)
+"""The plain integers that NNAPI lacks."""
+WIDER_NUMBERS: Types = (BF16, *WIDER_INTEGERS)
+WIDEST_RANK = 8
 INT: Types = (OperandType.INT32,)
 BOOL: Types = (OperandType.BOOL,)
 FLOAT: TypeRule = {
@@ -62,22 +67,61 @@ class Arg(Struct, frozen=True):
     layout: bool = False
     """An image that follows the `nchw` argument. `shape` and the kernel always have it as NHWC."""
     also: Types = ()
-    """Types that it takes beyond the NNAPI standard."""
+    """Types that it takes beyond the NNAPI standard, in any model."""
     shaped_as: str = ""
     """An earlier argument, or the first operand of this repeated one, whose shape it must have."""
     broadcasts: bool = False
     """Its shape must broadcast with those of the call's other arguments that say so."""
+    keyword: bool = False
+    """An option, which a spec gives by name. Only a model beyond the standard has options."""
+    wider: TypeRule = ()
+    """Types that it takes only in a model beyond the standard."""
+    wider_rank: tuple[int, int | None] | None = None
+    """What `rank` is in a model beyond the standard, where `batched_as` does not hold either."""
+    rescales: bool = False
+    """`quantization` does not hold in a model beyond the standard."""
+    level: int = 1
+    """The NNAPI feature level that a call needs if it has this argument."""
 
     def allowed(self, own_type: OperandType) -> Types:
-        if self.types is None:
-            return (own_type,)
-        return self.types if isinstance(self.types, tuple) else self.types.get(own_type, ())
+        return _resolve(self.types, own_type)
+
+    def dialect_of(self, type: OperandType, own_type: OperandType) -> Dialect | None:
+        """The first dialect in which it may have this type, if there is one."""
+        return _dialect_of(type, self.allowed(own_type), self.also, self.wider_types(own_type))
+
+    def wider_types(self, own_type: OperandType) -> Types:
+        return _resolve(self.wider, own_type)
+
+
+def _resolve(rule: TypeRule, own_type: OperandType) -> Types:
+    if rule is None:
+        return (own_type,)
+    return rule if isinstance(rule, tuple) else rule.get(own_type, ())
+
+
+def _dialect_of(type: OperandType, standard: Types, also: Types, wider: Types) -> Dialect | None:
+    if type in standard:
+        return Dialect.NNAPI
+    if type in also:
+        return Dialect.ONE
+    return Dialect.MODERN if type in wider else None
 
 
 def scalar(
     name: str, types: TypeRule = INT, values: Domain | None = None, default: Any = None, **more: Any
 ) -> Arg:
     return Arg(name, types, scalar=True, values=values, default=default, **more)
+
+
+def option(name: str, types: TypeRule, default: Any, values: Domain | None = None) -> Arg:
+    """A number that a spec gives by keyword. Put it in the `options` of `takes`."""
+    return scalar(name, types, values, default, omittable=True, keyword=True)
+
+
+def list_option(name: str, values: Domain | None = None, shape: str = "_") -> Arg:
+    """Integers that a spec gives by keyword. The kernel gets a `Tensor`, or else None."""
+    return Arg(name, (I32,), shape, values=values, omittable=True, keyword=True)
 
 
 class Form(Struct, frozen=True):
@@ -99,7 +143,8 @@ class Form(Struct, frozen=True):
 
 Kernel = Callable[..., Array | Sequence[Array]]
 """Takes, by name, whichever arguments it needs (`**rest` takes the others), and may also name `out`
-or `outputs` for the output operands' types and quantization. It works out its own output shapes.
+or `outputs` for the output operands' types and quantization, and `beyond_standard` for whether the
+model is. It works out its own output shapes.
 A float result for a quantized output is taken as real numbers and quantized; any other result is
 stored as it is."""
 
@@ -116,13 +161,13 @@ class Op(Struct, frozen=True, eq=False):
     typed_by: str = ""
     """An input or output; by default the first input."""
     also: Types = ()
-    """Own types beyond the NNAPI standard."""
+    """Own types beyond the NNAPI standard, in any model."""
     copies: bool = False
     """Its result may rightly be its input's values, in the same order."""
     gives_zeros: bool = False
     """Its result is zeros, whatever its input."""
     same_as: str = ""
-    """The standard operation that this one is in other clothes: same kernel and argument names."""
+    """The standard operation of which this one is an alias: same kernel and argument names."""
     extension: str = ""
     """For a vendor's operation, the name of its NNAPI extension."""
     tflite_custom: str = ""
@@ -131,22 +176,52 @@ class Op(Struct, frozen=True, eq=False):
     """Settles for the fuzzer what the rules above leave open."""
     not_fuzzed: str = ""
     """Why random cases cannot test it, if they cannot."""
+    wider: Types = ()
+    """Own types that it has only in a model beyond the standard."""
+    dialect: Dialect = Dialect.NNAPI
+    """An operation that NNAPI has no code for, and that names no dialect, is a vendor's."""
+    family: str = ""
+    """In the plural, the operations that drivers tend to implement with the same code."""
+    signed_twin: bool = True
+    """Shifting its unsigned quantized operands by 128 to signed ones shifts its results alike."""
+    level: int = 1
+    """The NNAPI feature level that brought it, counted from 1."""
+    type_levels: Mapping[OperandType, int] = {}
+    """The feature level of each own type that it gained later."""
+
+    def __post_init__(self) -> None:
+        foreign = self.code is None or self.extension or self.tflite_custom
+        if self.dialect is Dialect.NNAPI and foreign:
+            force_setattr(self, "dialect", Dialect.VENDOR)
 
     @property
     def standard(self) -> bool:
-        return not (self.name.endswith("_EX") or self.extension or self.tflite_custom)
+        return self.dialect is Dialect.NNAPI
+
+    @property
+    def all_types(self) -> Types:
+        """Its own types in every dialect."""
+        return self.types + self.also + self.wider
+
+    def dialect_of(self, own_type: OperandType) -> Dialect | None:
+        """The first dialect in which it has this own type, if there is one."""
+        return _dialect_of(own_type, self.types, self.also, self.wider)
 
     def alias(self, name: str, code: int | None, **changes: Any) -> "Op":
-        """This operation in other clothes."""
-        types = self.types + self.also
-        return replace(
-            self, name=name, code=code, types=types, also=(), same_as=self.name, **changes
-        )
+        """ONE's alias of this operation."""
+        same = {"types": self.types + self.also, "also": (), "same_as": self.name}
+        return replace(self, name=name, code=code, dialect=Dialect.ONE, **same | changes)
 
 
-def takes(*args: Arg, optional: Sequence[Sequence[Arg]] = ()) -> list[Form]:
-    """The forms of an operation that has only one."""
-    return [Form(args, optional)]
+def family(name: str, *ops: Op) -> tuple[Op, ...]:
+    return tuple(replace(op, family=name) for op in ops)
+
+
+def takes(
+    *args: Arg, optional: Sequence[Sequence[Arg]] = (), options: Sequence[Arg] = ()
+) -> list[Form]:
+    """The forms of an operation that has only one. A call may stop after any of its `options`."""
+    return [Form(args, [*optional, *([option] for option in options)])]
 
 
 def broadcasting(*names: str, rank: tuple[int, int | None] = (1, None)) -> list[Arg]:

@@ -11,14 +11,46 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import BEYOND_STANDARD, Dialect
 from nncts.graph.model import Graph, Operation
 from nncts.graph.types import OperandType
 from nncts.ops.declaration import Arg, Form, Op, Types
 from nncts.ops.registry import lookup
 
-Value = TypeVar("Value")
+Given = TypeVar("Given")
 Slots = tuple[tuple[Arg, slice], ...]
 """Each argument, with the positions of its operands."""
+
+
+NEEDS_LINE = f'needs the line "{BEYOND_STANDARD}" in its spec'
+
+
+class TypeFault(Struct, frozen=True):
+    """An operand of a type that its argument takes in no dialect."""
+
+    arg: Arg
+    type: OperandType
+    allowed: Types
+
+    def __str__(self) -> str:
+        return f'"{self.arg.name}" is {self.type}, but must be {" or ".join(self.allowed)}'
+
+    def startswith(self, prefix: str) -> bool:
+        return str(self).startswith(prefix)
+
+
+class Departure(Struct, frozen=True):
+    """An operand that its argument takes only beyond the NNAPI standard."""
+
+    arg: Arg
+    type: OperandType
+    dialect: Dialect
+    """ONE's departures are valid in any model, and modern ones in a model beyond the standard."""
+    allowed: Types
+    """What the standard has there."""
+
+    def __str__(self) -> str:
+        return f'"{self.arg.name}"' + ("" if self.arg.keyword else f" as {self.type}")
 
 
 class Signature(Struct, frozen=True, eq=False):
@@ -32,11 +64,30 @@ class Signature(Struct, frozen=True, eq=False):
     outputs: Slots
     defaults: dict[str, Any]
     """The arguments that the call leaves off."""
-    type_faults: tuple[str, ...]
-    beyond_standard: tuple[str, ...]
+    type_faults: tuple[TypeFault, ...]
+    beyond_standard: tuple[Departure, ...]
+
+    def fault(self, beyond_standard: bool) -> str:
+        """Why the call's operation or types are invalid in such a model; empty if they are not."""
+        if self.type_faults:
+            return str(self.type_faults[0])
+        return "" if beyond_standard else self.missing_line
+
+    @property
+    def missing_line(self) -> str:
+        """What to tell a spec that has this call and keeps to the standard, if the two conflict."""
+        if self.op.dialect is Dialect.MODERN:
+            return f"NNAPI has no such operation, so it {NEEDS_LINE}"
+        for use in self.beyond_standard:
+            if use.dialect is not Dialect.MODERN:
+                continue
+            if use.arg.keyword:
+                return f"the option {use} {NEEDS_LINE}"
+            return f"{TypeFault(use.arg, use.type, use.allowed)}; {use.type} {NEEDS_LINE}"
+        return ""
 
     def arguments(
-        self, values: Sequence[Value | None], number: Callable[[Value], Any]
+        self, values: Sequence[Given | None], number: Callable[[Given], Any]
     ) -> dict[str, Any]:
         """Name the values of the call's inputs. `number` reads a scalar; None is an omitted one."""
         named = dict(self.defaults)
@@ -59,16 +110,19 @@ def decode(graph: Graph, operation: Operation) -> Signature:
         lookup(operation.type),
         tuple([operands[index].type for index in operation.inputs]),
         tuple([operands[index].type for index in operation.outputs]),
+        tuple([operands[index].role == "omitted" for index in operation.inputs]),
     )
 
 
 @lru_cache(maxsize=4096)
-def _signature(op: Op, input_types: Types, output_types: Types) -> Signature:
+def _signature(
+    op: Op, input_types: Types, output_types: Types, omitted: tuple[bool, ...]
+) -> Signature:
     outputs = next(_fitting(op.outputs, len(output_types)), None)
     if outputs is None:
         raise InvalidModel(f"has {len(output_types)} outputs, but needs {_counts([op.outputs])}")
     candidates = [
-        _judge(op, form, inputs, outputs, input_types, output_types)
+        _judge(op, form, inputs, outputs, input_types, output_types, omitted)
         for form in op.forms
         for inputs in _fitting(form, len(input_types))
     ]
@@ -101,27 +155,31 @@ def _counts(forms: Sequence[Form]) -> str:
 
 
 def _judge(
-    op: Op, form: Form, inputs: Slots, outputs: Slots, input_types: Types, output_types: Types
+    op: Op,
+    form: Form,
+    inputs: Slots,
+    outputs: Slots,
+    input_types: Types,
+    output_types: Types,
+    omitted: tuple[bool, ...],
 ) -> Signature:
-    typed = [(arg, type) for arg, positions in inputs for type in input_types[positions]]
+    # An option that is left out only holds the place of a later one, so its type means nothing.
+    present = [(arg, at) for arg, at in inputs if not (arg.keyword and omitted[at.start])]
+    typed = [(arg, type) for arg, positions in present for type in input_types[positions]]
     typed += [(arg, type) for arg, positions in outputs for type in output_types[positions]]
     lead, own_type = next(pair for pair in typed if op.typed_by in ("", pair[0].name))
-    faults, beyond = [], []
-    if own_type in op.also:
-        beyond.append(f'"{lead.name}" as {own_type}')
-    elif own_type not in op.types:
-        faults.append(_type_fault(lead, own_type, op.types))
+    uses = [(lead, own_type, op.dialect_of(own_type), op.types)]
     for arg, type in typed:
-        if type in arg.allowed(own_type):
-            continue
-        if type in arg.also:
-            beyond.append(f'"{arg.name}" as {type}')
-        else:
-            faults.append(_type_fault(arg, type, arg.allowed(own_type)))
+        dialect = arg.dialect_of(type, own_type)
+        if dialect and arg.keyword and op.dialect is not Dialect.VENDOR:
+            dialect = Dialect.MODERN
+        uses.append((arg, type, dialect, arg.allowed(own_type) or arg.wider_types(own_type)))
+    faults = [TypeFault(arg, type, allowed) for arg, type, dialect, allowed in uses if not dialect]
+    beyond = [
+        Departure(arg, type, dialect, allowed)
+        for arg, type, dialect, allowed in uses
+        if dialect and dialect is not Dialect.NNAPI
+    ]
     given = {arg.name for arg, _ in inputs}
     defaults = {a.name: a.default for group in form.optional for a in group if a.name not in given}
     return Signature(op, form, own_type, inputs, outputs, defaults, tuple(faults), tuple(beyond))
-
-
-def _type_fault(arg: Arg, type: OperandType, allowed: Types) -> str:
-    return f'"{arg.name}" is {type}, but must be {" or ".join(allowed)}'

@@ -78,7 +78,7 @@ class _Runner(Struct, frozen=True):
             values[index] = None if data is None else Tensor(graph.operands[index], data)
         for operation in graph.operations:
             try:
-                _run(graph, operation, values)
+                _run(graph, operation, values, self.model.beyond_standard)
             except InvalidModel as error:
                 raise _at(error.line or operation.line, f"{operation.type}: {error}") from None
         return values
@@ -100,16 +100,16 @@ def _at(line: int, message: str) -> InvalidModel:
     return error
 
 
-def _run(graph: Graph, operation: Operation, values: list[Any]) -> None:
+def _run(graph: Graph, operation: Operation, values: list[Any], beyond_standard: bool) -> None:
     signature = decode(graph, operation)
-    if signature.type_faults:
-        raise InvalidModel(signature.type_faults[0])
+    if fault := signature.fault(beyond_standard):
+        raise InvalidModel(fault)
     arguments = _arguments(signature, list(map(values.__getitem__, operation.inputs)))
     outputs = list(map(graph.operands.__getitem__, operation.outputs))
-    validate(signature, arguments, outputs)
+    validate(signature, arguments, outputs, beyond_standard)
 
     nchw = arguments.get("nchw")
-    result = call_kernel(signature.op.kernel, arguments, outputs)
+    result = call_kernel(signature.op.kernel, arguments, outputs, beyond_standard)
     results = result if isinstance(result, (list, tuple)) else (result,)
     if len(results) < len(outputs) or (
         len(results) > len(outputs) and signature.outputs[-1][0].repeated
@@ -159,12 +159,19 @@ def _number(value: Tensor) -> Any:
 def _unwanted(kernel: Kernel, offered: tuple[str, ...]) -> tuple[str, ...]:
     parameters = inspect.signature(kernel).parameters
     takes_rest = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    droppable = ("out", "outputs", "nchw") if takes_rest else offered
+    droppable = ("out", "outputs", "nchw", "beyond_standard") if takes_rest else offered
     return tuple(name for name in offered if name in droppable and name not in parameters)
 
 
-def call_kernel(kernel: Kernel, arguments: dict[str, Any], outputs: list[Operand]) -> Any:
-    offered = {**arguments, "out": outputs[0], "outputs": outputs}
+def call_kernel(
+    kernel: Kernel, arguments: dict[str, Any], outputs: list[Operand], beyond_standard: bool = False
+) -> Any:
+    offered = {
+        **arguments,
+        "out": outputs[0],
+        "outputs": outputs,
+        "beyond_standard": beyond_standard,
+    }
     for name in _unwanted(kernel, tuple(offered)):
         del offered[name]
     return kernel(**offered)

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from importlib import import_module
 
 from nncts.errors import UnknownOperation, UsageError, did_you_mean
+from nncts.graph.info import Dialect
 from nncts.ops.declaration import Op
 
-FAMILIES = (
+_MODULES = (
     "arithmetic",
     "elementwise",
     "activation",
@@ -36,8 +37,8 @@ FAMILIES = (
 
 _operations: dict[str, Op] = {
     op.name: op
-    for family in FAMILIES
-    for op in import_module(f"nncts.ops.kernels.{family}").OPERATIONS
+    for module in _MODULES
+    for op in import_module(f"nncts.ops.kernels.{module}").OPERATIONS
 }
 
 
@@ -54,6 +55,8 @@ def lookup(name: str) -> Op:
 
 
 def register(op: Op) -> None:
-    """Add a vendor's operation."""
-    if _operations.setdefault(op.name, op) is not op:
+    """Add a vendor's operation. It displaces a modern one, whose name it may have had first."""
+    known = _operations.get(op.name, op)
+    if known is not op and known.dialect is not Dialect.MODERN:
         raise UsageError(f'the operation "{op.name}" is declared twice')
+    _operations[op.name] = op

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Operand
 from nncts.ops.declaration import Arg
-from nncts.ops.decode import Signature
+from nncts.ops.decode import NEEDS_LINE, Signature
 from nncts.ops.rules import Arguments
 from nncts.ops.tensor import Tensor, limit_size
 
@@ -19,8 +20,42 @@ _Given = tuple[int, ...] | bool
 """A tensor's shape; for any other operand, whether it is there."""
 
 
-def validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
+def validate(
+    signature: Signature,
+    arguments: Arguments,
+    outputs: Sequence[Operand],
+    beyond_standard: bool = False,
+) -> None:
     """Raise InvalidModel, naming the argument, if the call breaks a declared rule."""
+    if beyond_standard:
+        return _validate(_widened(signature), arguments, outputs)
+    try:
+        _validate(signature, arguments, outputs)
+    except InvalidModel as error:
+        try:
+            _validate(_widened(signature), arguments, outputs)
+        except InvalidModel:
+            raise error from None
+        raise InvalidModel(f"{error}; this form {NEEDS_LINE}") from None
+
+
+@lru_cache(maxsize=4096)
+def _widened(signature: Signature) -> Signature:
+    """With its arguments' rules as they are in a model beyond the standard."""
+
+    def widen(arg: Arg) -> Arg:
+        if arg.wider_rank:
+            arg = replace(arg, rank=arg.wider_rank, batched_as="")
+        return replace(arg, quantization=None) if arg.rescales else arg
+
+    inputs, outputs = (
+        tuple((widen(arg), positions) for arg, positions in slots)
+        for slots in (signature.inputs, signature.outputs)
+    )
+    return replace(signature, inputs=inputs, outputs=outputs)
+
+
+def _validate(signature: Signature, arguments: Arguments, outputs: Sequence[Operand]) -> None:
     shapes: list[_Given] = []
     for arg, _ in signature.inputs:
         given = arguments[arg.name]

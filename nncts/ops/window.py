@@ -1,7 +1,7 @@
 """The sliding window under convolution and pooling: its arguments, geometry and patches."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -26,10 +26,20 @@ DILATIONS = (
     scalar("dilation_height", values=POSITIVE, default=1),
 )
 
-# For rows, then columns: the arguments that give stride, dilation and the padding at each end.
-_NAMES = (
-    ("stride_height", "dilation_height", "pad_top", "pad_bottom"),
-    ("stride_width", "dilation_width", "pad_left", "pad_right"),
+
+class AxisNames(NamedTuple):
+    """The arguments that describe one axis of a 2D call's window."""
+
+    stride: str
+    dilation: str
+    before: str
+    after: str
+    output_padding: str
+
+
+AXIS_NAMES = (
+    AxisNames("stride_height", "dilation_height", "pad_top", "pad_bottom", "output_padding_height"),
+    AxisNames("stride_width", "dilation_width", "pad_left", "pad_right", "output_padding_width"),
 )
 
 
@@ -45,7 +55,7 @@ def padded_forms(
 
 def hint_window(call: Call, taps: Sequence[int]) -> None:
     """Padding that is less than a window of this height and width, and an image that it fits."""
-    for dimension, count, (_, dilation, *pads) in zip("HW", taps, _NAMES, strict=True):
+    for dimension, count, (_, dilation, *pads, _) in zip("HW", taps, AXIS_NAMES, strict=True):
         extent = (count - 1) * (call.number(dilation) or 1) + 1
         for pad in pads:
             call.between(pad, 0, extent - 1)
@@ -90,79 +100,96 @@ class Span(Struct, frozen=True, gc=False):
 
 
 class Window(Struct, frozen=True, gc=False):
-    """A window's geometry, made without checks or data. Sizes are (height, width)."""
+    """A window's geometry, made without checks or data. Images are [batch, *axes, channel]."""
 
-    rows: Span
-    columns: Span
+    spans: tuple[Span, ...]
+    """One for each axis that it moves along: for NNAPI's operations, height and then width."""
+
+    @property
+    def rows(self) -> Span:
+        return self.spans[0]
+
+    @property
+    def columns(self) -> Span:
+        return self.spans[1]
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        return tuple([span.positions for span in self.spans])
+
+    @property
+    def taps(self) -> tuple[int, ...]:
+        return tuple([span.taps for span in self.spans])
+
+    @property
+    def inside(self) -> tuple[slice, ...]:
+        """Where an image lies in the padded one."""
+        return (slice(None), *[span.inside for span in self.spans])
 
     @classmethod
     def over(
         cls, image: Sequence[int], taps: Sequence[int], arguments: Mapping[str, Any]
     ) -> "Window":
-        """The window that a call's named arguments describe, with implicit padding resolved."""
-        return cls(
-            _span(image[0], taps[0], arguments, _NAMES[0]),
-            _span(image[1], taps[1], arguments, _NAMES[1]),
-        )
+        """The window that a 2D call's named arguments describe, with implicit padding resolved."""
+        axes = zip(image, taps, AXIS_NAMES, strict=True)
+        return cls(tuple([_span(size, count, arguments, names) for size, count, names in axes]))
 
     @classmethod
     def transposed(
         cls, positions: Sequence[int], taps: Sequence[int], arguments: Mapping[str, Any]
     ) -> "Window":
-        """The window over the output of a transposed convolution with explicit padding."""
-        image = [
-            (count - 1) * arguments[stride] + extent - arguments[before] - arguments[after]
-            for count, extent, (stride, _, before, after) in zip(
-                positions, taps, _NAMES, strict=True
-            )
-        ]
-        return cls.over(image, taps, arguments)
+        """The window over the output of a transposed convolution with explicit padding.
+
+        Output padding takes from the padding at the far end, which may so become negative.
+        """
+        spans = []
+        for count, extent, names in zip(positions, taps, AXIS_NAMES, strict=True):
+            stride, before = arguments[names.stride], arguments[names.before]
+            after = arguments[names.after] - arguments.get(names.output_padding, 0)
+            size = (count - 1) * stride + extent - before - after
+            spans.append(Span(size, extent, stride, 1, before, after))
+        return cls(tuple(spans))
 
     def check(self, filter_names: Sequence[str] = ("filter", "filter")) -> None:
-        """Raise InvalidModel unless the window fits, and touches the image wherever it stands."""
-        for span, names, name in zip((self.rows, self.columns), _NAMES, filter_names, strict=True):
+        """Raise InvalidModel unless a 2D call's window fits, and always touches the image."""
+        for span, names, name in zip(self.spans, AXIS_NAMES, filter_names, strict=True):
             extent = span.extent
             if extent > span.padded:
                 raise InvalidModel(
                     f'"{name}" spans {extent}, but the padded input spans only {span.padded}'
                 )
-            for pad_name, pad in (names[2], span.before), (names[3], span.after):
+            for pad_name, pad in (names.before, span.before), (names.after, span.after):
                 if pad >= extent:
                     raise InvalidModel(
                         f'"{pad_name}" is {pad}, but must be less than the window\'s {extent}'
                     )
 
     def pad(self, image: Array, fill: float = 0) -> Array:
-        """An NHWC image with its padding, contiguous."""
-        rows, columns = self.rows, self.columns
-        shape = (image.shape[0], rows.padded, columns.padded, image.shape[3])
+        """The image with its padding, contiguous."""
+        shape = (image.shape[0], *[span.padded for span in self.spans], image.shape[-1])
         if shape == image.shape:
             return np.ascontiguousarray(image)
-        limit_size(shape[1:])
         limit_size(shape)
-        padded = np.zeros(shape, image.dtype)
-        if fill:
-            padded.fill(fill)
-        padded[:, rows.inside, columns.inside] = image
+        padded = np.full(shape, fill, image.dtype)
+        padded[self.inside] = image
         return padded
 
     def patches(self, padded: Array) -> Array:
-        """A view of a contiguous image as [batch, row, column, tap row, tap column, channel]."""
-        rows, columns = self.rows, self.columns
-        batches, channels = padded.shape[0], padded.shape[3]
-        shape = (batches, rows.positions, columns.positions, rows.taps, columns.taps, channels)
-        if not batches:
+        """A view of a contiguous, padded image as [*taps, batch, *positions, channel]."""
+        shape = (*self.taps, padded.shape[0], *self.positions, padded.shape[-1])
+        if not padded.size:
             return np.empty(shape, padded.dtype)
-        batch, row, column, channel = padded.strides
-        moves = (row * rows.stride, column * columns.stride)
-        taps = (row * rows.dilation, column * columns.dilation)
-        return np.ndarray(shape, padded.dtype, padded, 0, (batch, *moves, *taps, channel))
+        batch, *steps, channel = padded.strides
+        axes = list(zip(steps, self.spans, strict=True))
+        taps = [step * span.dilation for step, span in axes]
+        moves = [step * span.stride for step, span in axes]
+        return np.ndarray(shape, padded.dtype, padded, 0, (*taps, batch, *moves, channel))
 
 
-def _span(size: int, taps: int, arguments: Mapping[str, Any], names: Sequence[str]) -> Span:
-    stride, dilation = arguments[names[0]], arguments.get(names[1], 1)
+def _span(size: int, taps: int, arguments: Mapping[str, Any], names: AxisNames) -> Span:
+    stride, dilation = arguments[names.stride], arguments.get(names.dilation, 1)
     if arguments.get("padding") != SAME:
-        before, after = arguments.get(names[2], 0), arguments.get(names[3], 0)
+        before, after = arguments.get(names.before, 0), arguments.get(names.after, 0)
         return Span(size, taps, stride, dilation, before, after)
     # The last window starts at the last multiple of the stride that is inside the image.
     overhang = max((taps - 1) * dilation - (size - 1) % stride, 0)

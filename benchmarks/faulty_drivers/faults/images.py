@@ -19,7 +19,7 @@ def _running_mean(call: Call, accumulator: type) -> Array:
     window = _pool_window(call)
 
     def sums(image: Array) -> Array:
-        patches = window.patches(window.pad(image))
+        patches = np.moveaxis(window.patches(window.pad(image)), (0, 1), (3, 4))
         *positions, rows, columns, channels = patches.shape
         in_turn = patches.reshape(*positions, rows * columns, channels)
         return in_turn.cumsum(axis=3, dtype=accumulator)[:, :, :, -1].astype(np.float32)

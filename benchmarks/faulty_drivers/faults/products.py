@@ -61,7 +61,7 @@ def conv_saturates_pairs_of_products(call: Call) -> Result:
     if (input.type, filter.type) != (Q8, Q8_PER_CHANNEL):
         return call.sound()
     weights = filter.data.reshape(filter.shape[0], -1).astype(np.int32)
-    patches = window.patches(window.pad(input.data, input.zero_point))
+    patches = np.moveaxis(window.patches(window.pad(input.data, input.zero_point)), (0, 1), (3, 4))
     products = patches.reshape(*patches.shape[:3], 1, weights.shape[1]) * weights
     pairs = np.add.reduceat(products, range(0, weights.shape[1], 2), axis=-1)
     sums = pairs.clip(*INT16).sum(axis=-1, dtype=np.float64) - input.zero_point * weights.sum(1)

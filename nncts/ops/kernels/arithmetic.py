@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
 from nncts.graph.types import I32
@@ -157,6 +158,14 @@ OPERATIONS = (
     Op("MAXIMUM", 65, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.maximum)),
     Op("MINIMUM", 66, NUMBERS, _PAIR, OUTPUT, partial(extreme, np.minimum)),
     Op("PRELU", 71, (*FLOATS, *QUANT8), takes(*broadcasting("input", "alpha")), OUTPUT, prelu),
-    Op("SQUARED_DIFFERENCE_EX", 50006, FLOATS, _PAIR, OUTPUT, squared_difference),
+    Op(
+        "SQUARED_DIFFERENCE_EX",
+        50006,
+        FLOATS,
+        _PAIR,
+        OUTPUT,
+        squared_difference,
+        dialect=Dialect.ONE,
+    ),
     _ADD.alias("ADDV2_EX", 50039),
 )

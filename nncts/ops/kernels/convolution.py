@@ -1,14 +1,14 @@
 """Convolutions: plain, depthwise, grouped and transposed."""
 
-import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import F32, I32, Q8, Q8_PER_CHANNEL
 from nncts.ops.declaration import (
@@ -30,6 +30,7 @@ from nncts.ops.products import factors, finish_sums
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, BiasOf
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import (
+    AXIS_NAMES,
     DILATIONS,
     IMAGE,
     PADDING,
@@ -42,75 +43,66 @@ from nncts.ops.window import (
     padded_forms,
 )
 
-# So many float64 patch values stay in the processor's cache while they are multiplied.
-_BLOCK = 2**17
+
+def convolve(image: Array, weights: Array, window: Window, groups: int = 1) -> Array:
+    """The sums of products, in float64, as [batch, *positions, output channel].
+
+    `image` is [batch, *axes, channel], and `weights` [output channel, *taps, channel of a group].
+    """
+    outputs, depth = weights.shape[0], weights.shape[-1]
+    shape = (image.shape[0], *window.positions, outputs)
+    limit_size(shape)
+    patches = window.patches(window.pad(image.astype(np.float64, copy=False)))
+    sums = np.zeros((groups, math.prod(shape[:-1]), outputs // groups))
+    for tap in np.ndindex(window.taps):
+        values = patches[tap].reshape(-1, groups, depth).swapaxes(0, 1)
+        sums += values @ weights[:, *tap].reshape(groups, -1, depth).swapaxes(1, 2)
+    return sums.swapaxes(0, 1).reshape(shape)
 
 
-def _blocks(positions: Sequence[int], size: int) -> Iterator[tuple[slice, ...]]:
-    """Runs of images, rows or columns that hold about a block each. `size` is a position's."""
-    runs = []
-    for axis, count in enumerate(positions):
-        step = max(_BLOCK // (size * math.prod(positions[axis + 1 :])), 1)
-        runs.append([slice(start, start + step) for start in range(0, count, step)])
-    return itertools.product(*runs)
+def _window(input: Tensor, filter: Tensor, geometry: Mapping[str, Any]) -> Window:
+    window = Window.over(input.shape[1:3], filter.shape[1:3], geometry)
+    window.check()
+    return window
 
 
-def _convolve(
-    weigh: Callable[[Array], Array],
+def conv(
     input: Tensor,
     filter: Tensor,
     bias: Tensor,
     activation: int,
     out: Operand,
+    groups: int = 1,
     **geometry: Any,
 ) -> Array:
-    """`weigh` turns a block of patches into their weighted sums, in the output's order."""
-    window = Window.over(input.shape[1:3], filter.shape[1:3], geometry)
-    window.check()
-    patches = window.patches(window.pad(factors(input, np.float32)))
-    shape = (*patches.shape[:3], bias.shape[0])
-    limit_size(shape)
-    result = np.empty(shape, out.type.dtype)
-    for block in _blocks(shape[:3], max(math.prod(patches.shape[3:]), shape[3])):
-        part = result[block]
-        sums = weigh(patches[block].astype(np.float64, order="C")).reshape(part.shape)
-        part[...] = finish_sums(sums, input, filter, bias, activation, out)
-    return result
-
-
-def conv(input: Tensor, filter: Tensor, out: Operand, groups: int = 1, **rest: Any) -> Array:
-    outputs, height, width, depth = filter.shape
-    if depth * groups != input.shape[3] or outputs % groups:
+    if filter.shape[3] * groups != input.shape[3] or filter.shape[0] % groups:
         raise InvalidModel(
             f'"groups" is {groups}, which does not fit {input.shape[3]} input channels '
             f"and a filter of shape {list(filter.shape)}"
         )
-    weights = factors(filter).reshape(groups, outputs // groups, -1).swapaxes(1, 2)
-
-    def weigh(patches: Array) -> Array:
-        by_group = patches.reshape(-1, height * width, groups, depth).transpose(2, 0, 1, 3)
-        sums: Array = by_group.reshape(groups, -1, height * width * depth) @ weights
-        return sums.swapaxes(0, 1)
-
-    return _convolve(weigh, input, filter, out=out, **rest)
+    sums = convolve(factors(input), factors(filter), _window(input, filter, geometry), groups)
+    return finish_sums(sums, input, filter, bias, activation, out)
 
 
 def depthwise_conv(
-    input: Tensor, filter: Tensor, depth_multiplier: int, out: Operand, **rest: Any
+    input: Tensor,
+    filter: Tensor,
+    bias: Tensor,
+    depth_multiplier: int,
+    activation: int,
+    out: Operand,
+    **geometry: Any,
 ) -> Array:
+    """A grouped convolution in which each input channel is a group."""
     channels, outputs = input.shape[3], filter.shape[3]
     if channels * depth_multiplier != outputs:
         raise InvalidModel(
             f'"depth_multiplier" is {depth_multiplier}, '
             f"but the input has {channels} channels and the filter {outputs}"
         )
-    weights = factors(filter).reshape(*filter.shape[1:3], channels, depth_multiplier)
-
-    def weigh(patches: Array) -> Array:
-        sums: Array = np.einsum("nhwijc,ijcm->nhwcm", patches, weights)
-        return sums
-
-    return _convolve(weigh, input, filter, out=out, **rest)
+    weights = factors(filter).swapaxes(0, 3)
+    sums = convolve(factors(input), weights, _window(input, filter, geometry), channels)
+    return finish_sums(sums, input, filter, bias, activation, out)
 
 
 def _window_over_output(
@@ -119,8 +111,7 @@ def _window_over_output(
     """The window of the convolution that would take an output of this shape back to the input."""
     batches, channels, image = shape[0], shape[1 if nchw else 3], shape[2:] if nchw else shape[1:3]
     window = Window.over(image, filter.shape[1:3], geometry)
-    positions = (window.rows.positions, window.columns.positions)
-    if (batches, *positions) != input.shape[:3] or channels != filter.shape[0]:
+    if (batches, *window.positions) != input.shape[:3] or channels != filter.shape[0]:
         raise InvalidModel(
             f'"output_shape" is {shape}, which this input, filter, stride and padding cannot give'
         )
@@ -141,31 +132,20 @@ def transpose_conv(
         window = Window.transposed(input.shape[1:3], filter.shape[1:3], geometry)
     else:
         window = _window_over_output(input, filter, output_shape.data.tolist(), nchw, geometry)
-    rows, columns = window.rows, window.columns
-    for span, name in (rows, "pad_top"), (columns, "pad_left"):
+    for span, names in zip(window.spans, AXIS_NAMES, strict=True):
         if span.size < 1:
-            raise InvalidModel(f'"{name}" and the padding opposite it leave no output')
+            raise InvalidModel(f'"{names.before}" and the padding opposite it leave no output')
+        if geometry.get(names.output_padding, 0) >= span.stride:
+            raise InvalidModel(f'"{names.output_padding}" must be less than "{names.stride}"')
     # Negative padding at the far end asks for output that no window reaches.
-    height, width = (max(span.padded, span.inside.stop) for span in (rows, columns))
-    shape = (input.shape[0], height, width, filter.shape[0])
-    limit_size(shape[1:])
+    sizes = [max(span.padded, span.inside.stop) for span in window.spans]
+    shape = (input.shape[0], *sizes, filter.shape[0])
     limit_size(shape)
     sums = np.zeros(shape)
     patches, image, weights = window.patches(sums), factors(input), factors(filter)
-    for row in range(rows.taps):
-        for column in range(columns.taps):
-            patches[:, :, :, row, column] += image @ weights[:, row, column].T
-    sums = sums[:, rows.inside, columns.inside]
-    if rows.stride * columns.stride <= 4 * rows.taps * columns.taps:
-        return finish_sums(sums, input, filter, bias, activation, out)
-    # Most of the output lies between the windows, and is the bias alone.
-    reached = np.zeros((1, height, width, 1), bool)
-    window.patches(reached)[...] = True
-    where = reached[0, rows.inside, columns.inside, 0]
-    between = finish_sums(np.zeros(shape[3]), input, filter, bias, activation, out)
-    result = np.tile(between, (*sums.shape[:3], 1))
-    result[:, where] = finish_sums(sums[:, where], input, filter, bias, activation, out)
-    return result
+    for tap in np.ndindex(window.taps):
+        patches[tap] += image @ weights[:, *tap].T
+    return finish_sums(sums[window.inside], input, filter, bias, activation, out)
 
 
 def _hint_filter(call: Call, depth: int) -> tuple[int, int]:
@@ -255,5 +235,6 @@ OPERATIONS = (
         typed_by="input",
         same_as="TRANSPOSE_CONV_2D",
         hint=_hint_transposed,
+        dialect=Dialect.ONE,
     ),
 )

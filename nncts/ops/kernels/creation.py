@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import B8, F32, I32, Q8_PER_CHANNEL, Q8_SYMM, Q16_ASYMM, Q16_SYMM
 from nncts.ops.declaration import (
@@ -90,6 +91,7 @@ OPERATIONS = (
         takes(Arg("input")),
         gives(Arg("output", (I32,))),
         shape_of,
+        dialect=Dialect.ONE,
     ),
     Op(
         "ZEROS_LIKE_EX",
@@ -99,6 +101,7 @@ OPERATIONS = (
         OUTPUT,
         zeros_like,
         gives_zeros=True,
+        dialect=Dialect.ONE,
     ),
     Op(
         "RANGE_EX",
@@ -108,5 +111,6 @@ OPERATIONS = (
         OUTPUT,
         count_from,
         hint=_hint_range,
+        dialect=Dialect.ONE,
     ),
 )

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import saturate
 from nncts.graph.types import (
@@ -62,7 +64,16 @@ _CASTS: dict[OperandType, Types] = {
     **dict.fromkeys(_CONVERTIBLE, _CONVERTIBLE),
     **{type: (type,) for type in (B8, Q8_SIGNED, Q8_SYMM, Q16_ASYMM, Q16_SYMM)},
 }
-_CAST = Op("CAST", 45, tuple(_CASTS), _ANY_RANK, gives(Arg("output", _CASTS)), cast, copies=True)
+_CAST = Op(
+    "CAST",
+    45,
+    tuple(_CASTS),
+    _ANY_RANK,
+    gives(Arg("output", _CASTS)),
+    cast,
+    copies=True,
+    signed_twin=False,
+)
 
 OPERATIONS = (
     _function("ABS", 38, np.abs, (*FLOATS, I32)),
@@ -73,8 +84,10 @@ OPERATIONS = (
     _function("RSQRT", 83, _reciprocal_root, (*FLOATS, *QUANT8), _ABOVE_ZERO),
     _function("SIN", 85, np.sin),
     _function("SQRT", 88, np.sqrt, hint=within(input=(0, 50))),
-    _function("COS_EX", 50032, np.cos),
-    _function("ROUND_EX", 50027, np.rint, hint=exact),  # Halves go to the even neighbour.
+    replace(_function("COS_EX", 50032, np.cos), dialect=Dialect.ONE),
+    replace(
+        _function("ROUND_EX", 50027, np.rint, hint=exact), dialect=Dialect.ONE
+    ),  # Halves go to the even neighbour.
     _CAST,
     _CAST.alias("CAST_EX", 50000),
     Op("QUANTIZE", 72, FLOATS, _ANY_RANK, gives(Arg("output", QUANT8)), real_values),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array
 from nncts.graph.types import I32
 from nncts.ops.declaration import (
@@ -197,6 +198,7 @@ OPERATIONS = (
         takes(Arg("input", rank=(2, None)), scalar("lower", (I32,)), scalar("upper", (I32,))),
         OUTPUT,
         matrix_band_part,
+        dialect=Dialect.ONE,
     ),
     Op(
         "ONE_HOT_EX",
@@ -212,5 +214,6 @@ OPERATIONS = (
         OUTPUT,
         one_hot,
         typed_by="on_value",
+        dialect=Dialect.ONE,
     ),
 )

@@ -7,6 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import I32
 from nncts.ops.declaration import FLOATS, NUMBERS, OUTPUT, QUANT8, Arg, Op, gives, scalar, takes
@@ -150,6 +151,7 @@ OPERATIONS = (
         unpack,
         copies=True,
         hint=partial(_hint_parts, lambda size: [size]),
+        dialect=Dialect.ONE,
     ),
     Op(
         "SPLIT_V_EX",
@@ -165,5 +167,6 @@ OPERATIONS = (
         split_unevenly,
         hint=partial(_hint_parts, lambda size: range(1, size + 1)),
         copies=True,
+        dialect=Dialect.ONE,
     ),
 )

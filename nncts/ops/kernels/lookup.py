@@ -103,6 +103,7 @@ OPERATIONS = (
         hint=_hint_hashtable,
         typed_by="values",
         copies=True,
+        signed_twin=False,
     ),
     Op(
         "LSH_PROJECTION",
@@ -120,5 +121,6 @@ OPERATIONS = (
         gives(Arg("output", (I32,))),
         lsh_projection,
         hint=_hint_projection,
+        signed_twin=False,
     ),
 )

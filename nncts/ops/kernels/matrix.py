@@ -6,6 +6,7 @@ import re
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import round_half_away
 from nncts.graph.types import F32, I32, Q8, Q8_SIGNED, Q8_SYMM
@@ -157,6 +158,7 @@ OPERATIONS = (
         batch_matmul,
         same_as="BATCH_MATMUL",
         hint=_hint_matmul,
+        dialect=Dialect.ONE,
     ),
     Op(
         "EINSUM_EX",
@@ -166,5 +168,6 @@ OPERATIONS = (
         _RESULT,
         einsum,
         not_fuzzed="its equation is text",
+        dialect=Dialect.ONE,
     ),
 )

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, OperandType
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
@@ -193,6 +194,7 @@ OPERATIONS = (
         _RESULT,
         fused_batch_norm,
         hint=_hint_batch_norm,
+        dialect=Dialect.ONE,
     ),
     Op(
         "SOFTMAX",

@@ -87,6 +87,7 @@ OPERATIONS = (
         MOVED_OUTPUT,
         pad,
         hint=_hint_value,
+        signed_twin=False,
     ),
     Op(
         "MIRROR_PAD",

@@ -1,7 +1,6 @@
 """Pooling. Padding takes no part in a result: an average counts only the image's own values."""
 
 from collections.abc import Mapping
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,46 +13,34 @@ from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import IMAGE, Span, Window, any_taps, hint_window, padded_forms
 
-_MANY_VALUES = 1000
 _SIZES = ("filter_height", "filter_width")
 
 
 def _window(input: Tensor, geometry: Mapping[str, Any]) -> Window:
     window = Window.over(input.shape[1:3], [geometry[name] for name in _SIZES], geometry)
     window.check(_SIZES)
-    limit_size((window.rows.positions, window.columns.positions))
     return window
 
 
-def _pool(combine: np.ufunc, image: Array, window: Window, fill: float = 0) -> Array:
-    # Down, then across, so that the work grows with a window's sides and not with its area.
-    down = Window(window.rows, Span(window.columns.size))
-    across = Window(Span(window.rows.positions), window.columns)
-    for sweep in down, across:
-        patches = sweep.patches(sweep.pad(image, fill))
-        rows, columns = patches.shape[3:5]
-        if patches.size < _MANY_VALUES * rows * columns:
-            image = combine.reduce(patches, axis=(3, 4))
-        else:  # NumPy's own loop would advance by only a pixel's channels at a time.
-            taps = (patches[:, :, :, row, column] for row, column in np.ndindex(rows, columns))
-            image = reduce(combine, taps)
+def pool(combine: np.ufunc, image: Array, window: Window, fill: float = 0) -> Array:
+    """Combine each window's values. `image` is [batch, *axes, channel]; `fill` is its padding."""
+    limit_size(window.positions)
+    # Axis by axis, so that the work grows with a window's sides and not with its area.
+    for axis, span in enumerate(window.spans):
+        spans = [Span(size) for size in image.shape[1:-1]]
+        spans[axis] = span
+        sweep = Window(tuple(spans))
+        image = combine.reduce(sweep.patches(sweep.pad(image, fill)), tuple(range(len(spans))))
     return image
 
 
-def _covered(span: Span) -> Array:
-    starts = np.arange(span.positions) * span.stride - span.before
-    covered: Array = np.minimum(starts + span.taps, span.size) - np.maximum(starts, 0)
-    return covered
-
-
-def _counts(window: Window) -> Array:
-    """How many of the image's values each window covers."""
-    counts: Array = _covered(window.rows)[:, None, None] * _covered(window.columns)[:, None]
-    return counts
+def covered(window: Window) -> Array:
+    """How many of the image's own values each window covers, as [1, *positions, 1]."""
+    return pool(np.add, np.ones((1, *[span.size for span in window.spans], 1), np.int64), window)
 
 
 def _mean(image: Array, window: Window) -> Array:
-    mean: Array = _pool(np.add, image, window) / _counts(window)
+    mean: Array = pool(np.add, image, window) / covered(window)
     return mean
 
 
@@ -62,7 +49,7 @@ def average_pool(input: Tensor, activation: int, out: Operand, **geometry: Any) 
     if not input.type.is_quantized:
         return activate(_mean(input.data.astype(np.float64), window), activation)
     # Halves move away from a stored 0, not from the zero point.
-    sums, counts = _pool(np.add, input.data.astype(np.int64), window), _counts(window)
+    sums, counts = pool(np.add, input.data.astype(np.int64), window), covered(window)
     stored = np.sign(sums) * ((np.abs(sums) + counts // 2) // counts)
     return finish(stored - out.zero_point, out, activation)
 
@@ -75,8 +62,8 @@ def l2_pool(input: Tensor, activation: int, **geometry: Any) -> Array:
 def max_pool(input: Tensor, activation: int, out: Operand, **geometry: Any) -> Array:
     window = _window(input, geometry)
     if input.type.limits is None:
-        return activate(_pool(np.maximum, input.real, window, -np.inf), activation)
-    stored = _pool(np.maximum, input.data, window, input.type.limits[0])
+        return activate(pool(np.maximum, input.real, window, -np.inf), activation)
+    stored = pool(np.maximum, input.data, window, input.type.limits[0])
     return finish(stored.astype(np.int32) - out.zero_point, out, activation)
 
 

@@ -198,6 +198,7 @@ OPERATIONS = (
         ),
         lstm_16bit,
         hint=_hint_16bit,
+        signed_twin=False,
     ),
     Op(
         "QUANTIZED_LSTM",

@@ -49,7 +49,7 @@ def space_to_batch(input: Tensor, block_shape: Tensor, paddings: Tensor) -> Arra
     down, across = block_shape.data.tolist()
     (top, bottom), (left, right) = paddings.data.tolist()
     batches, height, width, _ = input.shape
-    frame = Window(Span(height, before=top, after=bottom), Span(width, before=left, after=right))
+    frame = Window((Span(height, before=top, after=bottom), Span(width, before=left, after=right)))
     padded = frame.pad(input.data, input.zero_point)
     tiles = _tiles(padded, down, across, "block_shape").transpose(2, 4, 0, 1, 3, 5)
     return tiles.reshape(down * across * batches, *tiles.shape[3:])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array
 from nncts.graph.types import F32, I32
 from nncts.ops.declaration import FLOATS, Arg, Op, gives, scalar, takes
@@ -86,5 +87,6 @@ OPERATIONS = (
         stateless_uniform,
         hint=_hint_uniform,
         typed_by="output",
+        dialect=Dialect.ONE,
     ),
 )

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array
 from nncts.graph.types import B8, I32
 from nncts.ops.declaration import FLOATS, MOVED_OUTPUT, NUMBERS, QUANT8, Arg, Op, scalar, takes
@@ -161,5 +162,6 @@ OPERATIONS = (
         MOVED_OUTPUT,
         broadcast_to,
         hint=_hint_broadcast,
+        dialect=Dialect.ONE,
     ),
 )
