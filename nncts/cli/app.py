@@ -4,34 +4,31 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from nncts import __version__
 from nncts.cli import authoring, backends, export, fuzz, results, run, serve
+from nncts.cli.command import add_command
 from nncts.errors import UsageError
 from nncts.processes import GC_THRESHOLD, keep_freed_memory
 
-# Plain help: the rich kind takes longer to import than NumPy does.
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-app.command()(run.run)
-app.command("list")(run.list_cases)
-app.command()(fuzz.fuzz)
-app.command()(results.report)
-app.command()(results.diff)
-app.command()(authoring.check)
-app.command()(authoring.show)
-app.command()(authoring.ops)
-app.command()(backends.backends)
-app.command()(export.export)
-app.command()(serve.serve)
-app.command()(serve.c_driver)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "run": run.run,
+    "list": run.list_cases,
+    "fuzz": fuzz.fuzz,
+    "report": results.report,
+    "diff": results.diff,
+    "check": authoring.check,
+    "show": authoring.show,
+    "ops": authoring.ops,
+    "backends": backends.backends,
+    "export": export.export,
+    "serve": serve.serve,
+    "c-driver": serve.c_driver,
+}
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,7 +37,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _nncts(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -56,6 +52,21 @@ def _nncts(
     """
 
 
+def _app() -> typer.Typer:
+    # Plain help: the rich kind takes longer to import than NumPy does.
+    app = typer.Typer(
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_nncts)
+    # Typer builds the options of every command that it is given.
+    for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:
+        add_command(app, name, COMMANDS[name])
+    return app
+
+
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
     keep_freed_memory()
@@ -63,7 +74,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
-            app(prog_name="nncts")
+            _app()(prog_name="nncts")
         finally:
             gc.freeze()  # Or Python would search all that is left for cycles as it exits.
             sys.stdout.flush()

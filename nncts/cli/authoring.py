@@ -10,11 +10,10 @@ _MOST_SHOWN = 12
 
 
 def check(
-    paths: o.Paths = None,
+    specs: o.Specs,
     strict: Annotated[bool, Option("--strict", help="Exit with 1 on warnings too.")] = False,
     plugin: o.Plugins = None,
     config_file: o.ConfigFile = None,
-    trust_specs: o.TrustSpecs = False,
 ) -> None:
     """Find mistakes and weak cases in specs, without a backend under test.
 
@@ -33,10 +32,10 @@ def check(
     from nncts.spec.discovery import find_specs
     from nncts.spec.sandbox import Sandbox
 
-    config, files = load_config(config_file), find_specs(paths or [])
-    load_plugins(settings.split_commas(plugin))
+    config, files = load_config(config_file), find_specs(specs.paths or [])
+    load_plugins(settings.plugins(plugin))
     counts = {"error": 0, "warning": 0}
-    with Sandbox(config.limits, trust_specs) as sandbox:
+    with Sandbox(config.limits, specs.trust_specs) as sandbox:
         for spec in sandbox.load_all(files, cores()):
             path = settings.shown_path(spec.file.path)
             for problem in problems_in(spec):
@@ -51,19 +50,12 @@ def check(
 
 
 def show(
-    paths: o.Paths = None,
-    name: o.Names = None,
-    case: o.Cases = None,
-    op: o.Ops = None,
-    variation: o.Variations = None,
-    backend: o.BackendName = None,
-    backend_option: o.BackendOptions = None,
+    specs: o.Specs,
+    filters: o.Filters,
+    choice: o.BackendChoice,
     all_values: Annotated[bool, Option("--all-values", help="Print tensors whole.")] = False,
     as_spec: Annotated[bool, Option("--as-spec", help="Print it as a spec of its own.")] = False,
-    timeout: o.Timeout = None,
-    plugin: o.Plugins = None,
     config_file: o.ConfigFile = None,
-    trust_specs: o.TrustSpecs = False,
 ) -> None:
     """Print a case: its graph with named arguments, types and values.
 
@@ -77,22 +69,20 @@ def show(
     from nncts.backends.plugins import load_plugins
     from nncts.check.case_view import case_lines, type_text, variable_of
     from nncts.cli import settings
+    from nncts.cli.cases import SelectedCases
     from nncts.config import load_config
     from nncts.report.text import counted, located, one_line, safe
     from nncts.run.single import run_one
-    from nncts.spec.discovery import find_specs
     from nncts.spec.writer import entry, write_spec
 
     config = load_config(config_file)
-    launch = settings.launch(config, backend, backend_option, plugin, timeout)
+    launch, backend = settings.launch_for(config, choice), choice.backend
     load_plugins(launch.setup.plugins)
-    filters = settings.filters(op=op, variation=variation, name=name, case=case)
-    with settings.loading(
-        find_specs(paths or []), config, trust_specs, filters, draft=True
-    ) as all_:
-        found = list(settings.each_case(all_))
+    cases = SelectedCases(o.Selection(specs, filters), config)
+    with cases.loading(draft=True) as selected:
+        found = [(file, packed) for file, packed, _ in cases.each(selected)]
     # A case's name is the start of its variations' names, so the whole name means that case.
-    wanted = {word.lower() for word in settings.split_commas(name)}
+    wanted = {word.lower() for word in settings.split_commas("-k", filters.name)}
     found = [pair for pair in found if pair[1].info.name.lower() in wanted] or found
     failed = False
     for file, packed in found[:_MOST_SHOWN]:
@@ -130,11 +120,11 @@ def ops(
     """
     from nncts.backends.plugins import load_plugins
     from nncts.check.op_view import argument_counts, labels, op_lines
-    from nncts.cli.settings import split_commas
+    from nncts.cli.settings import plugins
     from nncts.errors import UnknownOperation, UsageError
     from nncts.ops.registry import lookup, operations
 
-    load_plugins(split_commas(plugin))
+    load_plugins(plugins(plugin))
     known = operations()
     if name is not None:
         try:

@@ -38,7 +38,7 @@ def backends(
         raise UsageError("give either NAME or --check NAME, not both")
     config = load_config(config_file)
     if check is not None:
-        _check(settings.launch(config, check, backend_option, timeout=timeout))
+        _check(settings.launch_for(config, o.BackendChoice(check, backend_option, timeout=timeout)))
     elif name is not None:
         _show_options(name, config)
     else:

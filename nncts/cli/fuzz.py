@@ -16,10 +16,10 @@ DEFAULT_CASES = 2000
 
 
 def fuzz(
-    backend: o.BackendName = None,
-    backend_option: o.BackendOptions = None,
-    op: o.Ops = None,
-    not_op: o.NotOps = None,
+    choice: o.BackendChoice,
+    filters: o.OpFilters,
+    control: o.RunControl,
+    reports: o.ReportFiles,
     seed: Annotated[int, Option(min=0, max=2**63, metavar="N", help="Picks the cases.")] = 0,
     cases: Annotated[
         int | None,
@@ -35,17 +35,6 @@ def fuzz(
         int, Option(min=0, max=2**62, metavar="N", help="The number of the first case.")
     ] = 0,
     out: Annotated[Path, Option(metavar="DIR", help="For the shrunk specs.")] = Path("fuzz-found"),
-    jobs: o.Jobs = None,
-    timeout: o.Timeout = None,
-    fail_fast: o.FailFast = False,
-    junit: o.JUnit = None,
-    junit_locations: o.JUnitLocations = None,
-    json: o.Json = None,
-    html: o.Html = None,
-    markdown: o.Markdown = None,
-    label: o.Labels = None,
-    max_failures: o.MostFailures = 10,
-    plugin: o.Plugins = None,
     config_file: o.ConfigFile = None,
 ) -> None:
     """Run random cases on a backend, and shrink each cause of failure to a small spec.
@@ -60,41 +49,35 @@ def fuzz(
     import math
     import time
 
-    from nncts import __version__
+    from msgspec.structs import replace
+
     from nncts.cli import reporting, settings
     from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
     from nncts.fuzz.build import SPEC
     from nncts.fuzz.generate import Generator, chosen_operations
     from nncts.report.progress import progress
-    from nncts.results.records import Conditions, Run, SpecRecord
+    from nncts.results.records import Run, SpecRecord
     from nncts.run.session import Session
 
     if seconds is not None and math.isnan(seconds):
         raise UsageError("--time needs a number of seconds")
     config = load_config(config_file)
-    launch = settings.launch(config, backend, backend_option, plugin, timeout)
-    filters = settings.filters(op, not_op)
-    names, excluded = settings.split_commas(op), settings.split_commas(not_op)
+    launch = settings.launch_for(config, choice)
+    names = settings.split_commas("--op", filters.op)
+    excluded = settings.split_commas("--exclude-op", filters.not_op)
     generator = Generator(chosen_operations(names, excluded, launch.setup.plugins), seed)
-    conditions = Conditions(
-        nncts=__version__,
-        backend=backend or "ref",
-        options=launch.setup.options,
-        tolerances=launch.rules,
-        filters=tuple(word for f in filters for word in settings.repeated(f.flag, f.values)),
-        rerun_arguments=settings.rerun_arguments(
-            backend, backend_option, plugin, config_file, timeout=timeout
-        ),
+    conditions = replace(
+        settings.conditions(launch, choice, config_file),
+        filters=tuple(settings.filter_arguments(settings.filters(filters))),
         fuzz_seed=seed,
     )
-    where = reporting.outputs(
-        config.reports, junit, junit_locations, json, html, markdown, max_failures,
-        read=[config_file or DEFAULT_FILE],
-    )  # fmt: skip
+    where = reporting.outputs(config.reports, reports, o.Gate(), [config_file or DEFAULT_FILE])
     _require_out(out)
     specs = {SPEC: SpecRecord("", SPEC)}
-    record = Run(conditions=conditions, labels=settings.pairs("--label", label), specs=specs)
+    record = Run(
+        conditions=conditions, labels=settings.pairs("--label", control.label), specs=specs
+    )
     count, limit = cases or (2**62 if seconds else DEFAULT_CASES), seconds or math.inf
     started = time.monotonic()
 
@@ -106,8 +89,8 @@ def fuzz(
             session = Session(
                 record,
                 launch,
-                jobs or launch.setup.jobs,
-                fail_fast=fail_fast,
+                control.jobs or launch.setup.jobs,
+                fail_fast=control.fail_fast,
                 stored_at=where.json,
                 on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
             )

@@ -1,5 +1,6 @@
-"""The options that several commands share."""
+"""The options that commands share, alone or in groups, which `command.add_command` expands."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,24 +33,6 @@ Plugins = Annotated[
     Words, _many("--plugin", metavar="MODULE", help="A module with a vendor's operations.")
 ]
 
-Ops = Annotated[Words, _many("--op", metavar="OP", help="Only cases of this operation.")]
-NotOps = Annotated[Words, _many("--exclude-op", metavar="OP", help="Not this operation.")]
-Variations = Annotated[
-    Words, _many("--variation", metavar="WORD", help="Only this variation or data type.")
-]
-NotVariations = Annotated[
-    Words, _many("--exclude-variation", metavar="WORD", help="Not this variation or data type.")
-]
-Names = Annotated[
-    Words,
-    _many("-k", "--name", metavar="GLOB", help="Only names like this; a word is a substring."),
-]
-NotNames = Annotated[
-    Words, _many("-K", "--exclude", "--exclude-name", metavar="GLOB", help="Not names like this.")
-]
-Cases = Annotated[Words, _many("--case", metavar="NAME", help="Only the case of this exact name.")]
-ShardOf = Annotated[str | None, Option("--shard", metavar="I/N", help="Only the Ith of N parts.")]
-
 BackendName = Annotated[
     str | None,
     Option(
@@ -66,30 +49,129 @@ Timeout = Annotated[
     float | None,
     Option("--timeout", min=0.001, max=1e6, metavar="SECONDS", help="For each case. Default: 30."),
 ]
-InProcess = Annotated[
-    bool, Option("--in-process", help="Run the backend without a worker, for a debugger.")
-]
-FailFast = Annotated[bool, Option("--fail-fast", "-x", help="Stop at the first failure.")]
-Labels = Annotated[Words, _many("--label", metavar="KEY=VALUE", help="Stored with the results.")]
 
-JUnit = Annotated[Path | None, _file("--junit", "Write JUnit XML.")]
-JUnitLocations = Annotated[
-    bool | None,
-    Option(
-        "--junit-locations/--no-junit-locations",
-        help="Give each case's file and line, for GitLab and GitHub. Jenkins may refuse them.",
-        show_default=False,
-    ),
-]
-Json = Annotated[Path | None, _file("--json", "Store the whole run.")]
-Html = Annotated[Path | None, _file("--html", "Write a self-contained page.")]
-Markdown = Annotated[Path | None, _file("--markdown", "Write a summary for a job page.")]
-MostFailures = Annotated[
-    int, Option("--max-failures", min=0, metavar="N", help="How many failures to print in full.")
-]
-BaselineFile = Annotated[
-    Path | None, _file("--baseline", "Known outcomes: a baseline, or a gtest skip list.")
-]
-UpdateBaseline = Annotated[
-    bool, Option("--update-baseline", help="Make the baseline agree with these results.")
-]
+
+@dataclass
+class Specs:
+    paths: Paths = None
+    trust_specs: TrustSpecs = False
+
+
+@dataclass
+class OpFilters:
+    op: Annotated[Words, _many("--op", metavar="OP", help="Only cases of this operation.")] = None
+    not_op: Annotated[Words, _many("--exclude-op", metavar="OP", help="Not this operation.")] = None
+
+
+@dataclass
+class Filters(OpFilters):
+    variation: Annotated[
+        Words,
+        _many(
+            "--variation", metavar="WORD", help="Only this variation, type, dialect, or `invalid`."
+        ),
+    ] = None
+    not_variation: Annotated[
+        Words, _many("--exclude-variation", metavar="WORD", help="Not this variation.")
+    ] = None
+    name: Annotated[
+        Words,
+        _many("-k", "--name", metavar="GLOB", help="Only names like this; a word is a substring."),
+    ] = None
+    not_name: Annotated[
+        Words,
+        _many("-K", "--exclude", "--exclude-name", metavar="GLOB", help="Not names like this."),
+    ] = None
+    case: Annotated[
+        Words, _many("--case", metavar="NAME", help="Only the case of this exact name.")
+    ] = None
+
+
+@dataclass
+class Selection:
+    """Which cases, in which modes."""
+
+    specs: Specs
+    filters: Filters
+    shard: Annotated[str | None, Option(metavar="I/N", help="Only the Ith of N parts.")] = None
+    mode: Annotated[
+        Words,
+        _many(
+            "--mode", metavar="MODE", help="plain (default), unknown-shapes, signed, twice, all."
+        ),
+    ] = None
+    stored: Annotated[Path | None, _file("--from", "Only a stored run's failures.")] = None
+    group: Annotated[
+        int | None, Option(min=1, metavar="N", help="With --from: only this group of them.")
+    ] = None
+
+
+@dataclass
+class BackendChoice:
+    """What is under test."""
+
+    backend: BackendName = None
+    backend_option: BackendOptions = None
+    plugin: Plugins = None
+    timeout: Timeout = None
+    half_precision: Annotated[
+        bool,
+        Option("--half-precision", help="The device has no float32: judge such cases as relaxed."),
+    ] = False
+
+
+@dataclass
+class Execution:
+    """How each case is run and judged."""
+
+    tolerance: Annotated[str | None, Option(metavar="NAME", help="default, cts or exact.")] = None
+    retries: Annotated[
+        int,
+        Option(min=0, max=1000, metavar="N", help="Run a failure again, to see if it is flaky."),
+    ] = 0
+    in_process: Annotated[
+        bool, Option("--in-process", help="Run the backend without a worker, for a debugger.")
+    ] = False
+    dump: Annotated[
+        Path | None, Option(metavar="DIR", help="Save failing cases' tensors, as .npz files.")
+    ] = None
+
+
+@dataclass
+class RunControl:
+    jobs: Jobs = None
+    fail_fast: Annotated[bool, Option("--fail-fast", "-x", help="Stop at the first failure.")] = (
+        False
+    )
+    label: Annotated[
+        Words, _many("--label", metavar="KEY=VALUE", help="Stored with the results.")
+    ] = None
+
+
+@dataclass
+class Gate:
+    baseline: Annotated[
+        Path | None, _file("--baseline", "Known outcomes: a baseline, or a gtest skip list.")
+    ] = None
+    update_baseline: Annotated[
+        bool, Option("--update-baseline", help="Make the baseline agree with these results.")
+    ] = False
+
+
+@dataclass
+class ReportFiles:
+    junit: Annotated[Path | None, _file("--junit", "Write JUnit XML.")] = None
+    junit_locations: Annotated[
+        bool | None,
+        Option(
+            "--junit-locations/--no-junit-locations",
+            help="Give each case's file and line, for GitLab and GitHub. Jenkins may refuse them.",
+            show_default=False,
+        ),
+    ] = None
+    json: Annotated[Path | None, _file("--json", "Store the whole run.")] = None
+    html: Annotated[Path | None, _file("--html", "Write a self-contained page.")] = None
+    markdown: Annotated[Path | None, _file("--markdown", "Write a summary for a job page.")] = None
+    max_failures: Annotated[
+        int, Option(min=0, metavar="N", help="How many failures to print in full.")
+    ] = 10

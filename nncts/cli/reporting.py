@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nncts.cli import options as o
 from nncts.config import Reports
 from nncts.errors import UsageError
 from nncts.files import replacing, require_writable, write_text
@@ -34,18 +35,12 @@ class Outputs(Struct, frozen=True):
 
 
 def outputs(
-    configured: Reports,
-    junit: Path | None,
-    locations: bool | None,
-    json: Path | None,
-    html: Path | None,
-    markdown: Path | None,
-    most_failures: int,
-    baseline: Path | None = None,
-    update_baseline: bool = False,
-    read: Sequence[Path | None] = (),
+    configured: Reports, flags: o.ReportFiles, gate: o.Gate, read: Sequence[Path | None] = ()
 ) -> Outputs:
     """Where the results go, checked before there is work to lose, and apart from files `read`."""
+    junit, json, html, markdown = flags.junit, flags.json, flags.html, flags.markdown
+    baseline, update_baseline = gate.baseline, gate.update_baseline
+    locations, most_failures = flags.junit_locations, flags.max_failures
     defaults = configured.junit, configured.json, configured.html, configured.markdown
     junit, json, html, markdown = (
         flag or (Path(default) if default else None)

@@ -10,14 +10,8 @@ from nncts.cli import options as o
 
 def report(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Runs stored with --json.")],
-    baseline: o.BaselineFile = None,
-    update_baseline: o.UpdateBaseline = False,
-    junit: o.JUnit = None,
-    junit_locations: o.JUnitLocations = None,
-    json: o.Json = None,
-    html: o.Html = None,
-    markdown: o.Markdown = None,
-    max_failures: o.MostFailures = 10,
+    gate: o.Gate,
+    reports: o.ReportFiles,
 ) -> None:
     """Make reports from stored runs. Shards are merged; other runs stand side by side.
 
@@ -32,15 +26,12 @@ def report(
     from nncts.results.store import load_runs
 
     sources = {file.resolve() for file in files}
-    for path in junit, html, markdown, baseline:
+    for path in reports.junit, reports.html, reports.markdown, gate.baseline:
         if path and path.resolve() in sources:
             raise UsageError(f"{path}: this is one of the stored runs")
-    where = reporting.outputs(
-        Reports(), junit, junit_locations, json, html, markdown, max_failures,
-        baseline, update_baseline,
-    )  # fmt: skip
+    where = reporting.outputs(Reports(), reports, gate)
     runs = load_runs(files)
-    if len(runs) > 1 and (json or update_baseline):
+    if len(runs) > 1 and (reports.json or gate.update_baseline):
         raise UsageError(f"--json and --update-baseline take one run, but these are {len(runs)}")
     raise SystemExit(reporting.publish(runs, where))
 

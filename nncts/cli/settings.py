@@ -3,38 +3,35 @@
 import math
 import os
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from nncts import __version__
 from nncts.backends.catalog import resolve
 from nncts.backends.setup import Setup
+from nncts.cli import options as o
 from nncts.cli.options import Words
 from nncts.compare.tolerances import PRESETS, Preset
 from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
 from nncts.graph.info import PackedCase
-from nncts.processes import cores
-from nncts.report.text import located, safe
-from nncts.results.records import Mode, Shard
+from nncts.results.records import Conditions, Mode, Shard
 from nncts.run.messages import Launch
-from nncts.run.selection import Selected, select
 from nncts.spec.discovery import SpecFile, printable_path
-from nncts.spec.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from nncts.graph.case import Case
 
 
-def split_commas(values: Words) -> tuple[str, ...]:
-    return tuple(
-        part.strip() for value in values or [] for part in value.split(",") if part.strip()
-    )
+def split_commas(flag: str, values: Words) -> tuple[str, ...]:
+    if any(not value.replace(",", "").strip() for value in values or []):
+        raise UsageError(f"{flag} needs a value")
+    parts = (part.strip() for value in values or [] for part in value.split(","))
+    return tuple(filter(None, parts))
 
 
 def pairs(flag: str, given: Words) -> dict[str, str]:
@@ -53,7 +50,7 @@ def one_of(flag: str, word: str, choices: Iterable[str]) -> str:
 
 
 def modes(given: Words) -> tuple[Mode, ...]:
-    words = {one_of("--mode", word, [*Mode, "all"]) for word in split_commas(given)}
+    words = {one_of("--mode", word, [*Mode, "all"]) for word in split_commas("--mode", given)}
     return tuple(mode for mode in Mode if words & {mode, "all"}) or (Mode.PLAIN,)
 
 
@@ -66,60 +63,97 @@ def shard(given: str | None) -> Shard | None:
     return Shard(int(match[1]), int(match[2]))
 
 
-def filters(
-    op: Words = None,
-    not_op: Words = None,
-    variation: Words = None,
-    not_variation: Words = None,
-    name: Words = None,
-    not_name: Words = None,
-    case: Words = None,
-) -> list[Filter]:
+def filters(given: o.OpFilters) -> list[Filter]:
     found = []
-    for flag, facet, values in (
-        ("--op", Facet.OPERATION, op),
-        ("--exclude-op", Facet.OPERATION, not_op),
-        ("--variation", Facet.VARIATION, variation),
-        ("--exclude-variation", Facet.VARIATION, not_variation),
-        ("-k", Facet.NAME, name),
-        ("--exclude", Facet.NAME, not_name),
-        ("--case", Facet.EXACT_NAME, case),
+    for field, flag, facet in (
+        ("op", "--op", Facet.OPERATION),
+        ("not_op", "--exclude-op", Facet.OPERATION),
+        ("variation", "--variation", Facet.VARIATION),
+        ("not_variation", "--exclude-variation", Facet.VARIATION),
+        ("name", "-k", Facet.NAME),
+        ("not_name", "--exclude", Facet.NAME),
+        ("case", "--case", Facet.EXACT_NAME),
     ):
-        if values:
-            words = tuple(values) if flag == "--case" else split_commas(values)
-            if not words:
-                raise UsageError(f"{flag} needs a value")
-            found.append(Filter(flag, facet, tuple(map(printable_path, words)), "exclude" in flag))
+        if typed := list(map(printable_path, getattr(given, field, None) or [])):
+            values, excludes = split_commas(flag, typed), field.startswith("not_")
+            found.append(Filter(flag, facet, values, excludes, tuple(typed)))
     return found
 
 
-def launch(
-    config: Config,
-    backend: str | None,
-    options: Words = None,
-    plugins: Words = None,
-    timeout: float | None = None,
-    tolerance: str | None = None,
-    in_process: bool = False,
+def filter_arguments(chosen: Iterable[Filter]) -> list[str]:
+    return [word for each in chosen for word in repeated(each.flag, each.values)]
+
+
+def plugins(given: Words) -> tuple[str, ...]:
+    return tuple(_text("--plugin", name) for name in split_commas("--plugin", given))
+
+
+def _text(flag: str, value: str) -> str:
+    if printable_path(value) != value:
+        raise UsageError(f'{flag}: "{printable_path(value)}" is not UTF-8 text')
+    return value
+
+
+def launch_for(
+    config: Config, choice: o.BackendChoice, execution: o.Execution | None = None
 ) -> Launch:
-    if timeout is not None and math.isnan(timeout):
+    execution = execution or o.Execution()
+    if choice.timeout is not None and math.isnan(choice.timeout):
         raise UsageError("--timeout needs a number")
-    name = backend or "ref"
+    name = _text("--backend", choice.backend or "ref")
     setup: Setup = config.setups.get(name) or Setup(name)
     resolve(setup.backend, config.setups)
+    options = pairs("--backend-option", choice.backend_option)
+    for key, value in options.items():
+        # A backend would take it for its default, and test the CPU in place of a delegate.
+        if not value.strip():
+            hint = "is a variable in the command unset? To get the default, leave the option out"
+            raise UsageError(f'--backend-option: "{key}" is empty', hint)
     setup = replace(
         setup,
-        options=setup.options | pairs("--backend-option", options),
-        plugins=setup.plugins + split_commas(plugins),
+        options=setup.options | options,
+        plugins=setup.plugins + plugins(choice.plugin),
         jobs=setup.jobs or config.jobs,
+        half_precision=setup.half_precision or choice.half_precision,
     )
+    tolerance = execution.tolerance
     flagged = Preset(one_of("--tolerance", tolerance, Preset)) if tolerance else None
     # On the command line, "cts" and "exact" mean just that, whatever the file overrides.
     overrides = setup.tolerances + config.tolerances if flagged in (None, Preset.DEFAULT) else ()
     rules = overrides + PRESETS[flagged or setup.tolerance or config.tolerance]
     places = config.op_places.get(None, {}) | config.op_places.get(name, {}) if overrides else {}
-    timeout = timeout or setup.timeout or config.timeout
-    return Launch(setup, rules, timeout, in_process=in_process, op_places=places)
+    return Launch(
+        setup,
+        rules,
+        choice.timeout or setup.timeout or config.timeout,
+        retries=execution.retries,
+        dump=_text("--dump", str(execution.dump or "")),
+        in_process=execution.in_process,
+        op_places=places,
+    )
+
+
+def conditions(
+    launch: Launch, choice: o.BackendChoice, config_file: Path | None, tolerance: str | None = None
+) -> Conditions:
+    """Those of a run, apart from its selection."""
+    backend = choice.backend or "ref"
+    return Conditions(
+        nncts=__version__,
+        backend=backend,
+        options=launch.setup.options,
+        tolerances=launch.rules,
+        half_precision=launch.setup.half_precision,
+        rerun_arguments=(
+            *repeated("--backend", [backend]),
+            *repeated("--backend-option", choice.backend_option),
+            *repeated("--plugin", choice.plugin),
+            *repeated("--config", [config_file]),
+            *repeated("--tolerance", [tolerance]),
+            *repeated("--timeout", [choice.timeout]),
+            *["--half-precision"] * choice.half_precision,
+        ),
+    )
 
 
 def repeated(flag: str, values: Iterable[object] | None) -> list[str]:
@@ -135,59 +169,6 @@ def shown_path(path: Path) -> str:
     return printable_path((absolute.relative_to(here) if inside else path).as_posix())
 
 
-@contextmanager
-def loading(
-    files: Sequence[SpecFile],
-    config: Config,
-    trusted: bool,
-    chosen: Sequence[Filter] = (),
-    part: Shard | None = None,
-    jobs: int | None = None,
-    draft: bool = False,
-    summaries_only: bool = False,
-) -> Iterator[Iterator[Selected]]:
-    with Sandbox(config.limits, trusted, draft, chosen, summaries_only) as sandbox:
-        specs = sandbox.load_all(files, min(jobs or config.jobs or cores(), cores()))
-        yield select(specs, chosen, part)
-
-
-def each_case(selected: Iterable[Selected]) -> Iterator[tuple[SpecFile, PackedCase]]:
-    """For commands without a report: prints load errors, and at the end exits as `run` would."""
-    broken = found = False
-    for each in selected:
-        file = each.spec.file
-        if error := each.spec.error:
-            place = located(shown_path(file.path), error.line)
-            print(safe(f"error: {place}: {error.message}"), file=sys.stderr)
-        broken, found = broken or bool(error), found or bool(each.cases)
-        yield from ((file, case) for _, case in each.cases)
-    if broken:
-        raise SystemExit(1)
-    if not found:
-        print("error: no case is selected", file=sys.stderr)
-        raise SystemExit(5)
-
-
-def rerun_arguments(
-    backend: str | None,
-    options: Words,
-    plugins: Words,
-    config_file: Path | None,
-    tolerance: str | None = None,
-    timeout: float | None = None,
-    trust_specs: bool = False,
-) -> tuple[str, ...]:
-    return (
-        *repeated("--backend", [backend or "ref"]),
-        *repeated("--backend-option", options),
-        *repeated("--plugin", plugins),
-        *repeated("--config", [config_file]),
-        *repeated("--tolerance", [tolerance]),
-        *repeated("--timeout", [timeout]),
-        *["--trust-specs"] * trust_specs,
-    )
-
-
 def unpacked(file: SpecFile, packed: PackedCase) -> "Case":
     from nncts.graph.case import unpack
 
@@ -195,3 +176,7 @@ def unpacked(file: SpecFile, packed: PackedCase) -> "Case":
         return unpack(packed)
     except ValueError as error:
         raise UsageError(f"{file.path}: its process gave a broken case: {error}") from None
+
+
+def launch(config: Config, backend: str, options: Words, plugin: Words) -> Launch:
+    return launch_for(config, o.BackendChoice(backend, options, plugin))

@@ -27,7 +27,8 @@ class Facet(StrEnum):
 
     def words(self, case: CaseInfo) -> Iterable[str]:
         if self is Facet.OPERATION:
-            return case.operations
+            # A model file's "onnx.Conv" is also found as "Conv".
+            return (*case.operations, *(name.rpartition(".")[2] for name in case.operations))
         return case.traits if self is Facet.VARIATION else (case.name,)
 
 
@@ -38,12 +39,17 @@ class Filter(Struct, frozen=True):
     facet: Facet
     values: tuple[str, ...]
     excludes: bool = False
+    typed: tuple[str, ...] = ()
+    """The values before they were split at commas, which a case's name may hold."""
 
     def found_in(self, case: CaseInfo) -> list[str]:
         if self.facet is Facet.NAME:
             return [value for value in self.values if matches(case.name, value)]
         if self.facet is Facet.EXACT_NAME:
-            return [value for value in self.values if value == case.name]
+            names = [case.name]
+            if case.name in self.typed:
+                names = [part.strip() for part in case.name.split(",")]
+            return [value for value in self.values if value in names]
         words = set(map(str.lower, self.facet.words(case)))
         return [value for value in self.values if value.lower() in words]
 

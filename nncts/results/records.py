@@ -149,6 +149,8 @@ class Conditions(Struct, frozen=True):
     """What `nncts run` needs, beside a case, to run it like this again."""
     fuzz_seed: int | None = None
     """Of a run of `nncts fuzz`. A failure's spec is then the shrunk one for its cause, if any."""
+    half_precision: bool = False
+    """Float32 cases were sent and judged as relaxed ones."""
 
 
 class Run(Struct, kw_only=True):

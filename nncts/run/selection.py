@@ -8,7 +8,8 @@ from msgspec import Struct
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter, passes
 from nncts.graph.info import PackedCase
-from nncts.results.records import Shard
+from nncts.results.records import Mode, Shard
+from nncts.run.messages import Job
 from nncts.spec.sandbox import LoadedSpec
 
 
@@ -18,6 +19,10 @@ class Selected(Struct, frozen=True):
     """With their positions in the spec. None of a spec that did not load."""
     digest: str
     """Of the fingerprints that the sandbox gave, and their positions; alike in every shard."""
+
+    def jobs(self, modes: Sequence[Mode]) -> Iterator[Job]:
+        for position, case in self.cases:
+            yield from (Job(self.spec.file.id, position, case, mode) for mode in modes)
 
 
 def select(

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
-from nncts.graph.info import CaseInfo
 from nncts.results.baseline import Baseline
 from nncts.results.records import LoadError, Observation, Outcome, Result, Run
 from nncts.results.store import Journal
@@ -85,8 +84,7 @@ class Session:
                 self._record_load_error(LoadError(spec, problem.line, problem.message))
             modes = self._run.conditions.modes
             self._jobs_seen += len(selected.cases) * len(modes)
-            for position, case in selected.cases:
-                yield from (Job(spec, position, case, mode) for mode in modes)
+            yield from selected.jobs(modes)
 
     def _needs_running(self, job: Job) -> bool:
         case = job.case.info
@@ -109,9 +107,8 @@ class Session:
         # One copy of what many cases have alike more than halves the memory of a long run.
         info, share = job.case.info, self._shared.setdefault
         alike = info.operations, info.type, info.types, info.variations
-        info = CaseInfo(
-            info.name, info.line, info.fingerprint, *share(alike, alike), info.expect_failure
-        )
+        operations, type, types, variations = share(alike, alike)
+        info = replace(info, operations=operations, type=type, types=types, variations=variations)
         if observed.error == 0 and not observed.mismatches:
             observed = self._exact_passes.setdefault(observed, observed)
         result = Result(job.spec, job.position, info, observed, job.mode)

@@ -1,0 +1,69 @@
+"""Makes a command of a function whose parameters may be groups of options."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import is_dataclass
+from functools import wraps
+from typing import Any
+
+import typer
+from typer.core import TyperCommand
+
+from nncts.errors import UsageError
+
+
+def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
+    """A parameter whose type is a dataclass stands for its fields, which may be groups in turn.
+
+    The function gets the dataclass, filled in. A field's name must be unique within a command.
+    """
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in _expanded(function)]
+
+    @wraps(function)
+    def command(**values: Any) -> None:
+        _call(function, values)
+
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(name, cls=_Command)(command)
+
+
+def _expanded(target: Any) -> Iterator[inspect.Parameter]:
+    for parameter in inspect.signature(target).parameters.values():
+        yield from _expanded(parameter.annotation) if _is_group(parameter) else [parameter]
+
+
+def _call(target: Any, values: Mapping[str, Any]) -> Any:
+    arguments = {
+        name: _call(parameter.annotation, values) if _is_group(parameter) else values[name]
+        for name, parameter in inspect.signature(target).parameters.items()
+    }
+    return target(**arguments)
+
+
+def _is_group(parameter: inspect.Parameter) -> bool:
+    return isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        typed = self._as_typed(args)
+        rest = super().parse_args(ctx, args)
+        if not ctx.resilient_parsing:
+            self._refuse_empty(typed)
+        return rest
+
+    def _as_typed(self, args: list[str]) -> dict[str, Any]:
+        """The values by parameter, as text, even from a command line with mistakes."""
+        lenient = self.context_class(self, resilient_parsing=True, ignore_unknown_options=True)
+        return self.make_parser(lenient).parse_args(list(args))[0]
+
+    def _refuse_empty(self, typed: Mapping[str, Any]) -> None:
+        """An unset variable in a script must not select a default, or the working folder."""
+        for parameter in self.params:
+            given = typed.get(parameter.name or "")
+            values = given if isinstance(given, list | tuple) else [given]
+            if any(isinstance(value, str) and not value.strip() for value in values):
+                flag = max(parameter.opts, key=len)
+                name = flag if flag.startswith("-") else "an argument"
+                raise UsageError(f"{name} is empty", "is a variable in the command unset?")
