@@ -33,6 +33,11 @@ _MODULES = (
     "quantized_lstm",
     "roi",
     "detection",
+    "functions",
+    "layer_norm",
+    "attention",
+    "scatter",
+    "windows_nd",
 )
 
 _operations: dict[str, Op] = {

@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from nncts.graph.info import Lifetimes
 from nncts.graph.model import MAX_NESTING, Array, Operand
-from nncts.graph.types import Role
+from nncts.graph.types import I64, Role
 from nncts.spec.language import operands
-from nncts.spec.language.model import Model, Step, SubgraphReference
+from nncts.spec.language.model import DraftOperation, Model, SubgraphReference
 from nncts.spec.language.operands import IgnoredOutput, Type
 from nncts.spec.language.place import SpecError
 
@@ -42,11 +42,11 @@ class Draft(Struct, frozen=True, eq=False):
     source: Model
     slots: Mapping[int, Slot]
     """By operand key, in the order that gives inputs and outputs theirs."""
-    steps: tuple[Step, ...]
+    operations: tuple[DraftOperation, ...]
     """In an order in which they can run."""
     relaxed: bool
     lifetimes: Lifetimes = Lifetimes()
-    """Not yet applied to `slots` and `steps`."""
+    """Not yet applied to `slots` and `operations`."""
 
     def changed(self, slots: Mapping[int, Slot]) -> "Draft":
         return replace(self, slots={**self.slots, **slots})
@@ -114,16 +114,18 @@ class Drafter:
             return None
 
 
-def _in_running_order(steps: Sequence[Step]) -> Sequence[Step]:
-    writer = {key: index for index, step in enumerate(steps) for key in step.outputs}
-    needs = [[writer[key] for key in step.inputs if key in writer] for step in steps]
+def _in_running_order(operations: Sequence[DraftOperation]) -> Sequence[DraftOperation]:
+    writer = {key: index for index, operation in enumerate(operations) for key in operation.outputs}
+    needs = [[writer[key] for key in operation.inputs if key in writer] for operation in operations]
     if all(need < index for index, needed in enumerate(needs) for need in needed):
-        return steps
+        return operations
     try:
-        return [steps[index] for index in TopologicalSorter(dict(enumerate(needs))).static_order()]
+        return [
+            operations[index] for index in TopologicalSorter(dict(enumerate(needs))).static_order()
+        ]
     except CycleError as error:
-        step = steps[error.args[1][0]]
-        raise SpecError(f"{step.type} depends on its own result", step.line) from None
+        operation = operations[error.args[1][0]]
+        raise SpecError(f"{operation.type} depends on its own result", operation.line) from None
 
 
 def _shaped(operand: operands.Operand, given: Any) -> Array | None:
@@ -132,7 +134,9 @@ def _shaped(operand: operands.Operand, given: Any) -> Array | None:
         raise SpecError("has no data in this example")
     try:
         values = np.array(given)
-        if values.dtype.kind not in "biuf":
+        if operand.type.type is I64 and values.dtype.kind not in "bi":
+            values = _exact_integers(given)
+        elif values.dtype.kind not in "biuf":
             # Integers past 64 bits, and numbers written as strings, both of which Android takes.
             values = np.array([float(value) for value in given])
     except (TypeError, ValueError, OverflowError):
@@ -147,6 +151,17 @@ def _shaped(operand: operands.Operand, given: Any) -> Array | None:
         return None
     count = f"{values.size} value{'' if values.size == 1 else 's'}"
     raise SpecError(f"has {count}, but shape {shape} needs {needed}")
+
+
+def _exact_integers(given: Any) -> Array:
+    """NumPy would make floats of them all for the sake of one, and lose what is past 2**53."""
+    numbers = np.array(given, object).ravel().tolist()
+    for position, number in enumerate(numbers):
+        if not -(2**63) <= number < 2**63:
+            raise SpecError(f"has {number} at position {position}, out of the range of {I64}")
+        if number != int(number):
+            raise SpecError(f"has {number} at position {position}, which is not a whole number")
+    return np.array([int(number) for number in numbers], np.int64)
 
 
 def _is_placeholder(operand: operands.Operand, given: Any) -> bool:

@@ -7,7 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.rounding import round_to
 from nncts.spec.draft import Draft, Slot
+from nncts.spec.language.operands import SymmPerBlockQuantParams
+from nncts.spec.language.place import RunningSpec
 from nncts.spec.messages import Problem
 
 Report = Callable[[Problem], None]
@@ -21,7 +24,8 @@ def encode(draft: Draft, report: Report) -> tuple[Model, tuple[Operand, ...], tu
     slots = list(draft.slots.values())
     inputs = tuple([_encoded(slots[index], report)[1] for index in main.inputs])
     expected = tuple([_encoded(slots[index], report)[1] for index in main.outputs])
-    return Model(main, tuple(referenced.values()), draft.relaxed), inputs, expected
+    model = Model(main, tuple(referenced.values()), draft.relaxed, RunningSpec.beyond_standard)
+    return model, inputs, expected
 
 
 def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Graph:
@@ -42,12 +46,12 @@ def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Grap
     index_of = indices.__getitem__
     operations = [
         Operation(
-            step.type,
-            tuple(map(index_of, step.inputs)),
-            tuple(map(index_of, step.outputs)),
-            step.line,
+            operation.type,
+            tuple(map(index_of, operation.inputs)),
+            tuple(map(index_of, operation.outputs)),
+            operation.line,
         )
-        for step in draft.steps
+        for operation in draft.operations
     ]
     return Graph(tuple(operands), tuple(operations), tuple(inputs), tuple(outputs))
 
@@ -56,7 +60,14 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
     if slot.encoded is not None:
         return slot.encoded
     type, channels = slot.type, slot.type.extraParams
-    shown = channels is not None and not channels.hide
+    axis = block_size = 0
+    if isinstance(channels, SymmPerBlockQuantParams):
+        axis, block_size = channels.channelDim, channels.blockSize
+        axis += len(type.dimensions) if axis < 0 else 0
+    elif channels is not None and channels.hide:
+        channels = None
+    elif channels is not None:
+        axis = int(channels.channelDim)
     full = Operand(
         slot.source.name,
         type.type,
@@ -64,10 +75,11 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
         slot.role,
         type.scale and array("f", [type.scale])[0],
         type.zeroPoint,
-        tuple(array("f", channels.scales)) if channels and shown else (),
-        int(channels.channelDim) if channels and shown else 0,
+        tuple(array("f", channels.scales)) if channels else (),
+        axis,
         None if slot.values is None else _narrowed(slot, slot.values, report).tobytes(),
         line=slot.source.line,
+        block_size=block_size,
     )
     in_graph = full if full.data is None or slot.role == "constant" else replace(full, data=None)
     slot.encoded = in_graph, full
@@ -76,6 +88,10 @@ def _encoded(slot: Slot, report: Report) -> tuple[Operand, Operand]:
 
 def _narrowed(slot: Slot, values: Array, report: Report) -> Array:
     type = slot.type.type
+    if type.is_float and type.code is None:
+        stored = round_to(values, type)
+        _report_any(slot, np.isfinite(values) & ~np.isfinite(stored), "overflows", report, True)
+        return stored
     if type.is_float:
         try:
             return _as_floats_strictly(values, type.dtype)

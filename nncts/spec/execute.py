@@ -4,15 +4,17 @@ import random
 import sys
 import traceback
 import warnings
+from importlib import import_module
 
 import numpy as np
 
 from nncts.errors import did_you_mean
+from nncts.spec.dialect import is_beyond_standard
 from nncts.spec.expand import expand
 from nncts.spec.language import dynamic_tensor, scope
 from nncts.spec.language.example import Example
 from nncts.spec.language.model import Model
-from nncts.spec.language.place import SPEC_FILE, SpecError
+from nncts.spec.language.place import SPEC_FILE, RunningSpec, SpecError
 from nncts.spec.messages import Family, Limits, Problem, Reply, Request
 from nncts.spec.packing import pack_families
 from nncts.spec.source import compile_spec
@@ -38,6 +40,14 @@ def prepare_interpreter() -> None:
         execute(Request("rehearsal", _REHEARSAL, Limits()))
         Example.examples.clear()
     Model.latest = None
+
+
+def prepare_dialect() -> None:
+    """Import what a spec beyond the standard needs: the declarations, and their kernels with them.
+
+    That takes as long as loading twenty specs, so plain ones go without.
+    """
+    import_module("nncts.spec.language.declared")
 
 
 def _fix_randomness() -> None:
@@ -70,6 +80,7 @@ def execute(request: Request) -> Reply:
 
 
 def _run(request: Request) -> None:
+    RunningSpec.beyond_standard = is_beyond_standard(request.source)
     code, names = compile_spec(request.source)
     exec(code, {name: getattr(scope, name) for name in scope.__all__} | names)
 

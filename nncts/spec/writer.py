@@ -1,17 +1,23 @@
-"""Writes a case back as a spec, in the standard language."""
+"""Writes a case back as a spec, in the language that it needs."""
 
 import json
 import keyword
 import math
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
+from nncts.errors import InvalidModel, UnknownOperation
 from nncts.graph.case import Case
-from nncts.graph.model import Array, Graph, Model, Operand
-from nncts.graph.types import OperandType, Role
+from nncts.graph.info import BEYOND_STANDARD, Dialect
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
+from nncts.graph.types import I32, OperandType, Role
+from nncts.ops.declaration import Arg
+from nncts.ops.decode import decode
+from nncts.ops.rules import OneOf
 
 _WIDTH = 100
 _SHORTHANDS = {
@@ -45,7 +51,9 @@ def write_spec(case: Case, comment: str = "") -> str:
         lines.append(f"example.WithMultinomialDistributionTolerance({case.distribution_tolerance})")
     # Python reads a first comment that mentions "coding: x" as the file's encoding.
     printable = re.sub(r"[^\n -~]|(?<=coding)[:=]", " ", comment)
+    printable = re.sub(r"(?im)(nncts\s*):(?=\s*beyond)", r"\1", printable)  # Nor set the dialect.
     heading = [f"# {line}".rstrip() for line in printable.splitlines()]
+    heading += [BEYOND_STANDARD] * case.model.beyond_standard
     return "\n".join([*heading, *lines]).lstrip("\n") + "\n"
 
 
@@ -68,6 +76,8 @@ def wrapped(before: str, values: Array | None, after: str = "") -> str:
 
 def literals(values: Array) -> list[str]:
     """Each value as the shortest Python that gives it back."""
+    if values.dtype.kind not in "biuf" or values.dtype.isbuiltin != 1:  # One of `ml_dtypes`.
+        values = values.astype(np.int8 if values.dtype.name.startswith("int") else np.float32)
     texts: list[str] = values.ravel().astype(str).tolist()
     if values.dtype.kind != "f":
         return texts
@@ -87,6 +97,34 @@ def _quoted(text: str) -> str:
 
 def _scales(scales: Sequence[float]) -> list[str]:
     return literals(np.array(scales, np.float32))
+
+
+def _inline_options(graph: Graph, options: Sequence[Sequence[Arg]]) -> dict[int, str]:
+    """Text for the operands that need no variable, by index. It is empty for one to leave out."""
+    uses = Counter(index for operation in graph.operations for index in operation.inputs)
+    texts = {
+        index: _option_text(arg, graph.operands[index])
+        for operation, args in zip(graph.operations, options, strict=True)
+        for arg, index in zip(reversed(args), reversed(operation.inputs), strict=False)
+        if uses[index] == 1
+    }
+    return {index: text for index, text in texts.items() if text is not None}
+
+
+def _option_text(arg: Arg, operand: Operand) -> str | None:
+    """What a keyword would turn into this operand again, if anything would."""
+    value = operand.value
+    if operand.role is Role.OMITTED:
+        return ""
+    if value is None or operand.scale or operand.zero_point:
+        return None
+    if arg.types == (I32,) and value.ndim == 1 and value.size:
+        return f"[{', '.join(literals(value))}]"
+    if operand.shape or operand.type not in _SHORTHANDS or operand.type is OperandType.FLOAT16:
+        return None
+    if isinstance(arg.values, OneOf) and value.item() in arg.values.names:
+        return _quoted(arg.values.names[value.item()])
+    return literals(value)[0]
 
 
 class _Writer:
@@ -112,7 +150,12 @@ class _Writer:
                 inner, _ = self.graph(self._model.referenced[operand.subgraph], set())
                 self._subgraphs[operand.subgraph] = inner
         self.lines.append("")
-        variables = [self._operand(o, index in ignored) for index, o in enumerate(graph.operands)]
+        options = [self._options(graph, operation) for operation in graph.operations]
+        inline = _inline_options(graph, options)
+        variables = [
+            inline[index] if index in inline else self._operand(operand, index in ignored)
+            for index, operand in enumerate(graph.operands)
+        ]
         self.lines.append(f"{model} = Model()")
 
         def listed(indices: Sequence[int]) -> str:
@@ -123,13 +166,40 @@ class _Writer:
         for method, ends in ("IdentifyInputs", graph.inputs), ("IdentifyOutputs", graph.outputs):
             if tuple(index for index in used if index in ends) != ends:
                 self.lines.append(f"{model}.{method}({listed(ends)})")
-        for operation in graph.operations:
-            arguments = ", ".join(filter(None, [_quoted(operation.type), listed(operation.inputs)]))
+        for operation, args in zip(graph.operations, options, strict=True):
+            count = len(operation.inputs) - len(args)
+            keywords = [
+                f"{arg.name}={variables[index]}"
+                for arg, index in zip(args, operation.inputs[count:], strict=True)
+                if variables[index]
+            ]
+            parts = [_quoted(operation.type), listed(operation.inputs[:count]), *keywords]
+            arguments = ", ".join(filter(None, parts))
             line = f"{model}.Operation({arguments}).To({listed(operation.outputs)})"
             if len(line) > _WIDTH and operation.type.isidentifier():
                 line = textwrap.fill(line, _WIDTH, subsequent_indent="    ", break_long_words=False)
             self.lines.append(line)
         return model, variables
+
+    def _options(self, graph: Graph, operation: Operation) -> list[Arg]:
+        """The call's last arguments, as far back as they can go by keyword."""
+        if not self._model.beyond_standard:
+            return []
+        try:
+            signature = decode(graph, operation)
+        except (UnknownOperation, InvalidModel):
+            return []
+        if signature.op.dialect is Dialect.VENDOR or signature.type_faults:
+            return []
+        options: list[Arg] = []
+        for arg, positions in reversed(signature.inputs):
+            if not arg.keyword:
+                break
+            operand = graph.operands[operation.inputs[positions.start]]
+            if operand.role is Role.OMITTED and not arg.omittable:
+                break
+            options.insert(0, arg)
+        return options
 
     def _operand(self, operand: Operand, ignored: bool) -> str:
         if operand.role is Role.SUBGRAPH:
@@ -147,7 +217,11 @@ class _Writer:
         end = ")"
         if operand.channel_scales:
             scales = ", ".join(_scales(operand.channel_scales))
-            end = f", extraParams=SymmPerChannelQuantParams({operand.channel_axis}, [{scales}]))"
+            given = f"{operand.channel_axis}, [{scales}]"
+            if operand.block_size:
+                end = f", extraParams=SymmPerBlockQuantParams({given}, {operand.block_size}))"
+            else:
+                end = f", extraParams=SymmPerChannelQuantParams({given}))"
         if operand.role in (Role.CONSTANT, Role.OMITTED):
             start = f"{variable} = Parameter({name}, ({type}), "
             self.lines.append(f"{start}None{end}" if value is None else wrapped(start, value, end))

@@ -12,11 +12,12 @@ from nncts.graph.info import Lifetimes
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED, Role
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.operands import Parameter
+from nncts.spec.language.place import RunningSpec
 from nncts.spec.language.variations import ModelVariation
 
 
 def _is_single(draft: Draft) -> bool:
-    return len(draft.steps) == 1 and not draft.lifetimes.behind_add
+    return len(draft.operations) == 1 and not draft.lifetimes.behind_add
 
 
 class AllTensorsAsInputsConverter(ModelVariation):
@@ -62,7 +63,8 @@ def _suits_add(slot: Slot) -> bool:
         has_values
         and slot.source.mayBeInternal
         and slot.type.type in (F32, F16, Q8, Q8_SIGNED)
-        and len(slot.type.dimensions) <= 4
+        # The ADD would give a tensor of rank 0 a dimension.
+        and (1 if RunningSpec.beyond_standard else 0) <= len(slot.type.dimensions) <= 4
         and 0 not in slot.type.dimensions
     )
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from msgspec import Struct
 
-from nncts.graph.types import Role
+from nncts.graph.types import I64, Role
 from nncts.spec.language.operands import (
     BoolScalar,
     Float32Scalar,
@@ -17,11 +17,12 @@ from nncts.spec.language.operands import (
     Operand,
     Output,
     Parameter,
+    fits_int32,
 )
-from nncts.spec.language.place import SpecError, current_line
+from nncts.spec.language.place import RunningSpec, SpecError, current_line
 
 
-class Step(Struct, frozen=True):
+class DraftOperation(Struct, frozen=True):
     """An operation, on the keys of its operands."""
 
     type: str
@@ -36,7 +37,7 @@ class Model:
 
     def __init__(self, name: str | None = None) -> None:
         self.name = name
-        self.operations: list[Step] = []
+        self.operations: list[DraftOperation] = []
         self.isRelaxed = False
         self._operands: dict[int, Operand] = {}
         Model.latest = self
@@ -58,11 +59,19 @@ class Model:
             keys.append(operand.key)
         return tuple(keys)
 
-    def Operation(self, op_name: str, *args: Any) -> Self:
+    def Operation(self, op_name: str, *args: Any, **keywords: Any) -> Self:
         if not isinstance(op_name, str):
             raise SpecError(f"Operation() takes the operation's name first, but found {op_name!r}")
+        if keywords:
+            RunningSpec.require_beyond_standard(f'{op_name}\'s keyword "{next(iter(keywords))}"')
+        if RunningSpec.beyond_standard and (
+            keywords or any(arg is None or isinstance(arg, str) for arg in args)
+        ):
+            from nncts.spec.language.declared import in_declared_order
+
+            args = tuple(in_declared_order(op_name, args, keywords))
         inputs = self._add(_as_operand(arg) for arg in args)
-        self.operations.append(Step(op_name, inputs, (), current_line()))
+        self.operations.append(DraftOperation(op_name, inputs, (), current_line()))
         return self
 
     Conv = partialmethod(Operation, "CONV_2D")
@@ -74,8 +83,10 @@ class Model:
         if not self.operations:
             raise SpecError("To() must follow Operation()")
         outputs = args[0] if args and isinstance(args[0], list | tuple) else args
-        step = self.operations[-1]
-        self.operations[-1] = Step(step.type, step.inputs, self._add(outputs), step.line)
+        operation = self.operations[-1]
+        self.operations[-1] = DraftOperation(
+            operation.type, operation.inputs, self._add(outputs), operation.line
+        )
         return self
 
     def GetInputs(self) -> list[Operand]:
@@ -131,6 +142,10 @@ _IMPLICIT: dict[type, Callable[[str, Any], Operand]] = {
 def _as_operand(value: Any) -> Operand:
     if isinstance(value, Operand):
         return value
+    if RunningSpec.beyond_standard:
+        numbers = value if isinstance(value, list | tuple) else [value]
+        if all(type(number) is int for number in numbers) and not fits_int32(numbers):
+            return Parameter("param", (I64, [len(numbers)] if numbers is value else []), numbers)
     if type(value) in _IMPLICIT:
         return _IMPLICIT[type(value)]("param", value)
     if isinstance(value, list | tuple):

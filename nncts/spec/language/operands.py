@@ -13,10 +13,24 @@ from msgspec import Struct
 
 from nncts.errors import did_you_mean
 from nncts.graph.model import MAX_ELEMENTS, MAX_RANK, Array
-from nncts.graph.types import NNAPI_TYPES, OperandType, Role
-from nncts.spec.language.place import SpecError, current_line
+from nncts.graph.types import NNAPI_TYPES, Kind, OperandType, Role
+from nncts.spec.language.place import RunningSpec, SpecError, current_line
 
-_TYPES = {type.value: type for type in NNAPI_TYPES}
+WIDER_TYPES = (
+    OperandType.TENSOR_INT64,
+    OperandType.TENSOR_INT8,
+    OperandType.TENSOR_UINT8,
+    OperandType.TENSOR_BFLOAT16,
+    OperandType.TENSOR_FLOAT8_E4M3FN,
+    OperandType.TENSOR_FLOAT8_E5M2,
+    OperandType.TENSOR_QUANT4_SYMM_PER_BLOCK,
+    OperandType.TENSOR_QUANT8_SYMM_PER_BLOCK,
+)
+_TYPES = {type.value: type for type in (*NNAPI_TYPES, *WIDER_TYPES)} | {
+    # As ONNX spells them.
+    "TENSOR_FLOAT8E4M3FN": OperandType.TENSOR_FLOAT8_E4M3FN,
+    "TENSOR_FLOAT8E5M2": OperandType.TENSOR_FLOAT8_E5M2,
+}
 _SHAPE_TEXT = re.compile(r"[^{]*\{([^}]*)\}(.*)", re.DOTALL)
 _keys = itertools.count()
 
@@ -28,12 +42,36 @@ class SymmPerChannelQuantParams(Struct):
     """Quantize the values with these scales, but leave the scales out of the model."""
 
 
+class SymmPerBlockQuantParams(Struct):
+    channelDim: int
+    """The dimension along which `blockSize` values share a scale. The last block may be short."""
+    scales: Sequence[Any]
+    """One for each block, in row-major order; flat or nested."""
+    blockSize: int
+
+    def __post_init__(self) -> None:
+        RunningSpec.require_beyond_standard("quantization per block")
+        try:
+            self.channelDim = operator.index(self.channelDim)
+            self.blockSize = operator.index(self.blockSize)
+            self.scales = np.array(self.scales, np.float64).ravel().tolist()
+        except (TypeError, ValueError):
+            raise SpecError(
+                "SymmPerBlockQuantParams takes channelDim, a list of scales, and blockSize"
+            ) from None
+        if not 0 < self.blockSize <= MAX_ELEMENTS:
+            raise SpecError(f"blockSize is {self.blockSize}, but must be 1 to {MAX_ELEMENTS:,}")
+
+
+QuantParams = SymmPerChannelQuantParams | SymmPerBlockQuantParams
+
+
 class Type(Struct):
     type: OperandType
     dimensions: list[int]
     scale: float = 0.0
     zeroPoint: int = 0
-    extraParams: SymmPerChannelQuantParams | None = None
+    extraParams: QuantParams | None = None
 
     def GetNumberOfElements(self) -> int:
         return math.prod(self.dimensions)
@@ -55,7 +93,10 @@ def type_named(name: str) -> OperandType:
     if name not in _TYPES:
         suggestion = did_you_mean(str(name), _TYPES) or "NNAPI's start with TENSOR_"
         raise SpecError(f'no operand type is named "{name}"; {suggestion}')
-    return _TYPES[name]
+    type = _TYPES[name]
+    if type.code is None:
+        RunningSpec.require_beyond_standard(type)
+    return type
 
 
 def make_type(
@@ -63,7 +104,7 @@ def make_type(
     dimensions: Sequence[int],
     scale: float = 0,
     zeroPoint: int = 0,
-    extraParams: SymmPerChannelQuantParams | None = None,
+    extraParams: QuantParams | None = None,
 ) -> Type:
     try:
         shape = list(map(operator.index, dimensions))
@@ -75,7 +116,12 @@ def make_type(
         raise SpecError(f"a shape of rank {len(shape)} is past the limit of {MAX_RANK}")
     if math.prod(filter(None, shape)) > MAX_ELEMENTS:
         raise SpecError(f"shape {shape} is past the limit of {MAX_ELEMENTS:,} elements")
-    return Type(type_named(name), shape, float(scale), int(zeroPoint), extraParams)
+    type = type_named(name)
+    if extraParams and isinstance(extraParams, SymmPerBlockQuantParams) != (
+        type.kind is Kind.PER_BLOCK
+    ):
+        raise SpecError(f"{type} does not take {extraParams.__class__.__name__}")
+    return Type(type, shape, float(scale), int(zeroPoint), extraParams)
 
 
 @cache
@@ -97,6 +143,10 @@ def _parse_shape(text: str) -> tuple[list[int], float, int]:
         ) from None
 
 
+def fits_int32(numbers: Sequence[int]) -> bool:
+    return not numbers or (min(numbers) >= -(2**31) and max(numbers) < 2**31)
+
+
 def as_sequence(value: Any) -> Any:
     many = value is None or isinstance(value, (list, tuple, range, np.ndarray))
     return value if many else [value]
@@ -114,7 +164,7 @@ class Operand:
         value: Any = None,
         backward: Any = None,
         skipRenaming: bool = False,
-        extraParams: SymmPerChannelQuantParams | None = None,
+        extraParams: QuantParams | None = None,
     ) -> None:
         self.name = str(name)
         # A copy of an operand is the same operand, so identity will not do.
@@ -126,7 +176,8 @@ class Operand:
                 value, backward = backward, None
             opType, value = (opType, *_parse_shape(value)), backward
         self.type = make_type(*opType)
-        self.type.extraParams = extraParams or self.type.extraParams
+        if extraParams:
+            self.type = make_type(*self.type.GetSignatureTuple(), extraParams)
         self.value = as_sequence(value)
 
     def __eq__(self, other: object) -> bool:
@@ -186,6 +237,10 @@ class Parameter(Operand):
     """A constant; with None for its values, an omitted operand."""
 
     role = Role.CONSTANT
+
+
+class Option(Parameter):
+    """A keyword's number, word or list. Like an attribute in ONNX, no variation changes it."""
 
 
 class Int32Scalar(Parameter):

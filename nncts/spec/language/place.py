@@ -1,7 +1,9 @@
-"""Where in the spec something was said."""
+"""Where in the spec something was said, and in which dialect."""
 
 import sys
 from types import FrameType
+
+from nncts.graph.info import BEYOND_STANDARD
 
 SPEC_FILE = "<spec>"
 
@@ -12,6 +14,19 @@ class SpecError(Exception):
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
         self.line = line
+
+
+class RunningSpec:
+    """The one spec that this process runs."""
+
+    beyond_standard = False
+
+    @classmethod
+    def require_beyond_standard(cls, what: str) -> None:
+        if not cls.beyond_standard:
+            raise SpecError(
+                f'{what} is beyond the NNAPI standard; to use it, add the line "{BEYOND_STANDARD}"'
+            )
 
 
 def current_line(outermost: bool = False) -> int:

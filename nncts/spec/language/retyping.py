@@ -4,6 +4,7 @@ Their arithmetic is that of Android's generator (float32 steps, halves to even),
 what defines the expected values.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,13 +13,18 @@ from msgspec.structs import replace
 
 from nncts.graph.model import Array
 from nncts.graph.types import (
+    BF16,
     F16,
     F32,
     I32,
+    I64,
+    Q4_PER_BLOCK,
     Q8,
+    Q8_PER_BLOCK,
     Q8_PER_CHANNEL,
     Q8_SIGNED,
     Q16_ASYMM,
+    Kind,
     OperandType,
     Role,
 )
@@ -26,18 +32,22 @@ from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.model import Model
 from nncts.spec.language.operands import (
     Operand,
-    SymmPerChannelQuantParams,
+    Option,
+    QuantParams,
+    SymmPerBlockQuantParams,
     Type,
     make_type,
     type_named,
 )
-from nncts.spec.language.place import SpecError
+from nncts.spec.language.place import RunningSpec, SpecError
 from nncts.spec.language.variations import ModelVariation, choice
 
 _CLAMPS = {
     Q8: (0, 255),
     Q8_SIGNED: (-128, 127),
     Q8_PER_CHANNEL: (-127, 127),
+    Q4_PER_BLOCK: (-8, 7),
+    Q8_PER_BLOCK: (-127, 127),
     Q16_ASYMM: (0, 65535),
     OperandType.UINT32: (0, np.inf),
 }
@@ -50,9 +60,24 @@ _WORDS = {
     F16: "float16",
 }
 TARGET_TYPES = {word: type for type, word in _WORDS.items() if type is not Q8_PER_CHANNEL}
+TARGET_TYPES |= {type.label: type for type in (BF16, I64)}
 
 
-def _channel_scales(channels: SymmPerChannelQuantParams, type: Type) -> Array:
+def _block_scales(blocks: SymmPerBlockQuantParams, shape: list[int]) -> Array:
+    axis, size, counts = blocks.channelDim, blocks.blockSize, list(shape)
+    if has_axis := -len(shape) <= axis < len(shape):
+        counts[axis] = -(-shape[axis] // size)
+    if not has_axis or len(blocks.scales) != math.prod(counts):
+        raise SpecError(
+            f"{len(blocks.scales)} scales for blocks of {size} along dimension {axis} "
+            f"do not fit shape {shape}"
+        )
+    return np.reshape(blocks.scales, counts).take(np.arange(shape[axis]) // size, axis)
+
+
+def _channel_scales(channels: QuantParams, type: Type) -> Array:
+    if isinstance(channels, SymmPerBlockQuantParams):
+        return _block_scales(channels, type.dimensions)
     rank = len(type.dimensions)
     if not (
         0 <= channels.channelDim < rank
@@ -90,6 +115,16 @@ def _to_stored(real: Array, type: Type) -> Array:
     return np.asarray(values)
 
 
+def _converted(values: Array, old: Type, new: Type) -> Array:
+    beyond = old.type.code is None or new.type.code is None
+    if not beyond or old.scale or old.extraParams:
+        return _to_stored(_to_real(values, old), new)
+    # Android has no say in these types, and a step through float32 would round an int64.
+    if new.type.kind is Kind.INTEGER and not new.scale and values.dtype.kind != "f":
+        return values
+    return _to_stored(values.astype(np.float64), new)
+
+
 class DataTypeConverter(ModelVariation):
     """Converts the operands given to `Identify`, or else everything float32 to `targetType`."""
 
@@ -102,6 +137,8 @@ class DataTypeConverter(ModelVariation):
     ) -> None:
         super().__init__(name)
         self.targetType = None if targetType is None else choice(targetType, TARGET_TYPES)
+        if self.targetType and TARGET_TYPES[self.targetType].code is None:
+            RunningSpec.require_beyond_standard(f'the variation "{self.targetType}"')
         self.scale, self.zeroPoint = scale, zeroPoint
         self._found: dict[Model, dict[Operand, Any]] = {}
         self._converted: dict[Draft, Draft] = {}
@@ -115,6 +152,9 @@ class DataTypeConverter(ModelVariation):
 
     def default_name(self) -> str:
         types = self._types()
+        if any(type.code is None for type in types):
+            telling = next((type for type in types if type.is_quantized), types[0])
+            return self.targetType or _WORDS.get(telling, telling.label)
         return self.targetType or next((w for t, w in _WORDS.items() if t in types), "float32")
 
     def tags(self) -> Iterable[str]:
@@ -133,8 +173,12 @@ class DataTypeConverter(ModelVariation):
         if self.targetType is None or self._found.get(draft.source):
             return self._found.get(draft.source, {})
         type = TARGET_TYPES[self.targetType]
+        if type is I64:
+            return self._int64_operands(draft)
         conversions: dict[OperandType, Any] = {OperandType.SUBGRAPH: self}
-        if not type.is_quantized:
+        if type is BF16:  # It has no scalar.
+            conversions[F32] = [type]
+        elif not type.is_quantized:
             conversions |= {F32: [type], OperandType.FLOAT32: [self.targetType.upper()]}
         elif self.scale is None or self.zeroPoint is None:
             raise SpecError(f'converting to "{self.targetType}" needs scale= and zeroPoint=')
@@ -143,9 +187,16 @@ class DataTypeConverter(ModelVariation):
         self._found[draft.source] = {
             slot.source: conversions[slot.type.type]
             for slot in draft.slots.values()
-            if slot.type.type in conversions
+            if slot.type.type in conversions and not isinstance(slot.source, Option)
         }
         return self._found[draft.source]
+
+    def _int64_operands(self, draft: Draft) -> Mapping[Operand, Any]:
+        from nncts.spec.language.declared import widened_to_int64
+
+        found: dict[Operand, Any] = {operand: [I64] for operand in widened_to_int64(draft)}
+        found |= {slot.source: self for slot in draft.slots.values() if slot.subgraph}
+        return found
 
     def _convert_subgraph(self, subgraph: Draft) -> Draft:
         if subgraph not in self._converted:
@@ -160,7 +211,7 @@ class DataTypeConverter(ModelVariation):
         type = make_type(argument[0], slot.type.dimensions, *argument[1:])
         if slot.values is None or slot.values.size == 0:
             return slot.changed(type, slot.values)
-        return slot.changed(type, _to_stored(_to_real(slot.values, slot.type), type))
+        return slot.changed(type, _converted(slot.values, slot.type, type))
 
 
 ACTIVATIONS = {
@@ -188,4 +239,7 @@ class ActivationConverter(ModelVariation):
         if slot.values is None or self.act == "none":
             return slot
         low, high = _to_stored(np.array(ACTIVATIONS[self.act]), slot.type)
+        if slot.type.type is I64:  # A bound that is a float would round the values.
+            low, high = int(low), int(high) if high < math.inf else None
+            return slot.changed(slot.type, np.clip(slot.values, low, high))
         return slot.changed(slot.type, np.minimum(np.maximum(slot.values, low), high))

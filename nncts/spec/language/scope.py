@@ -24,6 +24,7 @@ from nncts.spec.language.operands import (
     Operand,
     Output,
     Parameter,
+    SymmPerBlockQuantParams,
     SymmPerChannelQuantParams,
 )
 from nncts.spec.language.retyping import ActivationConverter, DataTypeConverter
@@ -46,5 +47,5 @@ __all__ = [
     "DataLayoutConverter", "DataTypeConverter", "Example", "Float16Scalar", "Float32Scalar",
     "Float32Vector", "IgnoredOutput", "Input", "Int32Scalar", "Int32Vector", "Internal", "Model",
     "Operand", "Output", "Parameter", "ParameterAsInputConverter", "RelaxedModeConverter",
-    "SubgraphReference", "SymmPerChannelQuantParams", "math", "np",
+    "SubgraphReference", "SymmPerBlockQuantParams", "SymmPerChannelQuantParams", "math", "np",
 ]  # fmt: skip

@@ -1,0 +1,194 @@
+"""Activations and other functions, element by element, that NNAPI lacks."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from nncts.graph.model import Array
+from nncts.graph.types import F16, I32, OperandType
+from nncts.ops.declaration import (
+    OUTPUT,
+    WIDER_INTEGERS,
+    Arg,
+    Kernel,
+    Op,
+    TypeRule,
+    broadcasting,
+    option,
+    takes,
+)
+from nncts.ops.error_function import erf, erfc
+from nncts.ops.hints import Call, exact, within
+from nncts.ops.kernels.elementwise import apply
+from nncts.ops.kernels.modern import (
+    ALL_FLOATS,
+    ANY_RANK,
+    QUANTIZED,
+    doubles,
+    flag_option,
+    modern,
+    real_option,
+    word_option,
+)
+from nncts.ops.tensor import Tensor, require
+
+
+def _logistic(x: Array) -> Array:
+    result: Array = 1 / (1 + np.exp(-x))
+    return result
+
+
+def gelu(input: Tensor, approximate: int) -> Array:
+    x = doubles(input)
+    if approximate:
+        # (1 + tanh(u)) / 2 is the logistic of 2u, which does not cancel where x is negative.
+        gate = _logistic(2 * math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))
+    else:
+        gate = erfc(x * -math.sqrt(0.5)) / 2
+    result: Array = x * gate
+    return result
+
+
+def silu(input: Tensor, alpha: float) -> Array:
+    x = doubles(input)
+    result: Array = x * _logistic(alpha * x)
+    return result
+
+
+def softplus(input: Tensor) -> Array:
+    x = doubles(input)
+    # log(1 + exp(x)), in a form that does not overflow.
+    result: Array = np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+    return result
+
+
+def leaky_relu(input: Tensor, alpha: float) -> Array:
+    x = input.real
+    return np.where(x < 0, alpha * x, x)
+
+
+def hard_sigmoid(input: Tensor, alpha: float, beta: float) -> Array:
+    result: Array = np.clip(alpha * doubles(input) + beta, 0, 1)
+    return result
+
+
+def _bound(name: str, value: float, type: OperandType) -> float:
+    require(not math.isnan(value), name, "is NaN, but must be a number")
+    if type.is_quantized or type.limits is None:
+        return float(value)
+    least, most = type.limits
+    value = min(max(value, least), most)
+    require(value == int(value), name, f"is {value:g}, but must be a whole number for {type}")
+    return int(value)
+
+
+def clamp(input: Tensor, min: float, max: float) -> Array:
+    """Where `min` is above `max`, every result is `max`."""
+    low, high = _bound("min", min, input.type), _bound("max", max, input.type)
+    result: Array = np.minimum(np.maximum(input.real, low), high)
+    return result
+
+
+def mod(a: Tensor, b: Tensor, fmod: bool) -> Array:
+    """The remainder has the sign of `b`; with `fmod`, that of `a`."""
+    require(b.type.is_float or b.data.all(), "b", "holds 0, by which no integer can be divided")
+    result: Array = (np.fmod if fmod else np.mod)(a.real, b.real)
+    return result
+
+
+def _hint_clamp(call: Call) -> None:
+    unsigned = call.type is OperandType.TENSOR_UINT8
+    low = call.integer("min.value", 0 if unsigned else -3, 1)
+    for name, value in ("min", low), ("max", low + call.integer("max.value", 1, 6)):
+        if call.takes(name):
+            call.set(name, value)
+
+
+def _hint_mod(call: Call) -> None:
+    negative = call.type is not OperandType.TENSOR_UINT8 and call.flag("negative_divisor")
+    call.between("b", *((-9, -1) if negative else (1, 9)))
+    if call.type.is_float:
+        # A driver that takes a - floor(a / b) * b loses what a large quotient leaves.
+        call.between("a", -20, 20)
+
+
+_INPUT = Arg("input", rank=ANY_RANK)
+_REALS = (*ALL_FLOATS, *QUANTIZED)
+_INTEGERS = (I32, *WIDER_INTEGERS)
+_BOUND: TypeRule = {
+    type: (
+        OperandType.FLOAT32,
+        OperandType.INT32,
+        *[OperandType.FLOAT16] * (type is F16),
+        *[type] * (not type.is_quantized),
+    )
+    for type in (*_REALS, *_INTEGERS)
+}
+"""A real number, or as in ONNX a tensor of the input's type with one element."""
+
+
+def _activation(name: str, kernel: Kernel, *options: Arg, **ranges: tuple[float, float]) -> Op:
+    hint = within(**ranges) if ranges else None
+    return modern(
+        name,
+        _REALS,
+        takes(_INPUT, options=options),
+        OUTPUT,
+        kernel,
+        hint=hint,
+        family="activations",
+    )
+
+
+OPERATIONS = (
+    _activation("GELU", gelu, word_option("approximate", "none", "tanh")),
+    _activation("ERF", partial(apply, erf)),
+    _activation("SILU", silu, real_option("alpha", 1.0), alpha=(0.25, 2)),
+    _activation("SOFTPLUS", softplus),
+    _activation("LEAKY_RELU", leaky_relu, real_option("alpha", 0.01)),
+    _activation(
+        "HARD_SIGMOID",
+        hard_sigmoid,
+        real_option("alpha", 0.2),
+        real_option("beta", 0.5),
+        alpha=(0.05, 1),
+        beta=(0, 1),
+    ),
+    modern(
+        "CLAMP",
+        (*_REALS, *_INTEGERS),
+        takes(_INPUT, options=[option("min", _BOUND, -math.inf), option("max", _BOUND, math.inf)]),
+        OUTPUT,
+        clamp,
+        hint=_hint_clamp,
+        family="activations",
+    ),
+    modern(
+        "CEIL",
+        ALL_FLOATS,
+        takes(_INPUT),
+        OUTPUT,
+        partial(apply, np.ceil),
+        hint=exact,
+        family="elementwise functions",
+    ),
+    modern(
+        "SIGN",
+        (*ALL_FLOATS, *_INTEGERS),
+        takes(_INPUT),
+        OUTPUT,
+        partial(apply, np.sign),
+        family="elementwise functions",
+        hint=exact,
+    ),
+    modern(
+        "MOD",
+        (*ALL_FLOATS, *_INTEGERS),
+        takes(*broadcasting("a", "b", rank=ANY_RANK), options=[flag_option("fmod")]),
+        OUTPUT,
+        mod,
+        hint=_hint_mod,
+        family="arithmetic operations",
+    ),
+)
