@@ -13,7 +13,9 @@ from msgspec.structs import replace
 
 from nncts import api
 from nncts.graph.case import unpack
+from nncts.graph.types import NNAPI_TYPES
 from nncts.spec.discovery import find_specs
+from nncts.spec.language.operands import WIDER_TYPES
 from nncts.spec.sandbox import Sandbox
 from nncts.spec.writer import write_spec
 
@@ -56,7 +58,8 @@ def meaning(case):
 
         return [(op.type, described(op.inputs), described(op.outputs)) for op in g.operations]
 
-    flags = case.model.relaxed, case.expect_failure, case.distribution_tolerance
+    flags = case.model.relaxed, case.model.beyond_standard
+    flags += case.expect_failure, case.distribution_tolerance
     return graph(case.model.main), [operand(o) for o in case.inputs + case.expected], flags
 
 
@@ -66,7 +69,7 @@ def test_cases_of_every_kind(reload):
 
 
 @given(
-    st.sampled_from([t for t in api.OperandType if t.is_tensor]),
+    st.sampled_from([t for t in (*NNAPI_TYPES, *WIDER_TYPES) if t.is_tensor]),
     st.binary(min_size=48, max_size=48),
     st.text(),
     st.text(),
@@ -80,10 +83,11 @@ def test_any_values_and_any_text(reload, type, content, name, comment):
     values = np.where(
         values == values, values, np.array(np.nan if type.is_float else 0, values.dtype)
     )
+    values = values.astype(np.int8).astype(type.dtype) if type.bits == 4 else values
     x = api.Operand(name, type, values.shape, api.Role.INPUT, data=values.tobytes())
     y = replace(x, role=api.Role.OUTPUT)
     operands = replace(x, data=None), replace(y, data=None)
     graph = api.Graph(operands, (api.Operation(comment, (0,), (1,)),), (0,), (1,))
-    case = api.Case("a", api.Model(graph), (x,), (y,))
+    case = api.Case("a", api.Model(graph, beyond_standard=type.code is None), (x,), (y,))
     again = reload(case, comment)
     assert meaning(again) == meaning(case) and again.inputs[0].name == name
