@@ -68,7 +68,7 @@ def test_a_wrong_option_is_one_error(run_openvino, three_cases, option, words):
     ],
 )
 def test_the_precision_asked_for_is_the_models(given, made, relaxed, precision):
-    from nncts.backends.openvino import needed_precision
+    from nncts.backends.precision import needed_precision
 
     model = one_op_model("CAST", [tensor([1], given)], [output(made)])
     assert needed_precision(replace(model, relaxed=relaxed)) == precision

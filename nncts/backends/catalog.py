@@ -2,16 +2,17 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fnmatch import fnmatchcase
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from nncts.backends import packages
+from nncts.backends.packages import install_command as install_command
 from nncts.errors import BackendUnavailable, did_you_mean
 
 if TYPE_CHECKING:
@@ -27,15 +28,23 @@ class BuiltIn(Struct, frozen=True):
     summary: str
     packages: tuple[str, ...] = ()
     """What it imports from the extra of its name."""
+    extensions: Callable[[], list[str]] = list
+    """Gives a line for each accelerator or provider that is installed for it."""
 
 
 BUILT_IN = {
     "ref": BuiltIn("nncts.backends.ref:Reference", "NumPy reference kernels"),
-    "litert": BuiltIn("nncts.backends.litert:LiteRT", "LiteRT, or a delegate", ("ai_edge_litert",)),
+    "litert": BuiltIn(
+        "nncts.backends.litert:LiteRT",
+        "LiteRT, an accelerator or a delegate",
+        ("ai_edge_litert",),
+        packages.litert_accelerators,
+    ),
     "onnxruntime": BuiltIn(
         "nncts.backends.onnxruntime:OnnxRuntime",
         "ONNX Runtime, on any execution provider",
         ("onnxruntime", "onnx"),
+        packages.plugin_providers,
     ),
     "openvino": BuiltIn(
         "nncts.backends.openvino:OpenVino", "OpenVINO, on any device", ("openvino", "onnx")
@@ -54,35 +63,18 @@ def plugin_backends() -> dict[str, str]:
     return {point.name: point.value for point in points if point.name.lower() not in BUILT_IN}
 
 
-def missing_packages(name: str) -> list[str]:
-    return [package for package in BUILT_IN[name].packages if find_spec(package) is None]
-
-
-def install_command(extra: str) -> str:
-    """Installs the extra's packages beside this very nncts, wherever that came from."""
-    import shlex
-    from importlib.metadata import requires
-
-    wanted = [line.partition(";") for line in requires("nncts") or []]
-    packages = [
-        name.strip() for name, _, marker in wanted if extra in marker.replace('"', "'").split("'")
-    ]
-    return shlex.join([sys.executable, "-m", "pip", "install", *packages])
-
-
 def inventory() -> dict[str, str]:
-    """A line or two on each backend, without starting any."""
-    from importlib.metadata import packages_distributions, version
-
-    rows, providers = {}, packages_distributions()
+    """A few lines on each backend, without starting any."""
+    rows = {}
     for name, backend in BUILT_IN.items():
-        if missing := missing_packages(name):
-            state = f"unavailable: no {' or '.join(missing)}\ninstall: {install_command(name)}"
+        try:
+            packages.require(f'the backend "{name}"', name, backend.packages)
+        except BackendUnavailable as error:
+            rows[name] = f"{backend.summary}; unavailable: {error}\n{error.hint}"
         else:
-            # A package may come under another name, as onnxruntime does in onnxruntime-gpu.
-            names = [found for package in backend.packages for found in providers.get(package, [])]
-            state = ", ".join(f"{found} {version(found)}" for found in names)
-        rows[name] = f"{backend.summary}; {state or 'available'}"
+            versions = ", ".join(filter(None, map(packages.installed, backend.packages)))
+            lines = [f"{backend.summary}; {versions or 'available'}", *backend.extensions()]
+            rows[name] = "\n".join(lines)
     return rows | {name: f"a plugin: {target}" for name, target in plugin_backends().items()}
 
 
@@ -92,11 +84,7 @@ def resolve(name: str, setups: Mapping[str, object] = {}) -> str:
         return name
     if name.lower() in BUILT_IN:
         name = name.lower()
-        if missing := missing_packages(name):
-            raise BackendUnavailable(
-                f'the backend "{name}" needs {" and ".join(missing)}, from the extra nncts[{name}]',
-                f"install it with: {install_command(name)}",
-            )
+        packages.require(f'the backend "{name}"', name, BUILT_IN[name].packages)
         return BUILT_IN[name].target
     plugins = plugin_backends()
     if name not in plugins:

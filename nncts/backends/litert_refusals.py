@@ -1,29 +1,60 @@
-"""What LiteRT means by an error message: lack of support, an invalid model, or a failure.
-
-Its kernels report all three alike, so only their words tell. In doubt a refusal is not Rejected,
-because that would pass an `ExpectFailure` case.
-"""
+"""What LiteRT means by an error message."""
 
 import re
 from collections.abc import Sequence
 
-from nncts.convert.tflite.graph import Node, Subgraph
-from nncts.errors import DriverError, Rejected, Unsupported
-from nncts.graph.types import B8, F16, F32, I32
+from nncts.backends import refusals
+from nncts.backends.refusals import COMMON_FAILURES, LACK_OF_SUPPORT, Meaning, Refusal
+from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
+from nncts.errors import Unsupported
+from nncts.graph.types import B8, F16, F32, I32, OperandType
+
+_INVALID = (
+    r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
+    r"|not an even split|division by 0|more than one -1|repeated"
+)
+_LACKS = "LiteRT's {operator} does not support "
+TABLE = (
+    COMMON_FAILURES,
+    Refusal(Meaning.FAILURE, r"too many|too large|nullptr|kTfLiteOk"),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"(unresolved custom op: |find op for builtin opcode ')(?P<missing>\S+?)(\.\s|')",
+        "LiteRT has no kernel for {missing}",
+    ),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"builtin_code out of range|not equal to supported version|Unsupported data type \d+ in",
+        "the model is newer than this LiteRT",
+    ),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"Some ops are not accelerated",
+        "the accelerator left a node on the CPU",
+    ),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"delegate that only supports static-sized tensors",
+        "the delegate takes no graph whose shapes are found during the run",
+    ),
+    # A delegate that has taken a node must run it.
+    Refusal(Meaning.FAILURE, "", when="outside_kernels"),
+    Refusal(Meaning.UNSUPPORTED, "", _LACKS + "{limit}", when="limit"),
+    Refusal(Meaning.INVALID, r"\w+->type != \w+->type", when="ill_typed"),
+    Refusal(Meaning.UNSUPPORTED, r"(\b|_)types?\b|float32|int8", _LACKS + "{types}"),
+    # Reductions give no cause at all for a type that they lack.
+    Refusal(Meaning.UNSUPPORTED, r"^Node number", _LACKS + "{types}", when="float16"),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        rf"(NumDimensions\(.*\)|dims(->size)?|rank) <=? (\d|k[A-Z]|\w+::)|{LACK_OF_SUPPORT}",
+        _LACKS + "this rank or these arguments",
+    ),
+    Refusal(Meaning.UNSUPPORTED, _INVALID, "{doubt}", when="doubt"),
+    Refusal(Meaning.INVALID, _INVALID),
+)
 
 # The innermost node comes first, and then each IF or WHILE around it.
 _NODE = re.compile(r"Node number (\d+) \(([^)]*)\) failed to (?:prepare|invoke)\.")
-_MISSING = re.compile(r"unresolved custom op: (\S+?)\.\s|Didn't find op for builtin opcode '(\w+)'")
-_FAILURE = re.compile(r"overflow|alloc|too many|too large|nullptr|kTfLiteOk", re.IGNORECASE)
-_TWO_TYPES = re.compile(r"\w+->type != \w+->type")
-_TYPE = re.compile(r"(\b|_)types?\b|float32|int8", re.IGNORECASE)
-_RANK_LIMIT = re.compile(r"(NumDimensions\(.*\)|dims(->size)?|rank) <=? (\d|k[A-Z]|\w+::)")
-_LACKING = re.compile(r"support|implemented", re.IGNORECASE)
-_INVALID = re.compile(
-    r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
-    r"|not an even split|division by 0|more than one -1|repeated",
-    re.IGNORECASE,
-)
 # These check shapes before they find that they lack the type.
 _LACKED_TYPES = {
     **dict.fromkeys(("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"), B8),
@@ -31,70 +62,66 @@ _LACKED_TYPES = {
 }
 
 
-def left_on_cpu(node: Node) -> Unsupported:
-    return Unsupported(f"the delegate left {node.name} on the CPU")
+def left_on_cpu(node: NodeOutline, said: str = "") -> Unsupported:
+    reason = f"the delegate left {node.operator} on the CPU"
+    return Unsupported(f"{reason}: {' '.join(said.split())}" if said else reason)
 
 
-def classify(message: str, subgraphs: Sequence[Subgraph], delegated: bool) -> Exception:
+def classify(message: str, graphs: Sequence[GraphOutline], delegated: bool) -> Exception:
     """The exception for what the runtime said of a model. `delegated`: a delegate is under test."""
-    if missing := _MISSING.search(message):
-        return Unsupported(f"LiteRT has no kernel for {missing[1] or missing[2]}")
+    message = _NODE.sub(r" \g<0>", message)  # LiteRT joins its messages with nothing between them.
     found = _NODE.search(message)
-    node = _find_node(subgraphs, int(found[1]), found[2]) if found else None
-    if found is None or node is None:
-        return DriverError(_readable(message))
-    if delegated and node.tested:
-        return left_on_cpu(node)
-    cause = message[: found.start()]
-    if reason := _lack_of_support(cause, node):
-        return Unsupported(reason)
-    if _FAILURE.search(cause) or not _INVALID.search(cause):
-        return DriverError(_readable(message))
-    if not node.tested:
-        return Unsupported(f"LiteRT refuses a {node.name} that is not under test")
-    for subgraph in subgraphs:
-        if any(map(_may_be_refused_anyway, subgraph.nodes)):
-            return Unsupported("LiteRT refuses the model, but might even if it were valid")
-    return Rejected(_readable(message))
+    place = _find_node(graphs, int(found[1]), found[2]) if found else None
+    if place is None:
+        return refusals.classify(TABLE, message, {"outside_kernels": True})
+    graph, node = place
+    if delegated and node.tested:  # Then the words are a CPU kernel's, which is not under test.
+        return left_on_cpu(node, message)
+    doubt = _doubt(node, graphs)
+    facts = {
+        "operator": node.operator,
+        "types": _type_names(graph, node),
+        "float16": _is_float16(graph, node),
+        "limit": node.limit,
+        "ill_typed": node.ill_typed and not doubt,
+        "doubt": doubt,
+    }
+    return refusals.classify(TABLE, message, facts)
 
 
-def _find_node(subgraphs: Sequence[Subgraph], number: int, name: str) -> Node | None:
+def _find_node(
+    graphs: Sequence[GraphOutline], number: int, operator: str
+) -> tuple[GraphOutline, NodeOutline] | None:
     """None for a delegate's node. LiteRT names no subgraph, so of several the untested one wins."""
-    nodes = [graph.nodes[number] for graph in subgraphs if number < len(graph.nodes)]
-    return min((n for n in nodes if n.name == name), key=lambda n: n.tested, default=None)
+    places = [(graph, graph.nodes[number]) for graph in graphs if number < len(graph.nodes)]
+    named = [place for place in places if place[1].operator == operator]
+    return min(named, key=lambda place: place[1].tested, default=None)
 
 
-def _lack_of_support(cause: str, node: Node) -> str:
-    if node.limit:
-        return f"LiteRT's {node.name} does not support {node.limit}"
-    if node.ill_typed and _TWO_TYPES.search(cause):
-        return ""
-    # Reductions give no cause at all for a type that they lack.
-    if _TYPE.search(cause) or (not cause and _is_float16(node)):
-        return f"LiteRT's {node.name} does not support {_types(node)}"
-    if _RANK_LIMIT.search(cause) or _LACKING.search(cause):
-        return f"LiteRT's {node.name} does not support this rank or these arguments"
+def _doubt(refused: NodeOutline, graphs: Sequence[GraphOutline]) -> str:
+    """Why a refusal that sounds like one of an invalid model may not be for the model's fault."""
+    if not refused.tested:
+        return f"LiteRT refuses a {refused.operator} that is not under test"
+    for graph in graphs:
+        for node in graph.nodes:
+            lacks_type = _LACKED_TYPES.get(node.operator) in _input_types(graph, node)
+            if node.limit or lacks_type or (_is_float16(graph, node) and node.operator != "CAST"):
+                return "LiteRT refuses the model, but might even if it were valid"
     return ""
 
 
-def _types(node: Node) -> str:
-    if node.ill_typed or node.name in ("IF", "WHILE"):
+def _input_types(graph: GraphOutline, node: NodeOutline) -> list[OperandType]:
+    return [graph.types[index] for index in node.inputs if index != OMITTED]
+
+
+def _type_names(graph: GraphOutline, node: NodeOutline) -> str:
+    if node.ill_typed or node.operator in ("IF", "WHILE"):
         return "these types"
-    types = dict.fromkeys(tensor.type.dtype for tensor in node.inputs if tensor)
+    names = dict.fromkeys(type.dtype for type in _input_types(graph, node))
     # Beside other types, int32 is only that of shapes, indices and biases.
-    return " with ".join([type for type in types if type != "int32"] or types)
+    return " with ".join([name for name in names if name != "int32"] or names)
 
 
-def _is_float16(node: Node) -> bool:
-    types = {tensor.type for tensor in node.inputs if tensor}
+def _is_float16(graph: GraphOutline, node: NodeOutline) -> bool:
+    types = _input_types(graph, node)
     return F16 in types and F32 not in types
-
-
-def _may_be_refused_anyway(node: Node) -> bool:
-    lacks_type = any(t and t.type is _LACKED_TYPES.get(node.name) for t in node.inputs)
-    return bool(node.limit) or lacks_type or (_is_float16(node) and node.name != "CAST")
-
-
-def _readable(message: str) -> str:
-    """LiteRT joins its messages with nothing between them."""
-    return " ".join(_NODE.sub(r" \g<0>", message).split())

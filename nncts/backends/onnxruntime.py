@@ -2,14 +2,26 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import onnx
+
 from nncts.backends.base import Inputs, Prepared
+from nncts.backends.buffers import (
+    marked_unwritten,
+    memory_at,
+    packed,
+    pass_on_changes,
+    unpacked,
+    unwritten,
+)
 from nncts.backends.catalog import NO_TELEMETRY
-from nncts.backends.onnx_program import OnnxBackend, OnnxProgram, not_found
+from nncts.backends.onnx_backend import OnnxBackend
 from nncts.backends.onnxruntime_refusals import LEFT_ON_CPU, classify
-from nncts.convert.onnx.schema import IR_VERSION, OPSET, proto
+from nncts.backends.precision import needed_precision
+from nncts.backends.runtime_options import choice, under
+from nncts.backends.runtime_program import RuntimeProgram, probe
 from nncts.errors import BackendUnavailable, DriverError, LoopTimeout, Unsupported
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array
@@ -18,18 +30,16 @@ os.environ.update(NO_TELEMETRY)
 
 import onnxruntime as ort
 
-CPU = "CPUExecutionProvider"
+from nncts.backends import vulkan
+from nncts.backends.onnxruntime_providers import CPU, WEBGPU, find_provider
+
 _LEVELS = {
     "all": ort.GraphOptimizationLevel.ORT_ENABLE_ALL,
     "extended": ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED,
     "basic": ort.GraphOptimizationLevel.ORT_ENABLE_BASIC,
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
 }
-_NO_FALLBACK = "session.disable_cpu_ep_fallback"
-_DEFAULT_ENTRIES = {
-    # Otherwise a declared output shape that the arguments contradict is only a warning.
-    "session.strict_shape_type_inference": "1",
-}
+_NO_FALLBACK = "disable_cpu_ep_fallback"
 _FATAL_ONLY = 4
 # The timeout is for the loop, not for the rest of a first run on a busy machine.
 _LOOP_GRACE = 0.05
@@ -37,7 +47,9 @@ _LOOP_GRACE = 0.05
 
 class OnnxRuntime(OnnxBackend):
     known_options: ClassVar[Mapping[str, str]] = {
-        "provider": f"the execution provider under test (default: {CPU})",
+        "provider": "the execution provider under test, such as cuda, qnn or webgpu (default: cpu)",
+        "provider_library": "the path of a plugin provider's library",
+        "device": "one of a plugin's devices: npu, gpu, gpu.1 or cpu (default: the first of these)",
         "provider.*": "an option of that provider, such as provider.device_id",
         "session.*": "a configuration entry, such as session.x64quantprecision",
         "optimization": f"the graph optimizations: {', '.join(_LEVELS)} (default: all)",
@@ -47,123 +59,140 @@ class OnnxRuntime(OnnxBackend):
     def __init__(self, options: Mapping[str, str]) -> None:
         super().__init__(options)
         ort.disable_telemetry_events()
-        self._provider = _find_provider(options.get("provider", CPU))
-        self.on_cpu = self._provider == CPU
-        self._provider_options = {
-            key.removeprefix("provider."): value
-            for key, value in options.items()
-            if key.startswith("provider.")
-        }
-        if self.on_cpu and self._provider_options:
+        self._level = _LEVELS[choice(options, "optimization", tuple(_LEVELS))]
+        self._threads = options.get("threads", "1")
+        if not self._threads.isdecimal() or int(self._threads) > 1024:
+            raise BackendUnavailable(f'"threads" is "{self._threads}", but must be from 0 to 1024')
+        self._entries = under(options, "session")
+        if _NO_FALLBACK in self._entries:
+            raise BackendUnavailable(
+                f'"session.{_NO_FALLBACK}" cannot be set: it follows from "provider"'
+            )
+        self._provider = provider = find_provider(options)
+        self.on_cpu = provider.name == CPU
+        self.without_float32 = "" if provider.has_float32 else "Qualcomm's HTP"
+        if self.on_cpu and provider.options:
             raise BackendUnavailable(f"{CPU} takes no provider.* option", 'set "provider" too')
-        self._settings = _session_options(options, self.on_cpu)
         self._check_provider_starts()
 
     def describe(self) -> BackendInfo:
         providers = tuple(ort.get_available_providers())
-        return BackendInfo(f"ONNX Runtime {ort.__version__}", self._provider, providers)
+        return BackendInfo(f"ONNX Runtime {ort.__version__}", self._provider.label, providers)
 
-    def _open(self, content: bytes, settings: Any) -> Any:
-        session = ort.InferenceSession(
-            content, settings, [self._provider], [self._provider_options], enable_fallback=False
-        )
+    def _open(self, program: RuntimeProgram, may_use_cpu: bool) -> "_Session":
+        settings = ort.SessionOptions()
+        settings.graph_optimization_level = self._level
+        settings.intra_op_num_threads = int(self._threads)
+        # An error comes back as an exception, so logging it would only repeat it.
+        settings.log_severity_level = _FATAL_ONLY
+        # Otherwise a declared shape that the arguments contradict is only a warning. A user's
+        # file is read as applications read it: inference is wrong about some valid ones.
+        entries = {"strict_shape_type_inference": "0" if program.model.native else "1"}
+        if not may_use_cpu:
+            entries |= {_NO_FALLBACK: "1", "record_ep_graph_assignment_info": "1"}
+        for key, value in (entries | self._entries).items():
+            settings.add_session_config_entry(f"session.{key}", value)
+        provider = self._provider
+        options, precision = provider.options_for(needed_precision(program.model))
+        by_name = [(provider.name, options)] if provider.device is None else None
+        if by_name is None:
+            settings.add_provider_for_devices([provider.device], options)
+        content = program.converted.content
+        session = ort.InferenceSession(content, settings, by_name, enable_fallback=False)
         session.disable_fallback()
-        return session
+        return _Session(session, program, precision)
 
     def _check_provider_starts(self) -> None:
         """A provider that lacks a library, a device or an option may only warn, and be left out."""
-        model = proto.ModelProto(ir_version=IR_VERSION)
-        model.opset_import.add(version=OPSET)
-        model.graph.node.add(op_type="Constant", output=["one"]).attribute.add(
-            name="value_float", type=proto.AttributeProto.FLOAT, f=1
-        )
-        model.graph.output.add(name="one").type.tensor_type.elem_type = proto.TensorProto.FLOAT
+        name = self._provider.name
+        hint = "check its libraries, its device and the provider.* options"
         try:
-            session = self._open(model.SerializeToString(), _session_options(self.options, True))
+            started = self._open(probe("onnx"), may_use_cpu=True).session.get_providers()
         except Exception as error:
-            raise BackendUnavailable(f"{self._provider} cannot start: {error}") from None
-        if self._provider not in session.get_providers():
-            hint = "check its libraries, its device and the provider.* options"
-            raise BackendUnavailable(f"{self._provider} cannot start", hint)
+            problem = " ".join(str(error).split())
+            if name == WEBGPU and "adapter" in problem:
+                hint = vulkan.NO_DRIVER_HINT
+            raise BackendUnavailable(f"{name} cannot start: {problem}", hint) from None
+        if name not in started:
+            raise BackendUnavailable(f"{name} cannot start", hint)
 
-    def prepare(self, program: OnnxProgram) -> Prepared:
+    def prepare(self, program: RuntimeProgram) -> Prepared:
         try:
-            session = self._open(program.converted.content, self._settings)
+            opened = self._open(program, self.on_cpu)
         except Exception as error:
             raise self.while_loading(classify(str(error))) from None
         if not self.on_cpu:
             # A model that the optimizer leaves no node of passes the runtime's own check.
-            parts = session.get_provider_graph_assignment_info()
-            if {part.ep_name for part in parts if part.get_nodes()} != {self._provider}:
+            parts = opened.session.get_provider_graph_assignment_info()
+            if {part.ep_name for part in parts if part.get_nodes()} != {self._provider.name}:
                 raise Unsupported(LEFT_ON_CPU)
-        return _Session(session, program)
-
-
-def _find_provider(name: str) -> str:
-    available: list[str] = ort.get_available_providers()
-    full_name = name if name.lower().endswith("provider") else name + "ExecutionProvider"
-    known = {provider.lower(): provider for provider in [*ort.get_all_providers(), *available]}
-    provider: str | None = known.get(full_name.lower())
-    if provider is None:
-        raise not_found("execution provider", full_name, available, list(known.values()))
-    if provider not in available:
-        hint = f"install a build that has it; this one has: {', '.join(available)}"
-        raise BackendUnavailable(f"this build of ONNX Runtime lacks {provider}", hint)
-    return provider
-
-
-def _session_options(options: Mapping[str, str], may_use_cpu: bool) -> Any:
-    level, threads = options.get("optimization", "all"), options.get("threads", "1")
-    if level not in _LEVELS:
-        raise not_found("optimization level", level, list(_LEVELS))
-    if not threads.isdecimal() or int(threads) > 1024:
-        raise BackendUnavailable(f'"threads" is "{threads}", but must be from 0 to 1024')
-    if _NO_FALLBACK in options:
-        raise BackendUnavailable(f'"{_NO_FALLBACK}" cannot be set: it follows from "provider"')
-    settings = ort.SessionOptions()
-    settings.graph_optimization_level = _LEVELS[level]
-    settings.intra_op_num_threads = int(threads)
-    # An error comes back as an exception, so logging it would only repeat it.
-    settings.log_severity_level = _FATAL_ONLY
-    entries = _DEFAULT_ENTRIES | {k: v for k, v in options.items() if k.startswith("session.")}
-    if not may_use_cpu:
-        entries |= {_NO_FALLBACK: "1", "session.record_ep_graph_assignment_info": "1"}
-    for key, value in entries.items():
-        settings.add_session_config_entry(key, value)
-    return settings
+        return opened
 
 
 class _Session(Prepared):
-    def __init__(self, session: Any, program: OnnxProgram) -> None:
-        self._session = session
+    def __init__(self, session: Any, program: RuntimeProgram, precision: str) -> None:
+        self.session = session
         self._program = program
         self.rewrites = program.converted.rewrites
+        self.precision = precision
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         converted = self._program.converted
-        names = [input.name for input in self._session.get_inputs()]
-        feed = dict(zip(names, converted.feed(inputs), strict=True))
-        if self._program.model.has_loop:
-            return converted.collect(self._run_against_time(feed, loop_timeout))
-        return converted.collect(self._run(feed, None))
+        feed = converted.feed(inputs)
+        # Only a run tells the shapes for certain, and a buffer of another shape is refused.
+        outputs = self._run(feed, None, loop_timeout)
+        filled = [_value(unwritten(output.dtype, output.shape)) for output in outputs]
+        return converted.collect(marked_unwritten(outputs, self._run(feed, filled, loop_timeout)))
 
-    def _run(self, feed: dict[str, Array], settings: Any) -> list[Array]:
-        try:
-            outputs: list[Array] = self._session.run(None, feed, settings)
-        except Exception as error:
-            raise classify(str(error)) from None
-        return outputs
-
-    def _run_against_time(self, feed: dict[str, Array], loop_timeout: float) -> list[Array]:
+    def _run(
+        self, feed: Sequence[Array], buffers: Sequence[Any] | None, loop_timeout: float
+    ) -> list[Array]:
         settings = ort.RunOptions()
         settings.log_severity_level = _FATAL_ONLY
         timer = threading.Timer(loop_timeout + _LOOP_GRACE, setattr, (settings, "terminate", True))
-        timer.start()
+        if self._program.model.has_loop:
+            timer.start()
         try:
-            return self._run(feed, settings)
-        except DriverError as error:
-            if "terminate flag" not in str(error):
-                raise
-            raise LoopTimeout(f"the loop did not end within {loop_timeout:g} s") from None
+            given = [_value(values) for values in feed]
+            results = self._call(given, buffers, settings)
+        except Exception as error:
+            refusal = classify(str(error))
+            if isinstance(refusal, DriverError) and "terminate flag" in str(error):
+                raise LoopTimeout(f"the loop did not end within {loop_timeout:g} s") from None
+            raise refusal from None
         finally:
             timer.cancel()
+        for values, value in zip(feed, given, strict=True):
+            pass_on_changes(values, _array(value))
+        return [_array(value) for value in results]
+
+    def _call(self, given: Sequence[Any], buffers: Sequence[Any] | None, settings: Any) -> Any:
+        session, binding = self.session, self.session.io_binding()
+        for port, value in zip(session.get_inputs(), given, strict=True):
+            binding.bind_ortvalue_input(port.name, value)
+        names = [port.name for port in session.get_outputs()]
+        for position, name in enumerate(names):
+            if buffers is None:
+                binding.bind_output(name)
+            else:
+                binding.bind_ortvalue_output(name, buffers[position])
+        session.run_with_iobinding(binding, settings)
+        by_name = dict(zip(dict.fromkeys(names), binding.get_outputs(), strict=True))
+        return [by_name[name] for name in names]
+
+
+def _memory(value: Any) -> Array:
+    return memory_at(value.data_ptr(), value.tensor_size_in_bytes())
+
+
+def _value(values: Array) -> Any:
+    """Through its bytes, since the runtime's own conversions lack the types of `ml_dtypes`."""
+    element_type = int(onnx.helper.np_dtype_to_tensor_dtype(values.dtype))
+    value = ort.OrtValue.ortvalue_from_shape_and_type(values.shape, element_type)
+    _memory(value)[:] = packed(values)
+    return value
+
+
+def _array(value: Any) -> Array:
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(value.element_type())
+    return unpacked(_memory(value), dtype, value.shape())

@@ -1,18 +1,30 @@
 """OpenVINO, on any device."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+import onnx
+
 from nncts.backends.base import Inputs, Prepared
+from nncts.backends.buffers import (
+    marked_unwritten,
+    memory_at,
+    packed,
+    pass_on_changes,
+    unpacked,
+    unwritten,
+)
 from nncts.backends.catalog import NO_TELEMETRY
-from nncts.backends.onnx_program import OnnxBackend, OnnxProgram, not_found
+from nncts.backends.onnx_backend import OnnxBackend
 from nncts.backends.openvino_refusals import classify
+from nncts.backends.precision import Precision, needed_precision
+from nncts.backends.runtime_options import not_found, under
+from nncts.backends.runtime_program import RuntimeProgram
 from nncts.errors import BackendUnavailable, Unsupported
 from nncts.graph.info import BackendInfo
-from nncts.graph.model import Array, Model
-from nncts.graph.types import F16, F32
-from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
+from nncts.graph.model import Array
 
 os.environ.update(NO_TELEMETRY)
 
@@ -21,6 +33,18 @@ import openvino as ov
 _PRECISION = "INFERENCE_PRECISION_HINT"
 _DEFAULTS = {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
 """For a device that has them. Each worker would otherwise take, and pin, every core."""
+_HINTS = {Precision.FLOAT32: "f32", Precision.FLOAT16: "f16"}
+_NARROW_TYPES = {
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e8m0": "float8_e8m0fnu",
+    "f4e2m1": "float4_e2m1fn",
+    "i4": "int4",
+    "u4": "uint4",
+    "u2": "uint2",
+}
+"""Those that its Python API gives as another type of NumPy's."""
 
 
 class OpenVino(OnnxBackend):
@@ -35,12 +59,11 @@ class OpenVino(OnnxBackend):
         self._device = self._find_device(options.get("device", "CPU"))
         self.on_cpu = self._device == "CPU"
         properties = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
-        config = {
-            key.removeprefix("config."): value
-            for key, value in options.items()
-            if key.startswith("config.")
-        }
-        self._sets_precision = _PRECISION in properties and _PRECISION not in config
+        config = under(options, "config")
+        if "FP32" not in self._core.get_property(self._device, "OPTIMIZATION_CAPABILITIES"):
+            self.without_float32 = f"OpenVINO's {self._device}"
+        self._has_hint = _PRECISION in properties
+        self._given_hint = config.get(_PRECISION)
         defaults = {name: value for name, value in _DEFAULTS.items() if name in properties}
         for name, value in (defaults | config).items():
             try:
@@ -68,40 +91,80 @@ class OpenVino(OnnxBackend):
             tuple(self._core.available_devices),
         )
 
-    def prepare(self, program: OnnxProgram) -> Prepared:
+    def prepare(self, program: RuntimeProgram) -> Prepared:
         try:
             model = self._core.read_model(program.converted.content)
         except Exception as error:
             raise self.while_loading(classify(str(error))) from None
-        config = {_PRECISION: needed_precision(program.model)} if self._sets_precision else {}
+        # Left to itself, a device may choose bfloat16, or float16 for a float32 model.
+        needed = Precision.FLOAT16 if self.without_float32 else needed_precision(program.model)
+        hint = self._given_hint or _HINTS[needed]
+        config = {_PRECISION: hint} if self._has_hint else {}
         try:
-            request = self._core.compile_model(model, self._device, config).create_infer_request()
+            compiled = self._core.compile_model(model, self._device, config)
+            request = _Request(compiled, program)
         except Exception as error:
             raise classify(str(error)) from None
-        return _Request(request, program)
-
-
-def needed_precision(model: Model) -> str:
-    """Left to itself, a device may choose bfloat16, or float16 for a float32 model."""
-    types = {operand.type for graph in model.graphs for operand in graph.operands}
-    if any(type.is_quantized for type in types):
-        return "f32"
-    return "f16" if (model.relaxed if F32 in types else F16 in types) else "f32"
+        if self._has_hint:
+            request.precision = next((name for name in _HINTS if _HINTS[name] == hint), hint)
+        return request
 
 
 class _Request(Prepared):
-    def __init__(self, request: Any, program: OnnxProgram) -> None:
-        self._request = request
+    def __init__(self, compiled: Any, program: RuntimeProgram) -> None:
+        self._compiled = compiled
+        self._request = compiled.create_infer_request()
         self._program = program
         self.rewrites = program.converted.rewrites
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
-        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._program.model.has_loop:
-            raise Unsupported("OpenVINO has no loop timeout")
+        self._program.decline_timed_loop(loop_timeout, "OpenVINO")
         converted = self._program.converted
-        feed = converted.feed(inputs)
+        feed = self._with_ports(converted.feed(inputs))
         try:
-            results = self._request.infer(feed)
+            outputs = self._run(feed)
+            if any(port.get_partial_shape().is_dynamic for port in self._compiled.outputs):
+                outputs = marked_unwritten(outputs, self._run(feed))
         except RuntimeError as error:
             raise classify(str(error)) from None
-        return converted.collect(results.to_tuple())
+        return converted.collect(outputs)
+
+    def _with_ports(self, feed: Sequence[Array]) -> list[tuple[Any, Array]]:
+        ports = self._compiled.inputs
+        if len(ports) == len(feed):
+            return list(zip(ports, feed, strict=True))
+        # It has dropped an input that nothing reads.
+        graph = onnx.load_from_string(self._program.converted.content).graph
+        constants = {tensor.name for tensor in graph.initializer}
+        names = [input.name for input in graph.input if input.name not in constants]
+        named = zip(names, feed, strict=True)
+        return [(port, values) for name, values in named for port in ports if name in port.names]
+
+    def _run(self, feed: Sequence[tuple[Any, Array]]) -> list[Array]:
+        request, given = self._request, []
+        for port, values in feed:
+            tensor = ov.Tensor(port.element_type, values.shape)
+            if _dtype(tensor) != values.dtype:
+                raise Unsupported(f"OpenVINO takes {values.dtype} as {_dtype(tensor)}")
+            _memory(tensor)[:] = packed(values)
+            request.set_tensor(port, tensor)
+            given.append((values, tensor))
+        for tensor in request.output_tensors:
+            _memory(tensor)[:] = packed(unwritten(_dtype(tensor), tuple(tensor.shape)))
+        request.infer()
+        for values, tensor in given:
+            pass_on_changes(values, _array(tensor))
+        return [_array(tensor) for tensor in request.output_tensors]
+
+
+def _dtype(tensor: Any) -> np.dtype[Any]:
+    element = tensor.element_type
+    return np.dtype(_NARROW_TYPES.get(element.get_type_name()) or element.to_dtype())
+
+
+def _memory(tensor: Any) -> Array:
+    return memory_at(tensor.data.ctypes.data, tensor.byte_size)
+
+
+def _array(tensor: Any) -> Array:
+    return unpacked(_memory(tensor), _dtype(tensor), tuple(tensor.shape))

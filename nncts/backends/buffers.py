@@ -1,0 +1,69 @@
+"""Tensors as they lie in a runtime's memory, and the checks on what a run did to that memory."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nncts.graph.model import Array
+from nncts.graph.types import OperandType
+
+DType = np.dtype[Any]
+_TYPES = {np.dtype(type.dtype): type for type in OperandType}
+
+
+def bits(dtype: DType) -> int:
+    return _TYPES[dtype].bits if dtype in _TYPES else 8 * dtype.itemsize
+
+
+def memory_at(address: int, size: int) -> Array:
+    """A view of bytes that the runtime owns."""
+    if not size:
+        return np.empty(0, np.uint8)
+    return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
+
+
+def packed(values: Array) -> Array:
+    """As bytes. Elements of fewer than 8 bits share one, the first in its lowest bits."""
+    stored = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+    if (width := bits(values.dtype)) < 8:
+        each = np.unpackbits(stored[:, None], axis=1, count=width, bitorder="little")
+        return np.packbits(each, bitorder="little")
+    return stored
+
+
+def unpacked(stored: Array, dtype: DType, shape: Sequence[int]) -> Array:
+    """The reverse of `packed`, as a copy."""
+    if (width := bits(dtype)) < 8:
+        each = np.unpackbits(stored, count=width * math.prod(shape), bitorder="little")
+        stored = np.packbits(each.reshape(-1, width), axis=1, bitorder="little")
+    return stored.copy().view(dtype).reshape(shape)
+
+
+def unwritten(dtype: DType, shape: Sequence[int]) -> Array:
+    """What fills an output before a run, so that one that is never written shows."""
+    byte = _TYPES[dtype].unwritten_byte & (2 ** min(bits(dtype), 8) - 1) if dtype in _TYPES else 0
+    return np.full(math.prod(shape) * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
+
+
+def marked_unwritten(outputs: Sequence[Array], again: Sequence[Array]) -> list[Array]:
+    """The outputs of a first run, with the filler wherever a second one left it.
+
+    An output whose shape is found during the first run has a buffer to fill only after it.
+    """
+    marked = []
+    for first, second in zip(outputs, again, strict=True):
+        if (first.dtype, first.shape) == (second.dtype, second.shape):
+            raw = f"V{first.itemsize}"
+            left = second.view(raw) == unwritten(second.dtype, ()).view(raw)
+            first = np.where(left, second.view(raw), first.view(raw)).view(first.dtype)
+        marked.append(first)
+    return marked
+
+
+def pass_on_changes(given: Array, now: Array) -> None:
+    """The runtime works on a copy of an input, but it is `given` that is checked for changes."""
+    if now.size == given.size and now.tobytes() != given.tobytes():
+        given[...] = now.reshape(given.shape)

@@ -1,0 +1,69 @@
+"""Reads a runtime's error message by a table: a failure, a lack of support, or an invalid model.
+
+Runtimes report all three alike, so only their words tell. The first row that fits decides, and a
+message that none fits is a failure. Failures come first in every table, because "unsupported" would
+hide one, and "invalid" would pass an `ExpectFailure` case by it.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+
+from nncts.errors import DriverError, Rejected, Unsupported
+
+
+class Meaning(StrEnum):
+    FAILURE = "failure"
+    UNSUPPORTED = "unsupported"
+    INVALID = "invalid"
+
+
+class Refusal(Struct, frozen=True):
+    """A row of a table."""
+
+    meaning: Meaning
+    pattern: str
+    """A regular expression, searched for in any letter case."""
+    reason: str = ""
+    """Goes before the runtime's words. It may name the pattern's groups and the facts."""
+    when: str = ""
+    """A fact that must hold as well."""
+
+
+COMMON_FAILURES = Refusal(
+    Meaning.FAILURE,
+    r"(over|under)flow|out of (\w+ )?memory|(not enough|insufficient) (\w+ )?memory|bad_alloc"
+    r"|(fail\w*|unable|cannot|could not) (to )?(\w+ )?alloc|alloc\w* (\w+ )?fail|\bOOM\b|exhausted"
+    r"|device[ _](\w+ ){0,2}(lost|removed|reset|hung|not found)|timed out|corrupt|internal error",
+)
+LACK_OF_SUPPORT = (
+    r"\bunsupported|\bunimplemented|(\bnot|n't|\bno|\bonly)[ _](\w+ ){0,2}(support|implement)"
+    r"|supports? only|\bonly\b.*\bsupported|\bsupported (\w+ ){0,2}only"
+)
+"""The word "support" alone says nothing: "contact support" has it too."""
+
+_EXCEPTIONS = {
+    Meaning.FAILURE: DriverError,
+    Meaning.UNSUPPORTED: Unsupported,
+    Meaning.INVALID: Rejected,
+}
+
+
+def classify(
+    table: Sequence[Refusal], message: str, facts: Mapping[str, object] = {}, *, cause: str = ""
+) -> Exception:
+    """The exception for a message, which it holds whole.
+
+    `facts` are what the adapter knows besides. `cause` is the part of the message to search, if
+    not all of it: the name of a user's node must not decide.
+    """
+    message = " ".join(message.split())
+    text = " ".join(cause.split()) if cause else message
+    for row in table:
+        found = re.search(row.pattern, text, re.IGNORECASE)
+        if found and (not row.when or facts.get(row.when)):
+            reason = row.reason.format_map({**facts, **found.groupdict("")})
+            return _EXCEPTIONS[row.meaning](": ".join(filter(None, [reason, message])))
+    return DriverError(message or "the runtime failed, and gave no reason")

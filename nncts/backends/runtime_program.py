@@ -1,0 +1,39 @@
+"""A model on its way into a runtime."""
+
+import numpy as np
+from msgspec import Struct
+
+from nncts.convert.converted import Converted, convert
+from nncts.errors import Unsupported
+from nncts.graph.model import Graph, Model, Operand, Operation
+from nncts.graph.types import F32, OperandType, Role
+from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
+
+
+class RuntimeProgram(Struct, frozen=True):
+    model: Model
+    converted: Converted
+
+    def decline_constants(self) -> None:
+        """For a device other than the CPU, where a runtime folds constants."""
+        if self.converted.folded_to_constants:
+            raise Unsupported("an operation on constants would be computed on the CPU")
+
+    def decline_timed_loop(self, loop_timeout: float, runtime: str) -> None:
+        """For a runtime that cannot stop a loop."""
+        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self.model.has_loop:
+            raise Unsupported(f"{runtime} has no loop timeout")
+
+
+def probe(format: str) -> RuntimeProgram:
+    """One relaxed ADD, to find out whether a device starts."""
+    operands = (
+        Operand("a", F32, (1, 2, 2, 4), Role.INPUT),
+        Operand("b", F32, (1, 2, 2, 4), Role.INPUT),
+        Operand("activation", OperandType.INT32, (), Role.CONSTANT, data=bytes(4)),
+        Operand("sum", F32, (1, 2, 2, 4), Role.OUTPUT),
+    )
+    graph = Graph(operands, (Operation("ADD", (0, 1, 2), (3,)),), (0, 1), (3,))
+    model = Model(graph, relaxed=True)
+    inputs = [np.zeros(operand.shape, np.float32) for operand in operands[:2]]
+    return RuntimeProgram(model, convert(format, model, inputs))
