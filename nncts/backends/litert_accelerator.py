@@ -3,10 +3,10 @@
 import dataclasses
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -26,6 +26,8 @@ from nncts.backends.runtime_program import RuntimeProgram, probe
 from nncts.errors import BackendUnavailable, Unsupported
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array
+
+_Result = TypeVar("_Result")
 
 ACCELERATORS = ("gpu", "npu", "cpu")
 OPTIONS = {
@@ -121,10 +123,7 @@ class Accelerator:
         if self._name != "cpu":
             program.decline_constants()
         self._cpu_check.decline_crashing(program.converted.content)
-        try:
-            compiled = self._compile(program)
-        except RUNTIME_ERRORS as error:
-            raise _refusal(error, printed_by(lambda: self._compile(program)), program) from None
+        compiled = _attempt(lambda: self._compile(program), program, loading=True)
         if not compiled.is_fully_accelerated():
             raise Unsupported("the accelerator left a node on the CPU")
         return _Compiled(compiled, program, self._precision(program))
@@ -133,8 +132,12 @@ class Accelerator:
         self._cpu_check.close()
 
 
-def _refusal(error: Exception, printed: str, program: RuntimeProgram) -> Exception:
-    return classify(f"{complaints(printed)} {error}", program.converted.outline, delegated=True)
+def _attempt(action: Callable[[], _Result], program: RuntimeProgram, loading: bool) -> _Result:
+    try:
+        return action()
+    except RUNTIME_ERRORS as error:
+        said = f"{complaints(printed_by(action))} {error}"
+        raise classify(said, program.converted.outline, True, loading) from None
 
 
 def _filled(kind: Any, group: str, options: Mapping[str, str]) -> Any:
@@ -169,10 +172,8 @@ class _Compiled(Prepared):
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         self._program.decline_timed_loop(loop_timeout, "LiteRT")
         feed = self._program.converted.feed(inputs)
-        try:
-            return self._program.converted.collect(self._run(feed))
-        except RUNTIME_ERRORS as error:
-            raise _refusal(error, printed_by(lambda: self._run(feed)), self._program) from None
+        outputs = _attempt(lambda: self._run(feed), self._program, loading=False)
+        return self._program.converted.collect(outputs)
 
     def _run(self, feed: Sequence[Array]) -> list[Array]:
         inputs = self._compiled.create_input_buffers(0)

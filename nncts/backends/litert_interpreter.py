@@ -93,11 +93,7 @@ class Interpreters:
             )
             interpreter.allocate_tensors()
         except RUNTIME_ERRORS as error:
-            # It has words for every failure of a delegate, but prints these only once.
-            if self._delegates and not str(error).strip():
-                reason = "the delegate takes no graph whose shapes are found during the run"
-                raise Unsupported(reason) from None
-            raise classify(str(error), graphs, self._delegated) from None
+            raise classify(str(error), graphs, self._delegated, loading=True) from None
         return interpreter
 
     def close(self) -> None:
@@ -191,7 +187,7 @@ class _Loaded(Prepared):
                 self._prefill()
                 outputs = marked_unwritten(outputs, self._run(feed))
         except RUNTIME_ERRORS as error:
-            raise classify(str(error), converted.outline, self._delegated) from None
+            raise classify(str(error), converted.outline, self._delegated, loading=False) from None
         return converted.collect(outputs)
 
     def _run(self, feed: Sequence[Array]) -> list[Array]:

@@ -11,7 +11,7 @@ from nncts.graph.types import B8, F16, F32, I32, OperandType
 
 _INVALID = (
     r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
-    r"|not an even split|division by 0|more than one -1|repeated"
+    r"|not an even split|division by 0|more than one -1|repeated|over an empty axis"
 )
 _LACKS = "LiteRT's {operator} does not support "
 TABLE = (
@@ -32,11 +32,15 @@ TABLE = (
         r"Some ops are not accelerated",
         "the accelerator left a node on the CPU",
     ),
+    # LiteRT says why only once. Every failure of a delegate itself comes with words.
     Refusal(
         Meaning.UNSUPPORTED,
-        r"delegate that only supports static-sized tensors",
+        r"only supports static-sized tensors|^(ERROR: \S+ └ Failed to modify graph with delegate)?$",
         "the delegate takes no graph whose shapes are found during the run",
+        when="delegating",
     ),
+    Refusal(Meaning.UNSUPPORTED, r"Variable tensors not yet supported"),
+    Refusal(Meaning.UNSUPPORTED, r"^Unsupported dtype", "LiteRT's Python wrapper lacks the type"),
     # A delegate that has taken a node must run it.
     Refusal(Meaning.FAILURE, "", when="outside_kernels"),
     Refusal(Meaning.UNSUPPORTED, "", _LACKS + "{limit}", when="limit"),
@@ -67,13 +71,17 @@ def left_on_cpu(node: NodeOutline, said: str = "") -> Unsupported:
     return Unsupported(f"{reason}: {' '.join(said.split())}" if said else reason)
 
 
-def classify(message: str, graphs: Sequence[GraphOutline], delegated: bool) -> Exception:
+def classify(
+    message: str, graphs: Sequence[GraphOutline], delegated: bool, loading: bool
+) -> Exception:
     """The exception for what the runtime said of a model. `delegated`: a delegate is under test."""
     message = _NODE.sub(r" \g<0>", message)  # LiteRT joins its messages with nothing between them.
     found = _NODE.search(message)
     place = _find_node(graphs, int(found[1]), found[2]) if found else None
     if place is None:
-        return refusals.classify(TABLE, message, {"outside_kernels": True})
+        return refusals.classify(
+            TABLE, message, {"outside_kernels": True, "delegating": delegated and loading}
+        )
     graph, node = place
     if delegated and node.tested:  # Then the words are a CPU kernel's, which is not under test.
         return left_on_cpu(node, message)

@@ -156,7 +156,7 @@ class _Session(Prepared):
             given = [_value(values) for values in feed]
             results = self._call(given, buffers, settings)
         except Exception as error:
-            refusal = classify(str(error))
+            refusal = classify(str(error), empty_input=not all(values.size for values in feed))
             if isinstance(refusal, DriverError) and "terminate flag" in str(error):
                 raise LoopTimeout(f"the loop did not end within {loop_timeout:g} s") from None
             raise refusal from None
@@ -167,18 +167,18 @@ class _Session(Prepared):
         return [_array(value) for value in results]
 
     def _call(self, given: Sequence[Any], buffers: Sequence[Any] | None, settings: Any) -> Any:
-        session, binding = self.session, self.session.io_binding()
-        for port, value in zip(session.get_inputs(), given, strict=True):
-            binding.bind_ortvalue_input(port.name, value)
-        names = [port.name for port in session.get_outputs()]
-        for position, name in enumerate(names):
-            if buffers is None:
-                binding.bind_output(name)
-            else:
-                binding.bind_ortvalue_output(name, buffers[position])
+        session = self.session
+        feed = dict(zip([port.name for port in session.get_inputs()], given, strict=True))
+        if buffers is None:  # Only this call's errors come with their status code.
+            return session.run_with_ort_values(None, feed, settings)
+        binding = session.io_binding()
+        for name, value in feed.items():
+            binding.bind_ortvalue_input(name, value)
+        by_name = dict(zip([port.name for port in session.get_outputs()], buffers, strict=True))
+        for name, value in by_name.items():
+            binding.bind_ortvalue_output(name, value)
         session.run_with_iobinding(binding, settings)
-        by_name = dict(zip(dict.fromkeys(names), binding.get_outputs(), strict=True))
-        return [by_name[name] for name in names]
+        return [by_name[port.name] for port in session.get_outputs()]
 
 
 def _memory(value: Any) -> Array:

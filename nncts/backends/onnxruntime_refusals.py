@@ -53,15 +53,17 @@ TABLE = (
         r"(is not equal to|must (be|have|not)|should be|cannot be reshaped"
         r"|to broadcast|is negative|roi_pool.* was false)",
     ),
+    # It has no words for an empty axis.
+    Refusal(Meaning.INVALID, r"running Arg(Max|Min) node.* Message:$", when="empty_input"),
 )
 
 _OPERATOR = re.compile(r"while running (\w+) node|Op \((\w+)\)")
 _NODE_NAME = re.compile(r"(?<=Name:')[^']+|(?<=with name ')[^']+")
 
 
-def classify(message: str) -> Exception:
+def classify(message: str, empty_input: bool = False) -> Exception:
     """The exception for what the runtime said of a model."""
     # The innermost node comes last, after each If or Loop around it.
     operators = ["model", *map("".join, _OPERATOR.findall(message))]
-    cause = _NODE_NAME.sub("", message)
-    return refusals.classify(TABLE, message, {"operator": operators[-1]}, cause=cause)
+    facts = {"operator": operators[-1], "empty_input": empty_input}
+    return refusals.classify(TABLE, message, facts, cause=_NODE_NAME.sub("", message))
