@@ -40,7 +40,9 @@ def test_tensors_survive_the_file_and_constants_are_aligned(name, data, scale, z
     content, model = read("MAXIMUM", *operands)
     (graph,) = model.subgraphs
     tensor = graph.tensors[graph.operators[0].inputs[1]]
-    assert (tensor.name.decode(), tuple(tensor.shape)) == (name, shape)
+    assert tensor.name.decode().startswith(name)
+    assert len({each.name for each in graph.tensors} - {b""}) == len(graph.tensors)
+    assert tuple(tensor.shape) == shape
     assert (*tensor.quantization.scale, *tensor.quantization.zeroPoint) == (scale, zero_point)
     stored = model.buffers[tensor.buffer].data
     assert stored.tobytes() == data

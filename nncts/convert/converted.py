@@ -1,17 +1,24 @@
 """A model in another format, and how values get into and out of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 import numpy as np
 from msgspec import Struct
 
+from nncts.convert.lowering import Lowered, Rewrite, Symbol, lower
 from nncts.convert.outline import GraphOutline
-from nncts.errors import UsageError
+from nncts.errors import InvalidModel, Unsupported, UsageError
 from nncts.graph.model import Array, Model
+from nncts.ops.interpreter import interpret
 
 FORMATS = {"tflite": "litert", "onnx": "onnxruntime"}
 """Each format, with the extra that its converter needs."""
+
+# A loop that runs longer on the reference is taken to be valid.
+_LOOP_SECONDS = 0.02
+# What the lowering and the writers raise when they meet nonsense, such as an axis out of range.
+_STUMBLES = (ArithmeticError, AttributeError, InvalidModel, LookupError, TypeError, ValueError)
 
 
 class Converted(Struct, frozen=True):
@@ -25,6 +32,23 @@ class Converted(Struct, frozen=True):
     outline: tuple[GraphOutline, ...] = ()
     """Each graph of a TFLite file, the main one first."""
 
+    @classmethod
+    def of(
+        cls,
+        lowered: Lowered,
+        content: bytes,
+        fed: Sequence[Symbol],
+        folded_to_constants: bool,
+        outline: tuple[GraphOutline, ...] = (),
+    ) -> "Converted":
+        """For a writer. `fed` are those of the main graph's inputs that the file has."""
+        positions = tuple([lowered.positions[symbol] for symbol in fed])
+        rewrites = tuple(lowered.rewrites)
+        if len(fed) < len(lowered.positions):
+            rewrites += (Rewrite.FOLD_INPUTS.value,)
+        count = len(lowered.main.outputs)
+        return cls(content, positions, count, rewrites, folded_to_constants, outline)
+
     def feed(self, inputs: Sequence[Array | None]) -> list[Array]:
         """The original's inputs, as this model takes them."""
         return [np.asarray(inputs[position]) for position in self.input_positions]
@@ -34,15 +58,41 @@ class Converted(Struct, frozen=True):
         return list(outputs)
 
 
+Written = tuple[Converted, Callable[[], bool]]
+"""What a format's `write` gives: the file, and a way to ask if it breaks the format's rules."""
+
+
 def convert(
     format: str, model: Model, inputs: Sequence[Array | None], *, widen_float16: bool = False
 ) -> Converted:
     """Raises Unsupported if the format cannot express the model exactly.
 
-    With `widen_float16`, float16 operations compute in float32, between casts.
+    An invalid model is converted only if the file breaks the format's own rules, since a runtime
+    may rightly run any other. With `widen_float16`, float16 operations compute in float32,
+    between casts.
     """
     if format not in FORMATS:
         raise UsageError(f'no format is named "{format}"; there are {" and ".join(FORMATS)}')
     converter = import_module(f"nncts.convert.{format}")
-    converted: Converted = converter.convert(model, inputs, widen_float16)
+    target = converter.TARGET
+    try:
+        written: Written = converter.write(lower(model, inputs, target, widen_float16))
+    except _STUMBLES:
+        if not (fault := _fault(model, inputs)):
+            raise
+        raise Unsupported(f"{target.name} cannot express this invalid model: {fault}") from None
+    converted, breaks_rules = written
+    if (fault := _fault(model, inputs)) and not breaks_rules():
+        raise Unsupported(f"no known rule of {target.name} forbids what NNAPI does here: {fault}")
     return converted
+
+
+def _fault(model: Model, inputs: Sequence[Array | None]) -> str:
+    """What the reference finds wrong with the model, if anything."""
+    try:
+        interpret(model, inputs, _LOOP_SECONDS)
+    except InvalidModel as error:
+        return str(error)
+    except Exception:
+        pass  # A long loop, a size limit or a vendor's stub of a kernel says nothing of the model.
+    return ""

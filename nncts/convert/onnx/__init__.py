@@ -1,6 +1,5 @@
-"""A model as ONNX. `docs/onnxruntime.md` lists the rewrites."""
+"""A model as ONNX."""
 
-from nncts.convert.onnx.graphs import convert
-from nncts.convert.onnx.table import ON_CONSTANTS
+from nncts.convert.onnx.table import TARGET, write
 
-__all__ = ["ON_CONSTANTS", "convert"]
+__all__ = ["TARGET", "write"]

@@ -1,98 +1,52 @@
-"""IF and WHILE. Their graphs read the values around them by name, as ONNX's do."""
+"""IF and WHILE. Their graphs read the values around them by name."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from nncts.convert.onnx.builder import Builder
-from nncts.convert.onnx.entry import Entry
-from nncts.convert.onnx.value import Value, declared_shape
-from nncts.errors import Unsupported
-from nncts.graph.model import Graph, Operand
-from nncts.ops.kernels.control_flow import operands_agree
-
-
-class Subgraph(Struct, frozen=True):
-    graph: Graph
-    write_graph: Callable[[Builder, Graph, Sequence[Value]], list[Value]]
-
-    @property
-    def inputs(self) -> list[Operand]:
-        return [self.graph.operands[index] for index in self.graph.inputs]
-
-    def write(self, g: Builder, inputs: Sequence[Value]) -> list[Value]:
-        _check_fit(inputs, self.inputs)
-        return self.write_graph(g, self.graph, inputs)
-
-
-def _check_fit(values: Sequence[Value], operands: Sequence[Operand]) -> None:
-    """ONNX's graphs read values and declare none, so a misfit would be lost."""
-    fitting = (
-        value.operand is not None and operands_agree(value.operand, operand)
-        for value, operand in zip(values, operands, strict=True)
-    )
-    if len(values) != len(operands) or not all(fitting):
-        raise Unsupported("ONNX cannot express a subgraph that does not fit its operation")
+from nncts.convert.lowering import LoweredGraph, Rewrite, Symbol
+from nncts.convert.onnx.writer import Entry, OnnxWriter
+from nncts.graph.types import B8, I64
 
 
 def branch(
-    g: Builder,
-    condition: Value,
-    then_graph: Subgraph,
-    else_graph: Subgraph,
-    inputs: list[Value],
-    outputs: list[Operand],
-) -> list[Value]:
-    branches, varies = {}, condition.varies
-    for name, subgraph in ("then_branch", then_graph), ("else_branch", else_graph):
-        branches[name] = inner = g.subgraph()
-        results = subgraph.write(inner, inputs)
-        _check_fit(results, outputs)
-        for result in results:
+    g: OnnxWriter, condition: Symbol, inputs: list[Symbol], outputs: list[Symbol], **graphs: Any
+) -> list[Symbol]:
+    branches, varies = {}, False
+    for side in "then", "else":
+        branches[f"{side}_branch"] = inner = g.subgraph()
+        for result in inner.write(graphs[f"{side}_graph"], inputs):
             inner.add_output(result)
-            varies = varies or result.varies
-    chosen = g.ops("If", [condition], [out.type.dtype for out in outputs], **branches)
-    return [replace(result, varies=varies) for result in chosen]
-
-
-def _holds(g: Builder, condition_graph: Subgraph, values: Sequence[Value]) -> Value:
-    flags = condition_graph.write(g, values)
-    if [flag.dtype for flag in flags] != ["bool"]:
-        raise Unsupported("ONNX cannot express a loop whose condition is not one flag")
-    return flags[0]
+            varies = varies or result in g.file
+    results = g.ops("If", [condition], [output.type for output in outputs], **branches)
+    if varies:
+        g.file.varying.update(map(g.file.name, results))
+    return results
 
 
 def loop(
-    g: Builder,
-    condition_graph: Subgraph,
-    body_graph: Subgraph,
-    inputs: list[Value],
-    outputs: list[Operand],
+    g: OnnxWriter,
+    condition_graph: LoweredGraph,
+    body_graph: LoweredGraph,
+    inputs: list[Symbol],
     **_: Any,
-) -> list[Value]:
+) -> list[Symbol]:
     """ONNX's loop has no condition graph: it is written before the loop, and after each turn."""
-    g.note("WHILE condition inlined")
-    _check_fit(inputs, body_graph.inputs)
-    carried = body_graph.inputs[: len(body_graph.graph.outputs)]
-    initial, fixed = inputs[: len(carried)], inputs[len(carried) :]
+    g.note(Rewrite.INLINE_CONDITION)
+    carried = len(body_graph.outputs)
+    initial, fixed = inputs[:carried], inputs[carried:]
 
     body = g.subgraph()
-    body.add_input("int64", ())
-    body.add_input("bool", (1,))
-    state = [replace(body.add_input(o.type.dtype, declared_shape(o)), operand=o) for o in carried]
-    updated = body_graph.write(body, state + fixed)
-    _check_fit(updated, carried)
-    _check_fit(updated[: len(outputs)], outputs)
-    body.add_output(_holds(body, condition_graph, updated + fixed))
-    for value in updated:
-        body.add_output(value)
+    body.add_input(Symbol(I64, ()))
+    body.add_input(Symbol(B8, (1,)))
+    state = [body.add_input(each.like()) for each in body_graph.inputs[:carried]]
+    updated = body.write(body_graph, state + fixed)
+    for result in body.write(condition_graph, updated + fixed) + updated:
+        body.add_output(result)
 
-    enters = _holds(g, condition_graph, inputs)
-    results = g.ops("Loop", [None, enters, *initial], [v.dtype for v in initial], body=body)
+    (enters,) = g.write(condition_graph, inputs)
+    results = g.ops("Loop", [None, enters, *initial], [each.type for each in initial], body=body)
     # Runtimes do not work a loop out beforehand.
-    return [replace(result, varies=True) for result in results]
+    g.file.varying.update(map(g.file.name, results))
+    return results
 
 
-ENTRIES = {"IF": Entry(branch), "WHILE": Entry(loop)}
+ENTRIES: dict[str, Entry] = {"IF": branch, "WHILE": loop}

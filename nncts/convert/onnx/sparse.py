@@ -3,58 +3,55 @@
 import math
 from typing import Any
 
-from nncts.convert.onnx.builder import Builder
-from nncts.convert.onnx.entry import Entry
-from nncts.convert.onnx.value import Value
-from nncts.errors import Unsupported
+from nncts.convert.lowering import Rewrite, Symbol
+from nncts.convert.onnx.writer import OnnxWriter
+from nncts.graph.types import I32
 
 _DENSE = 0
 
 
-def _count_to(g: Builder, limit: int) -> Value:
-    return g.op("Range", g.literal(0, "int32"), limit, 1)
+def _count_to(g: OnnxWriter, limit: int) -> Symbol:
+    return g.op("Range", g.literal(0, I32), limit, 1)
 
 
-def _parents(g: Builder, segments: Value, children: int) -> Value:
+def _parents(g: OnnxWriter, segments: Symbol, children: int) -> Symbol:
     """For each child, how many segments end at or before it."""
     ends = g.op("Slice", segments, [1], [segments.size(0)])
-    zeros = g.op("Expand", g.literal(0, "int32"), [children + 1])
-    ones = g.op("Expand", g.literal(1, "int32"), [segments.size(0) - 1])
+    zeros = g.op("Expand", g.literal(0, I32), [children + 1])
+    ones = g.op("Expand", g.literal(1, I32), [segments.size(0) - 1])
     ending = g.op("ScatterElements", zeros, ends, ones, reduction="add")
     return g.op("Slice", g.op("CumSum", ending, 0), [0], [children])
 
 
 def densify(
-    g: Builder,
-    input: Value,
-    traversal_order: Value,
-    block_map: Value | None,
-    formats: Value,
-    dimensions: Value,
-    levels: list[Value | None],
+    g: OnnxWriter,
+    input: Symbol,
+    traversal_order: Symbol,
+    block_map: Symbol | None,
+    formats: Symbol,
+    dimensions: Symbol,
+    levels: list[Any],
     **_: Any,
-) -> Value:
+) -> Symbol:
     order, sizes = traversal_order.parameters, dimensions.parameters
     blocked = [] if block_map is None else block_map.parameters
     rank = len(order) - len(blocked)
-    in_range = sorted(order) == list(range(len(order))) and max(blocked, default=-1) < rank
-    if not in_range or len(levels) != 2 * len(order):
-        raise Unsupported("has an invalid order of traversal")
+    g.note(Rewrite.DECOMPOSE)
 
     # Where each stored value lies in the dense tensor whose axes are in the order of traversal.
-    places = g.literal([0], "int32")
+    places = g.literal([0], I32)
     for level, (format, size) in enumerate(zip(formats.parameters, sizes, strict=True)):
         starts = g.op("Mul", places, size)
         segments, indices = levels[2 * level : 2 * level + 2]
         if format == _DENSE:
-            places = g.reshape(g.op("Add", g.reshape(starts, [-1, 1]), _count_to(g, size)), [-1])
-        elif segments is None or indices is None:
-            raise Unsupported("omits a part of a compressed dimension")
+            places = g.op(
+                "Reshape", g.op("Add", g.op("Reshape", starts, [-1, 1]), _count_to(g, size)), [-1]
+            )
         else:
             inherited = g.op("Gather", starts, _parents(g, segments, indices.size(0)))
             places = g.op("Add", inherited, indices)
-    blank = g.op("Expand", g.literal(input.quantization[1], input.dtype), [math.prod(sizes)])
-    traversed = g.reshape(g.op("ScatterElements", blank, places, input), sizes)
+    blank = g.op("Expand", g.literal(0, input.type), [math.prod(sizes)])
+    traversed = g.op("Reshape", g.op("ScatterElements", blank, places, input), sizes)
 
     # An axis of the output is an axis of blocks and then, if it has one, its axis within a block.
     owners = [axis if axis < rank else blocked[axis - rank] for axis in order]
@@ -62,7 +59,4 @@ def densify(
     shape = [1] * rank
     for owner, size in zip(owners, sizes, strict=True):
         shape[owner] *= size
-    return g.reshape(g.transpose(traversed, by_owner), shape)
-
-
-ENTRIES = {"DENSIFY": Entry(densify, decomposed=True)}
+    return g.op("Reshape", g.op("Transpose", traversed, perm=tuple(by_owner)), shape)

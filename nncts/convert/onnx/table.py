@@ -1,95 +1,126 @@
-"""Every operation that converts, and what is done around each one."""
+"""ONNX as a target: the operators for each node, and the file around them."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from msgspec.structs import replace
+import onnx
 
-from nncts.convert.calls import Call
-from nncts.convert.onnx import (
-    convolution,
-    elementwise,
-    image,
-    indexing,
-    matrix,
-    normalization,
-    recurrent,
-    reduction,
-    shaping,
-    sparse,
-)
-from nncts.convert.onnx.builder import IMAGE_RANK, Builder
-from nncts.convert.onnx.entry import Entry
-from nncts.convert.onnx.numbers import activate, quantize
-from nncts.convert.onnx.value import Value, declared_shape
-from nncts.errors import Unsupported
-from nncts.graph.model import Operand
-from nncts.ops.declaration import ACTIVATION
-from nncts.ops.rules import SameAs
+from nncts import __version__
+from nncts.convert.converted import Converted, Written
+from nncts.convert.lowering import Lowered, Node, Symbol, Target, adaptations
+from nncts.convert.onnx import control_flow, indexing, layers, sparse
+from nncts.convert.onnx.rules import breaks_rules
+from nncts.convert.onnx.writer import ELEMENT_TYPES, Entry, OnnxFile, OnnxWriter, describe
+from nncts.graph.types import I32, NNAPI_TYPES
 
-ON_CONSTANTS = "computed from constants alone"
-"""Among the rewrites, says that a runtime may work an operation out while it loads the model."""
+OPSET = 21
+IR_VERSION = 10
+
+
+def direct(kind: str, *names: str, **attributes: str) -> Entry:
+    """One operator. `names` are its inputs; `attributes` gives the argument for each of those."""
+
+    def write(g: OnnxWriter, outputs: list[Symbol], **named: Any) -> Symbol:
+        settings = {attribute: named[name] for attribute, name in attributes.items()}
+        return g.op(kind, *[named[name] for name in names], type=outputs[0].type, **settings)
+
+    return write
+
+
+def _cast(g: OnnxWriter, input: Symbol, outputs: list[Symbol]) -> Symbol:
+    return g.op("Cast", input, type=outputs[0].type, to=ELEMENT_TYPES[outputs[0].type])
+
+
+_UNARY = {
+    "ABS": "Abs", "COS_EX": "Cos", "EXP": "Exp", "FLOOR": "Floor", "HARD_SWISH": "HardSwish",
+    "LOG": "Log", "LOGICAL_NOT": "Not", "LOGISTIC": "Sigmoid", "NEG": "Neg", "RELU": "Relu",
+    "RECIPROCAL": "Reciprocal", "ROUND_EX": "Round", "SIN": "Sin", "SQRT": "Sqrt", "TANH": "Tanh",
+}  # fmt: skip
+_ORDERINGS = {
+    "GREATER": "Greater", "GREATER_EQUAL": "GreaterOrEqual",
+    "LESS": "Less", "LESS_EQUAL": "LessOrEqual",
+}  # fmt: skip
+_BINARY = {
+    "ADD": "Add", "SUB": "Sub", "MUL": "Mul", "DIV": "Div", "POW": "Pow", "MAXIMUM": "Max",
+    "MINIMUM": "Min", "LOGICAL_AND": "And", "LOGICAL_OR": "Or", "EQUAL": "Equal",
+    "BATCH_MATMUL": "MatMul", **_ORDERINGS,
+}  # fmt: skip
 
 ENTRIES: dict[str, Entry] = {
-    **convolution.ENTRIES,
-    **elementwise.ENTRIES,
-    **image.ENTRIES,
+    **{op: direct(kind, "input") for op, kind in _UNARY.items()},
+    **{op: direct(kind, "a", "b") for op, kind in _BINARY.items()},
+    **control_flow.ENTRIES,
     **indexing.ENTRIES,
-    **matrix.ENTRIES,
-    **normalization.ENTRIES,
-    **recurrent.ENTRIES,
-    **reduction.ENTRIES,
-    **shaping.ENTRIES,
-    **sparse.ENTRIES,
+    **layers.ENTRIES,
+    "CAST": _cast,
+    "CLAMP": direct("Clip", "input", "low", "high"),
+    "CONCATENATION": lambda g, inputs, axis, **_: g.op("Concat", *inputs, axis=axis),
+    "DENSIFY": sparse.densify,
+    "DEPTH_TO_SPACE": direct("DepthToSpace", "input", blocksize="block_size"),
+    "EINSUM_EX": lambda g, inputs, equation, **_: g.op("Einsum", *inputs, equation=equation),
+    "ELU": direct("Elu", "input", alpha="alpha"),
+    "EMBEDDING_LOOKUP": direct("Gather", "values", "lookups"),
+    "EXPAND_DIMS": lambda g, input, axis, **_: g.op("Unsqueeze", input, [axis]),
+    "GATHER": direct("Gather", "input", "indices", axis="axis"),
+    "IDENTITY": lambda g, input, **_: input,
+    "LAYER_NORM": direct(
+        "LayerNormalization", "input", "scale", "bias", axis="axis", epsilon="epsilon"
+    ),
+    "LOG_SOFTMAX": direct("LogSoftmax", "input", axis="axis"),
+    "PRELU": direct("PRelu", "input", "alpha"),
+    "RANK": lambda g, input, **_: g.cast(g.op("Size", g.shape_of(input)), I32),
+    "RELU1": lambda g, input, **_: g.op("Clip", input, -1, 1),
+    "RELU6": lambda g, input, **_: g.op("Clip", input, 0, 6),
+    "SELECT": direct("Where", "condition", "a", "b"),
+    "SHAPE_EX": lambda g, input, **_: g.cast(g.shape_of(input), I32),
+    "SOFTMAX": direct("Softmax", "input", axis="axis"),
+    "SPACE_TO_DEPTH": direct("SpaceToDepth", "input", blocksize="block_size"),
 }
 
 
-def write_call(g: Builder, entry: Entry, call: Call, given: Mapping[str, Any]) -> list[Value]:
-    """The values of the call's outputs."""
-    signature = call.signature
-    arguments = dict(given)
-    channels_last = not arguments.get("nchw")
-    rank = IMAGE_RANK
-    activation = 0
-    for arg, _ in signature.inputs:
-        if arg.layout and channels_last:
-            g.note("NHWC transposed to NCHW")
-            moved = arguments[arg.name] = g.move_last_axis(arguments[arg.name], 1)
-            rank = IMAGE_RANK if moved.shape is None else moved.rank
-        elif arg is ACTIVATION:
-            activation = arguments[arg.name]
-    if entry.decomposed:
-        g.note(f"{call.name} decomposed")
-    outputs = [output.operand for output in call.outputs]
-    written = entry.write(g, outputs=outputs, **arguments)
-    results = [written] if isinstance(written, Value) else written
-    if len(results) < len(outputs):
-        raise Unsupported("has more outputs than its arguments give")
-
-    values = []
-    for arg, positions in signature.outputs:
-        for result, out in zip(results[positions], outputs[positions], strict=True):
-            result = activate(g, result, activation)
-            if out.type.is_quantized and result.dtype.startswith("float"):
-                result = quantize(g, result, out)
-            elif out.type.is_quantized and isinstance(arg.quantization, SameAs):
-                _check_moved(arguments[arg.quantization.of], out)
-            if arg.layout and channels_last and rank > 1:
-                result = g.transpose(result, [0, *range(2, rank), 1])
-            values.append(replace(result, operand=out, shape=_best_shape(result, out)))
-    return values
+def _slope_is_wider(node: Node) -> bool:
+    input, alpha = node["input"].shape, node["alpha"].shape
+    if input is None or alpha is None or len(alpha) > len(input):
+        return True
+    pairs = zip(reversed(alpha), reversed(input), strict=False)
+    return any(size is None or size not in (1, wanted) for size, wanted in pairs)
 
 
-def _check_moved(source: Value | list[Value], out: Operand) -> None:
-    for value in source if isinstance(source, list) else [source]:
-        if value.quantization != (out.scale, out.zero_point):
-            raise Unsupported("moves values to another quantization")
+TARGET = Target(
+    "ONNX",
+    frozenset(NNAPI_TYPES),
+    ENTRIES,
+    declines={
+        **dict.fromkeys(("SOFTMAX", "LOG_SOFTMAX"), lambda node: node["beta"] != 1),
+        "MIRROR_PAD": lambda node: node["mode"] != indexing.REFLECT,
+        "PRELU": _slope_is_wider,
+    },
+    adaptations={
+        **{op: [adaptations.order_booleans] for op in _ORDERINGS},
+        "BATCH_MATMUL": [adaptations.transpose_factors],
+        "CAST": [adaptations.saturate_cast],
+        "FULLY_CONNECTED": [adaptations.input_as_rows],
+        "LOCAL_RESPONSE_NORMALIZATION": [adaptations.axis_as_channels],
+        "TOPK_V2": [adaptations.prefer_last_of_equals],
+    },
+    channels_first=True,
+    qdq=True,
+)
 
 
-def _best_shape(result: Value, out: Operand) -> tuple[int | None, ...] | None:
-    """What the arguments give overrides what the operand declares."""
-    declared = declared_shape(out)
-    if result.shape is None or declared is None or len(declared) != len(result.shape):
-        return declared if result.shape is None else result.shape
-    pairs = zip(result.shape, declared, strict=True)
-    return tuple([fallback if size is None else size for size, fallback in pairs])
+def write(lowered: Lowered) -> Written:
+    document = onnx.ModelProto(
+        ir_version=IR_VERSION, producer_name="nncts", producer_version=__version__
+    )
+    document.opset_import.add(domain="", version=OPSET)
+    document.graph.name = "main"
+    file, main = OnnxFile(lowered, ENTRIES, document.graph), lowered.main
+    g = OnnxWriter(file, document.graph)
+    for output in g.write(main, main.inputs):
+        g.add_output(output, output.shape)
+    fed = [symbol for symbol in main.inputs if file.names[symbol] in file.read]
+    for symbol in fed:
+        describe(document.graph.input.add(name=file.names[symbol]), symbol.type, symbol.shape)
+    converted = Converted.of(lowered, document.SerializeToString(), fed, file.on_constants)
+    values = {file.names[symbol]: symbol.data for symbol in fed}
+    # A runtime says the same of a wrong type as of one that it lacks, so that is no test.
+    return converted, lambda: not file.ill_typed and breaks_rules(converted.content, values)

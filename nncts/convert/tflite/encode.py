@@ -7,18 +7,14 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nncts.convert.tflite.graph import Level, Node, Subgraph, Tensor
-from nncts.graph.model import Operand
+from nncts.convert.lowering import Symbol
+from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
+from nncts.convert.tflite.versions import version
+from nncts.convert.tflite.writer import Operator, OperatorGraph, TFLiteWriter
 from nncts.graph.types import NNAPI_TYPES
 
 _SCHEMA_VERSION = 3
-_OMITTED = -1
 _TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in NNAPI_TYPES}
-# Every other operator is written as version 1.
-_FIRST_VERSIONS = {"BROADCAST_TO": 2}
-
-Codes = dict[tuple[str, bool], int]
-"""The number of each operator, by its name and whether it is a custom one."""
 
 
 class _AlignedBuffer:
@@ -32,100 +28,108 @@ class _AlignedBuffer:
         return schema.BufferT(data=self._data).Pack(builder)
 
 
-def encode(subgraphs: Sequence[Subgraph]) -> bytes:
-    codes: Codes = {}
+def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
+    codes: dict[tuple[str, bool, int], int] = {}
     buffers = [schema.BufferT()]  # The first is by convention the one without data.
-    encoded = [_subgraph(subgraph, codes, buffers) for subgraph in subgraphs]
+    graphs: list[Any] = []
+    outlines = []
+    for graph in w.graphs:
+        symbols, outline = _number(graph)
+        tensors = [_tensor(*named, w, buffers) for named in _names(symbols)]
+        operators = []
+        for operator, node in zip(graph.operators, outline.nodes, strict=True):
+            code = operator.name, operator.custom_options is not None, version(operator)
+            operators.append(_operator(operator, node, symbols, codes.setdefault(code, len(codes))))
+        name = f"graph_{len(graphs)}" if graphs else "main"
+        graphs.append(schema.SubGraphT(tensors, outline.inputs, outline.outputs, operators, name))
+        outlines.append(outline)
+    signature = schema.SignatureDefT(signatureKey="serving_default")
+    signature.inputs, signature.outputs = (
+        [schema.TensorMapT(f"{side}_{place}", index) for place, index in enumerate(indices)]
+        for side, indices in (("input", outlines[0].inputs), ("output", outlines[0].outputs))
+    )
     model = schema.ModelT(
         version=_SCHEMA_VERSION,
         operatorCodes=[_operator_code(*code) for code in codes],
-        subgraphs=encoded,
+        subgraphs=graphs,
         buffers=buffers,
+        signatureDefs=[signature],
     )
     builder = flatbuffers.Builder(2048)
     builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
+    return bytes(builder.Output()), tuple(outlines)
 
 
-def _subgraph(subgraph: Subgraph, codes: Codes, buffers: list[Any]) -> Any:
-    numbered = subgraph.number_tensors()
+def _number(graph: OperatorGraph) -> tuple[dict[Symbol, int], GraphOutline]:
+    """The index in the file of each symbol that is used."""
+    symbols: dict[Symbol, int] = {}
 
-    def indices(tensors: Sequence[Tensor | None]) -> list[int]:
-        return [_OMITTED if tensor is None else numbered[tensor] for tensor in tensors]
+    def at(used: Sequence[Symbol | None]) -> tuple[int, ...]:
+        return tuple([symbols.setdefault(s, len(symbols)) if s else OMITTED for s in used])
 
-    def operator(node: Node) -> Any:
-        encoded = schema.OperatorT(
-            opcodeIndex=codes.setdefault((node.name, node.custom_options is not None), len(codes)),
-            inputs=indices(node.inputs),
-            outputs=indices(node.outputs),
-            intermediates=indices(node.intermediates) or None,
-            customOptions=node.custom_options,
-        )
-        if node.options:
-            kind, fields = node.options
-            encoded.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
-            encoded.builtinOptions = getattr(schema, f"{kind}T")(**dict(fields))
-        return encoded
+    inputs, outputs, nodes = at(graph.inputs), at(graph.outputs), []
+    for op in graph.operators:
+        flags = op.tested, op.ill_typed, op.limit
+        nodes.append(NodeOutline(op.name, at(op.inputs), at(op.outputs), *flags))
+        at(op.intermediates)
+    return symbols, GraphOutline(inputs, outputs, tuple([s.type for s in symbols]), tuple(nodes))
 
-    return schema.SubGraphT(
-        tensors=[_tensor(tensor, buffers) for tensor in numbered],
-        inputs=indices(subgraph.inputs),
-        outputs=indices(subgraph.outputs),
-        operators=[operator(node) for node in subgraph.nodes],
+
+def _names(symbols: dict[Symbol, int]) -> list[tuple[str, Symbol]]:
+    """Tools find tensors by name, so no two share one."""
+    named: dict[str, Symbol] = {}
+    for symbol, index in symbols.items():
+        name = symbol.name
+        while not name or name in named:
+            name = f"{name or 'tensor'}_{index}"
+        named[name] = symbol
+    return list(named.items())
+
+
+def _operator(operator: Operator, node: NodeOutline, symbols: dict[Symbol, int], code: int) -> Any:
+    encoded = schema.OperatorT(
+        opcodeIndex=code,
+        inputs=node.inputs,
+        outputs=node.outputs,
+        intermediates=[symbols[symbol] for symbol in operator.intermediates] or None,
+        customOptions=operator.custom_options,
     )
+    if operator.table:
+        encoded.builtinOptionsType = getattr(schema.BuiltinOptions, f"{operator.table}Options")
+        encoded.builtinOptions = getattr(schema, f"{operator.table}OptionsT")(**operator.options)
+    return encoded
 
 
-def _tensor(tensor: Tensor, buffers: list[Any]) -> Any:
-    operand = tensor.operand
+def _tensor(name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any]) -> Any:
+    shape = symbol.shape or ()
     encoded = schema.TensorT(
-        shape=operand.shape,
-        type=_TYPES[operand.type],
-        name=operand.name,
-        quantization=_quantization(operand),
-        isVariable=tensor.variable,
+        shape=shape,
+        type=_TYPES[symbol.type],
+        name=name,
+        isVariable=symbol in w.variables,
+        sparsity=w.sparsity.get(symbol),
     )
-    if operand.data:
-        encoded.buffer = len(buffers)
-        buffers.append(_AlignedBuffer(operand.data))
-    if 0 in operand.shape and tensor.values is None:
-        # TFLite's way to say that a size is known only at run time.
-        encoded.shapeSignature = [size or -1 for size in operand.shape]
-        encoded.shape = [size or 1 for size in operand.shape]
-    if sparsity := tensor.sparsity:
-        encoded.sparsity = schema.SparsityParametersT(
-            traversalOrder=sparsity.traversal_order,
-            blockMap=sparsity.block_map,
-            dimMetadata=[_level(level) for level in sparsity.levels],
+    if scaling := symbol.scaling:
+        encoded.quantization = schema.QuantizationParametersT(
+            scale=scaling.scales,
+            zeroPoint=[scaling.zero_point] * len(scaling.scales),
+            quantizedDimension=scaling.axis or 0,
         )
+    if symbol.constant and symbol.values.size:
+        encoded.buffer = len(buffers)
+        buffers.append(_AlignedBuffer(symbol.values.tobytes()))
+    if None in shape:
+        # TFLite's way to say that a size is known only at run time.
+        encoded.shapeSignature = [-1 if size is None else size for size in shape]
+        encoded.shape = [1 if size is None else size for size in shape]
     return encoded
 
 
-def _quantization(operand: Operand) -> Any:
-    if not (operand.channel_scales or operand.scale or operand.zero_point):
-        return None
-    scales = operand.channel_scales or (operand.scale,)
-    return schema.QuantizationParametersT(
-        scale=scales,
-        zeroPoint=[0 if operand.channel_scales else operand.zero_point] * len(scales),
-        quantizedDimension=operand.channel_axis if operand.channel_scales else 0,
-    )
-
-
-def _level(level: Level) -> Any:
-    encoded = schema.DimensionMetadataT(format=schema.DimensionType.DENSE, denseSize=level.size)
-    if level.segments is not None:
-        encoded.format = schema.DimensionType.SPARSE_CSR
-        encoded.arraySegmentsType = encoded.arrayIndicesType = schema.SparseIndexVector.Int32Vector
-        encoded.arraySegments = schema.Int32VectorT(values=level.segments)
-        encoded.arrayIndices = schema.Int32VectorT(values=level.indices)
-    return encoded
-
-
-def _operator_code(name: str, is_custom: bool) -> Any:
+def _operator_code(name: str, is_custom: bool, version: int) -> Any:
     code = getattr(schema.BuiltinOperator, "CUSTOM" if is_custom else name)
     return schema.OperatorCodeT(
         deprecatedBuiltinCode=min(code, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES),
         customCode=name if is_custom else None,
-        version=_FIRST_VERSIONS.get(name, 1),
+        version=version,
         builtinCode=code,
     )

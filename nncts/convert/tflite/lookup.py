@@ -1,71 +1,74 @@
 """Lookups, hashing and sparse tensors."""
 
-from ai_edge_litert.schema_py_generated import LSHProjectionType
+from typing import Any
 
-from nncts.convert.tflite.graph import Level, Sparsity, Tensor, integers, options
-from nncts.convert.tflite.step import Rule, Step, builtin
-from nncts.graph.types import Q8, Q8_SYMM
+from ai_edge_litert import schema_py_generated as schema
+
+from nncts.convert.lowering import Node, Rewrite, Symbol, integers
+from nncts.convert.lowering.graph import require
+from nncts.convert.tflite.writer import Entry, TFLiteWriter, builtin
+from nncts.graph.types import F16, Q8, Q8_SYMM
 
 _LEGACY_SPARSE, _DENSE = 1, 2
 
 
-def _project(step: Step) -> None:
+def _project(w: TFLiteWriter, node: Node) -> None:
     """TFLite's sparse projection gives each function its own range; the legacy one does not."""
-    seeds, kind = step["seeds"], step["projection"]
-    inputs = [seeds, step["input"], *filter(None, [step["weights"]])]
-    code = LSHProjectionType.DENSE if kind == _DENSE else LSHProjectionType.SPARSE
-    settings = options("LSHProjection", type=code)
-    if kind != _LEGACY_SPARSE:
-        step.compute("LSH_PROJECTION", inputs, settings)
-        return
-    step.require_valid()
-    functions, bits = seeds.shape
-    step.require(bits < 32 and functions << bits <= 2**31, "with signatures past int32")
-    step.note("decompose LSH_PROJECTION")
-    signatures = step.compute_part("LSH_PROJECTION", inputs, step.output.like(), settings)
-    offsets = integers([function << bits for function in range(functions)])
-    step.compute("SUB", [signatures, offsets], options("Sub"))
+    seeds, kind = node["seeds"], node["projection"]
+    require(seeds.type is not F16, "has float16 seeds")
+    inputs = [seeds, node["input"], *filter(None, [node["weights"]])]
+    code = schema.LSHProjectionType.DENSE if kind == _DENSE else schema.LSHProjectionType.SPARSE
+    signatures = node.output.like() if kind == _LEGACY_SPARSE else node.output
+    w.compute("LSH_PROJECTION", inputs, "LSHProjection", [signatures], type=code)
+    if kind == _LEGACY_SPARSE:
+        functions, bits = seeds.sizes
+        require(bits < 32 and functions << bits <= 2**31, "has signatures past int32")
+        w.note(Rewrite.DECOMPOSE)
+        w.compute("SUB", [signatures, integers([n << bits for n in range(functions)])], "Sub")
 
 
-def _densify(step: Step) -> None:
+def _listed(symbol: Symbol | None) -> list[int]:
+    return symbol.parameters if symbol else []
+
+
+def _level(size: int, compressed: int, segments: Symbol | None, indices: Symbol | None) -> Any:
+    level = schema.DimensionMetadataT(format=schema.DimensionType.DENSE, denseSize=size)
+    if compressed:
+        level.format = schema.DimensionType.SPARSE_CSR
+        level.arraySegmentsType = level.arrayIndicesType = schema.SparseIndexVector.Int32Vector
+        level.arraySegments = schema.Int32VectorT(values=_listed(segments))
+        level.arrayIndices = schema.Int32VectorT(values=_listed(indices))
+    return level
+
+
+def _densify(w: TFLiteWriter, node: Node) -> None:
     """TFLite keeps a sparse tensor's structure in the description of a constant."""
-
-    def listed(tensor: Tensor | None) -> list[int]:
-        return [] if tensor is None else tensor.known_values().tolist()
-
-    step.require_valid()
-    input, parts = step["input"], step["levels"]
-    order, blocked, sizes = (
-        listed(step[n]) for n in ("traversal_order", "block_map", "dimensions")
+    input, parts = node["input"], node["levels"]
+    order, blocked, formats, sizes = (
+        _listed(node[name]) for name in ("traversal_order", "block_map", "formats", "dimensions")
     )
     rank = len(order) - len(blocked)
-    step.require(sorted(order) == list(range(len(order))) and len(parts) == 2 * len(order))
-    step.require(all(axis < rank for axis in blocked))
-    step.require(not input.operand.zero_point, "with a zero point")
-    step.require(input.values is not None, "of values that are computed at run time")
-    step.require(input.values.size, "without any value")
+    require(not input.zero_point, "has a zero point")
+    require(input.values.size, "has no value")
+    # Only a dense dimension has a size in the file.
+    require(not any(formats[rank:]), "has compressed blocks")
     shape = [sizes[order.index(axis)] for axis in range(rank)]
     for block_axis, axis in enumerate(blocked, start=rank):
         shape[axis] *= sizes[order.index(block_axis)]
-    levels = [
-        Level(size, listed(segments) if compressed else None, listed(indices))
-        for size, compressed, segments, indices in zip(
-            sizes, listed(step["formats"]), parts[::2], parts[1::2], strict=True
-        )
-    ]
-    # Only a dense dimension has a size in the file.
-    step.require(all(level.segments is None for level in levels[rank:]), "with compressed blocks")
-    step.note("store the sparse structure in a constant")
-    sparse = input.holding(input.values, shape=tuple(shape))
+    w.note(Rewrite.SPARSE_CONSTANT)
+    sparse, dense = input.holding(input.values), node.output
+    sparse.shape = tuple(shape)
+    levels = list(map(_level, sizes, formats, parts[::2], parts[1::2]))
+    w.sparsity[sparse] = schema.SparsityParametersT(order, blocked, levels)
     if input.type is Q8:
-        step.note("move uint8 bytes as int8")
-        sparse = input.holding(input.values, shape=tuple(shape), type=Q8_SYMM)
-        step.after("BITCAST", step.output.like(type=Q8_SYMM))
-    sparse.sparsity = Sparsity(order, blocked, levels)
-    step.compute("DENSIFY", [sparse])
+        sparse.type, dense = Q8_SYMM, dense.typed(Q8_SYMM, dense.scaling)
+    w.compute("DENSIFY", [sparse], outputs=[dense])
+    if input.type is Q8:
+        w.note(Rewrite.BYTES_AS_INT8)
+        w.move("BITCAST", [dense], node.output)
 
 
-RULES: dict[str, Rule] = {
+ENTRIES: dict[str, Entry] = {
     "DENSIFY": _densify,
     "EMBEDDING_LOOKUP": builtin("EMBEDDING_LOOKUP", "lookups", "values"),
     "HASHTABLE_LOOKUP": builtin("HASHTABLE_LOOKUP", "lookups", "keys", "values"),

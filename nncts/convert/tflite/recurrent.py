@@ -1,225 +1,168 @@
 """Recurrent layers. NNAPI's take a state and give the next; TFLite's update a variable in place."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, LSTMKernelType
 
+from nncts.convert.lowering import Node, Rewrite, Scaling, Symbol, integers
+from nncts.convert.lowering.graph import require
 from nncts.convert.outline import Limit
-from nncts.convert.tflite.graph import Options, Tensor, integers, options
-from nncts.convert.tflite.step import Rule, Step
+from nncts.convert.tflite.writer import Entry, Operator, TFLiteWriter
 from nncts.graph.types import Q16_SYMM
 from nncts.ops.kernels.lstm_cell import GATES
 
 _SIGMOID = 6
 _NORM_WEIGHTS = [f"{gate}_norm_weights" for gate in GATES]
 _LSTM_STATES = ("output_state", "cell_state")
+_FIELDS = {
+    "activation": "fusedActivationFunction",
+    "cell_clip": "cellClip",
+    "merge_outputs": "mergeOutputs",
+    "projection_clip": "projClip",
+    "rank": "rank",
+    "time_major": "timeMajor",
+}
 
 
-def _begin(step: Step) -> None:
-    step.require(not step.signature.type_faults)
-    step.require(step.arguments.get("activation") != _SIGMOID, "with a sigmoid activation")
+def _compute(w: TFLiteWriter, node: Node, table: str, outputs: Sequence[Symbol]) -> Operator:
+    """TFLite takes the tensors in NNAPI's order."""
+    named: dict[str, Any] = {"activation": ActivationFunctionType.TANH, **node.attributes}
+    require(named["activation"] != _SIGMOID, "has a sigmoid activation")
+    inputs = [symbol for name, symbol in node.inputs.items() if "_norm_" not in name]
+    if _NORM_WEIGHTS[0] in node.inputs or _NORM_WEIGHTS[0] in named:
+        inputs += [node[name] for name in _NORM_WEIGHTS]
+    options = {field: named[name] for name, field in _FIELDS.items() if name in named}
+    return w.compute("LSTM" if table == "LSTM" else node.op, inputs, table, outputs, **options)
 
 
-def _tensors(step: Step) -> list[Tensor | None]:
-    """The tensors before the first scalar, which TFLite takes in NNAPI's order."""
-    args = [arg for arg, _ in step.signature.inputs]
-    count = next(place for place, arg in enumerate(args) if arg.scalar or "_norm_" in arg.name)
-    return [step[arg.name] for arg in args[:count]]
-
-
-def _use_variables(step: Step, names: Sequence[str], final_states: Sequence[Tensor]) -> None:
+def _use_variables(
+    w: TFLiteWriter, node: Node, names: Sequence[str], final_states: Sequence[Symbol]
+) -> None:
     """Copy each state into a variable, which is the output for its final value if there is one."""
-    step.note("copy states into variables")
+    w.note(Rewrite.STATE_VARIABLES)
     for place, name in enumerate(names):
-        state = step[name]
+        state = node[name]
         variable = final_states[place] if final_states else state.like()
-        variable.variable = True
+        w.variables.add(variable)
         # PAD copies on every run; RESHAPE would copy a constant only once.
-        no_border = integers([(0, 0)] * state.known_rank())
-        step.arguments[name] = step.before("PAD", [state, no_border], variable)
+        node.inputs[name] = w.move("PAD", [state, integers([(0, 0)] * state.rank)], variable)
 
 
-def _run_both_ways(step: Step, states: Sequence[str]) -> list[Tensor]:
-    """Sets up the variables, and gives the outputs that are sequences."""
-    _begin(step)
-    count = 1 if step["merge_outputs"] else 2
-    step.require(len(step.outputs) in (count, count + 2 * len(states)))
+def _rnn(w: TFLiteWriter, node: Node) -> None:
+    _use_variables(w, node, ["state"], node.outputs[:1])
+    _compute(w, node, "RNN", node.outputs[1:])
+
+
+def _one_way(table: str, states: Sequence[str], w: TFLiteWriter, node: Node) -> None:
+    _use_variables(w, node, states, node.outputs[1:])
+    _compute(w, node, table, node.outputs[:1])
+
+
+def _both_ways(table: str, states: Sequence[str], w: TFLiteWriter, node: Node) -> None:
+    normalized = any(symbol for name, symbol in node.inputs.items() if "_norm_" in name)
+    require(not normalized, "has layer normalization")
+    count = 1 if node["merge_outputs"] else 2
     names = [side + state for side in ("fw_", "bw_") for state in states]
-    _use_variables(step, names, step.outputs[count:])
-    return step.outputs[:count]
-
-
-def _compute_both_ways(step: Step, settings: Options, sequences: list[Tensor]) -> None:
-    node = step.compute(step.name, _tensors(step), settings, sequences)
-    if "fw_weights" in step.arguments:
-        alike = step["fw_weights"].shape[1:] == step["bw_weights"].shape[1:]
+    _use_variables(w, node, names, node.outputs[count:])
+    operator = _compute(w, node, table, node.outputs[:count])
+    if "fw_weights" in node.inputs:
+        alike = node["fw_weights"].sizes[1:] == node["bw_weights"].sizes[1:]
     else:
-        names = ("input_to_forget_weights", "recurrent_to_forget_weights")
-        alike = all(step[f"fw_{name}"].shape == step[f"bw_{name}"].shape for name in names)
-    if not alike:
-        node.limit = Limit.UNEQUAL_DIRECTIONS
+        names = ["input_to_forget_weights", "recurrent_to_forget_weights"]
+        alike = all(node[f"fw_{name}"].shape == node[f"bw_{name}"].shape for name in names)
+    operator.limit = None if alike else Limit.UNEQUAL_DIRECTIONS
 
 
-def _rnn(step: Step) -> None:
-    _begin(step)
-    _use_variables(step, ["state"], step.outputs[:1])
-    settings = options("RNN", fusedActivationFunction=step["activation"])
-    step.compute("RNN", _tensors(step), settings, step.outputs[1:])
-
-
-def _sequence_rnn(step: Step) -> None:
-    _begin(step)
-    _use_variables(step, ["state"], step.outputs[1:])
-    settings = options(
-        "SequenceRNN", timeMajor=step["time_major"], fusedActivationFunction=step["activation"]
-    )
-    step.compute(step.name, _tensors(step), settings, step.outputs[:1])
-
-
-def _bidirectional_rnn(step: Step) -> None:
-    sequences = _run_both_ways(step, ["state"])
-    settings = options(
-        "BidirectionalSequenceRNN",
-        timeMajor=step["time_major"],
-        fusedActivationFunction=step["activation"],
-        mergeOutputs=step["merge_outputs"],
-    )
-    _compute_both_ways(step, settings, sequences)
-
-
-def _svdf(step: Step) -> None:
+def _svdf(w: TFLiteWriter, node: Node) -> None:
     """TFLite ages the memory before a step, NNAPI after it, so the states are a slot apart."""
-    _begin(step)
-    step.require_valid()
-    state = step["state"]
-    batches, (filters, slots) = state.shape[0], step["time_weights"].shape
-    step.require(state.shape[1] == filters * slots)
-    step.note("copy states into variables")
-    shorter = (batches, filters * slots - 1)
-    older = step.before(
-        "SLICE", [state, integers((0, 0)), integers(shorter)], state.like(shape=shorter)
+
+    def move(name: str, input: Symbol, shape: Sequence[int], *parameters: Any) -> Symbol:
+        return w.move(name, [input, *map(integers, parameters)], input.shaped(shape))
+
+    state = node["state"]
+    (batches, length), (filters, slots) = state.sizes, node["time_weights"].sizes
+    w.note(Rewrite.STATE_VARIABLES)
+    older = move("SLICE", state, (batches, length - 1), (0, 0), (batches, length - 1))
+    variable = node.inputs["state"] = move("PAD", older, state.sizes, [(0, 0), (1, 0)])
+    w.variables.add(variable)
+    _compute(w, node, "SVDF", node.outputs[1:])
+    rows = (batches * filters, slots)
+    newer = move(
+        "SLICE", move("RESHAPE", variable, rows, rows), (rows[0], slots - 1), (0, 1), (-1, -1)
     )
-    variable = state.like()
-    variable.variable = True
-    step.arguments["state"] = step.before("PAD", [older, integers([(0, 0), (1, 0)])], variable)
-
-    rows = batches * filters
-    step.after("RESHAPE", state.like(shape=(rows, slots)), integers(state.shape))
-    step.after("PAD", state.like(shape=(rows, slots - 1)), integers([(0, 0), (0, 1)]))
-    step.after("SLICE", state.like(shape=(rows, slots)), integers((0, 1)), integers((-1, -1)))
-    step.after("RESHAPE", variable, integers((rows, slots)))
-    settings = options("SVDF", rank=step["rank"], fusedActivationFunction=step["activation"])
-    step.compute("SVDF", _tensors(step), settings, step.outputs[1:])
+    aged = move("PAD", newer, rows, [(0, 0), (0, 1)])
+    w.move("RESHAPE", [aged, integers(state.sizes)], node.outputs[0])
 
 
-def _cell_settings(step: Step) -> dict[str, float]:
-    return {
-        "fusedActivationFunction": step.arguments.get("activation", ActivationFunctionType.TANH),
-        "cellClip": step["cell_clip"],
-        "projClip": step["projection_clip"],
-    }
-
-
-def _cell_inputs(step: Step) -> list[Tensor | None]:
-    return _tensors(step) + [step[name] for name in _NORM_WEIGHTS]
-
-
-def _lstm(step: Step) -> None:
-    _begin(step)
-    scratch, *final_states, output = step.outputs
+def _lstm(w: TFLiteWriter, node: Node) -> None:
+    scratch, *final_states, output = node.outputs
     # NNAPI defines the size of the scratch buffer, but not what it holds.
-    step.note("fill the scratch output with zeros")
-    step.require(len(step["cell_state"].known_shape()) == 2)
-    batches, units = step["cell_state"].shape
-    gates = len(GATES) - (step["input_to_input_weights"] is None)
-    step.before("FILL", [integers((batches, gates * units)), scratch.number(0)], scratch)
-    _use_variables(step, _LSTM_STATES, final_states)
-    step.compute("LSTM", _cell_inputs(step), options("LSTM", **_cell_settings(step)), [output])
+    w.note(Rewrite.ZERO_SCRATCH)
+    batches, units = node["cell_state"].sizes
+    gates = len(GATES) - (node["input_to_input_weights"] is None)
+    w.move("FILL", [integers((batches, gates * units)), scratch.number(0)], scratch)
+    _use_variables(w, node, _LSTM_STATES, final_states)
+    _compute(w, node, "LSTM", [output])
 
 
-def _sequence_lstm(step: Step) -> None:
-    _begin(step)
-    _use_variables(step, _LSTM_STATES, step.outputs[1:])
-    settings = options(
-        "UnidirectionalSequenceLSTM", **_cell_settings(step), timeMajor=step["time_major"]
-    )
-    step.compute(step.name, _cell_inputs(step), settings, step.outputs[:1])
-
-
-def _bidirectional_lstm(step: Step) -> None:
-    normalized = any(step[side + name] for side in ("fw_", "bw_") for name in _NORM_WEIGHTS)
-    step.require(not normalized, "with layer normalization")
-    sequences = _run_both_ways(step, _LSTM_STATES)
-    settings = options(
-        "BidirectionalSequenceLSTM",
-        **_cell_settings(step),
-        mergeOutputs=step["merge_outputs"],
-        timeMajor=step["time_major"],
-    )
-    _compute_both_ways(step, settings, sequences)
-
-
-def _quantized_lstm(step: Step) -> None:
-    step.require_valid()
+def _quantized_lstm(w: TFLiteWriter, node: Node) -> None:
     # LiteRT reads weights and biases while it prepares the model.
-    for name, tensor in step.arguments.items():
-        if isinstance(tensor, Tensor) and name.endswith(("_weights", "_bias")):
-            step.arguments[name] = tensor.holding(tensor.known_values())
-    scales = [step[f"{gate}_gate_scale"] for gate in GATES]
-    if step["forget_norm_weights"] is None:
-        used = scales[1:] if step["input_to_input_weights"] is None else scales
-        step.require(set(used) == {2**-12}, "with gate scales but no layer normalization")
-    _use_variables(step, _LSTM_STATES, step.outputs[:2])
-    settings = options("LSTM", **_cell_settings(step))
-    node = step.compute("LSTM", _cell_inputs(step), settings, step.outputs[2:])
-    input = step["input"]
-    gates = [
-        input.like(shape=(0,), type=Q16_SYMM, scale=scale or 1, zero_point=0) for scale in scales
-    ]
-    hidden = input.like(
-        shape=(0,), scale=step["hidden_scale"], zero_point=step["hidden_zero_point"]
-    )
-    node.intermediates = (*gates, hidden)
+    for name, symbol in node.inputs.items():
+        if symbol and name.endswith(("_weights", "_bias")):
+            node.inputs[name] = symbol.holding(symbol.values)
+    scales = [node[f"{gate}_gate_scale"] for gate in GATES]
+    if node["forget_norm_weights"] is None:
+        used = scales[1:] if node["input_to_input_weights"] is None else scales
+        require(set(used) == {2**-12}, "has gate scales but no layer normalization")
+    _use_variables(w, node, _LSTM_STATES, node.outputs[:2])
+    gates = [Symbol(Q16_SYMM, (None,), Scaling((scale or 1,))) for scale in scales]
+    hidden = Scaling((node["hidden_scale"],), node["hidden_zero_point"])
+    operator = _compute(w, node, "LSTM", node.outputs[2:])
+    operator.intermediates = (*gates, Symbol(node["input"].type, (None,), hidden))
 
 
-def _lstm_16bit(step: Step) -> None:
+def _lstm_16bit(w: TFLiteWriter, node: Node) -> None:
     """TFLite's basic kernel takes all weights in one matrix, and all biases in one vector."""
 
-    def join(tensors: Sequence[Tensor], axis: int) -> Tensor:
-        shape = list(tensors[0].shape)
-        shape[axis] = sum(tensor.shape[axis] for tensor in tensors)
-        joined = tensors[0].like(shape=tuple(shape))
-        return step.before("CONCATENATION", tensors, joined, options("Concatenation", axis=axis))
+    def join(symbols: Sequence[Symbol], axis: int) -> Symbol:
+        sizes = symbols[0].sizes
+        sizes[axis] = sum(symbol.size(axis) for symbol in symbols)
+        return w.move(
+            "CONCATENATION", symbols, symbols[0].shaped(sizes), "Concatenation", axis=axis
+        )
 
-    step.require_valid()
-    step.note("join the gates' weights")
+    w.note(Rewrite.JOIN_WEIGHTS)
     order = ("input", "cell", "forget", "output")
     # As in NNAPI, the recurrent weights come first, although the kernel puts the input first.
     rows = [
-        join([step[f"recurrent_to_{gate}_weights"], step[f"input_to_{gate}_weights"]], axis=1)
+        join([node[f"recurrent_to_{gate}_weights"], node[f"input_to_{gate}_weights"]], axis=1)
         for gate in order
     ]
-    weights, bias = join(rows, axis=0), join([step[f"{gate}_gate_bias"] for gate in order], axis=0)
-    _use_variables(step, _LSTM_STATES, [])
-    input, cell_state = step["input"], step["cell_state"]
-    batches = input.shape[0]
-    levels, features = weights.shape
-    scratch = [input.like(shape=(batches, features)), cell_state.like(shape=(batches, levels))]
-    settings = options(
-        "LSTM", fusedActivationFunction=ActivationFunctionType.TANH, kernelType=LSTMKernelType.BASIC
+    weights, bias = join(rows, axis=0), join([node[f"{gate}_gate_bias"] for gate in order], axis=0)
+    _use_variables(w, node, _LSTM_STATES, [])
+    input, cell_state = node["input"], node["cell_state"]
+    batches, (levels, features) = input.size(0), weights.sizes
+    scratch = [input.shaped((batches, features)), cell_state.shaped((batches, levels))]
+    w.compute(
+        "LSTM",
+        [input, node["output_state"], weights, bias, cell_state],
+        "LSTM",
+        node.outputs[::-1] + scratch,
+        fusedActivationFunction=ActivationFunctionType.TANH,
+        kernelType=LSTMKernelType.BASIC,
     )
-    inputs = [input, step["output_state"], weights, bias, cell_state]
-    step.compute("LSTM", inputs, settings, step.outputs[::-1] + scratch)
 
 
-RULES: dict[str, Rule] = {
-    "BIDIRECTIONAL_SEQUENCE_LSTM": _bidirectional_lstm,
-    "BIDIRECTIONAL_SEQUENCE_RNN": _bidirectional_rnn,
+ENTRIES: dict[str, Entry] = {
+    "BIDIRECTIONAL_SEQUENCE_LSTM": partial(_both_ways, "BidirectionalSequenceLSTM", _LSTM_STATES),
+    "BIDIRECTIONAL_SEQUENCE_RNN": partial(_both_ways, "BidirectionalSequenceRNN", ["state"]),
     "LSTM": _lstm,
     "QUANTIZED_16BIT_LSTM": _lstm_16bit,
     "QUANTIZED_LSTM": _quantized_lstm,
     "RNN": _rnn,
     "SVDF": _svdf,
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": _sequence_lstm,
-    "UNIDIRECTIONAL_SEQUENCE_RNN": _sequence_rnn,
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": partial(_one_way, "UnidirectionalSequenceLSTM", _LSTM_STATES),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": partial(_one_way, "SequenceRNN", ["state"]),
 }

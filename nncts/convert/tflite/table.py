@@ -1,0 +1,289 @@
+"""TFLite as a target: the operator for each node."""
+
+from functools import partial
+from typing import Any
+
+from ai_edge_litert.schema_py_generated import Padding, TensorType
+from flatbuffers import flexbuffers
+
+from nncts.convert.converted import Converted, Written
+from nncts.convert.lowering import Lowered, Node, Rewrite, Target, adaptations, integers
+from nncts.convert.lowering.graph import require
+from nncts.convert.lowering.resolving import POOLS, REDUCTIONS
+from nncts.convert.lowering.rewriter import Rewriter
+from nncts.convert.outline import Limit
+from nncts.convert.tflite import lookup, recurrent
+from nncts.convert.tflite.encode import encode
+from nncts.convert.tflite.rules import breaks_rules
+from nncts.convert.tflite.writer import Entry, TFLiteWriter, builtin
+from nncts.graph.types import F16, I32, NNAPI_TYPES, Q8, Q8_SIGNED
+from nncts.ops.window import SAME
+
+
+def _arithmetic(w: TFLiteWriter, node: Node) -> None:
+    # NNAPI's codes for activations are TFLite's too.
+    inputs = [node["a"], node["b"]]
+    w.compute(node.op, inputs, node.op.title(), fusedActivationFunction=node.activation)
+
+
+def _prelu(w: TFLiteWriter, node: Node) -> None:
+    operator = w.compute("PRELU", [node["input"], node["alpha"]])
+    input, alpha = node["input"].shape or (), node["alpha"].shape or ()
+    pairs = zip(reversed(input), reversed(alpha), strict=False)
+    if len(alpha) > len(input) or any(size == 1 < (other or 0) for size, other in pairs):
+        operator.limit = Limit.BROADCAST_INPUT
+
+
+def _dequantize(w: TFLiteWriter, node: Node) -> None:
+    require(node.output.type is not F16, "gives float16")
+    w.compute("DEQUANTIZE", [node["input"]])
+
+
+def _select(w: TFLiteWriter, node: Node) -> None:
+    name = "SELECT_V2" if node["broadcasts"] else "SELECT"
+    w.compute(name, [node["condition"], node["a"], node["b"]])
+
+
+def _bias(node: Node) -> Any:
+    bias, scaling = node.inputs.get("bias"), node.attributes.get("bias_scaling")
+    if bias and scaling and scaling.axis is not None and bias.shape == (len(scaling.scales),):
+        # Another layer may share a constant, with other scales.
+        bias = bias.holding(bias.values) if bias.constant else bias
+        bias.scaling = scaling
+    return bias
+
+
+def _sliding(node: Node) -> dict[str, Any]:
+    rows, columns = node["spans"]
+    return {
+        "padding": Padding.SAME if node["padding"] == SAME else Padding.VALID,
+        "strideW": columns.stride,
+        "strideH": rows.stride,
+        "fusedActivationFunction": node.activation,
+    }
+
+
+def _convolve(w: TFLiteWriter, node: Node) -> None:
+    rows, columns = node["spans"]
+    options = _sliding(node) | {
+        "dilationWFactor": columns.dilation,
+        "dilationHFactor": rows.dilation,
+    }
+    # CONV_2D has no count of groups: it divides the input's channels by the filter's.
+    table = "Conv2D"
+    if node.op == "DEPTHWISE_CONV_2D":
+        table, options["depthMultiplier"] = "DepthwiseConv2D", node["depth_multiplier"]
+    w.compute(node.op, [node["input"], node["filter"], _bias(node)], table, **options)
+
+
+def _transpose_conv(w: TFLiteWriter, node: Node) -> None:
+    inputs = [node["output_shape"], node["filter"], node["input"], *filter(None, [_bias(node)])]
+    w.compute("TRANSPOSE_CONV", inputs, "TransposeConv", **_sliding(node))
+
+
+def _pool(w: TFLiteWriter, node: Node) -> None:
+    rows, columns = node["spans"]
+    options = _sliding(node) | {"filterHeight": rows.taps, "filterWidth": columns.taps}
+    w.compute(node.op, [node["input"]], "Pool2D", **options)
+
+
+def _fully_connected(w: TFLiteWriter, node: Node) -> None:
+    inputs = [node["input"], node["weights"], _bias(node)]
+    w.compute(node.op, inputs, "FullyConnected", fusedActivationFunction=node.activation)
+
+
+def _multinomial(w: TFLiteWriter, node: Node) -> None:
+    first, second = node["seeds"].parameters
+    inputs = [node["logits"], integers(node["samples"])]
+    w.compute("MULTINOMIAL", inputs, "Random", seed=first, seed2=second)
+
+
+def _search(name: str, table: str, w: TFLiteWriter, node: Node) -> None:
+    w.compute(name, [node["input"], integers(node["axis"])], table, outputType=TensorType.INT32)
+
+
+def _pack(w: TFLiteWriter, node: Node) -> None:
+    count = node.attributes.get("count", len(node["inputs"]))
+    w.compute("PACK", node["inputs"], "Pack", valuesCount=count, axis=node["axis"])
+
+
+def _one_hot(w: TFLiteWriter, node: Node) -> None:
+    values = [node.output.number(node[name]) for name in ("on_value", "off_value")]
+    # TFLite counts no axis from the end but the last.
+    axis = node["axis"] if node["axis"] >= -1 else node["axis"] + node["indices"].rank + 1
+    w.compute("ONE_HOT", [node["indices"], integers(node["depth"]), *values], "OneHot", axis=axis)
+
+
+def _branch(w: TFLiteWriter, node: Node) -> None:
+    then, otherwise = w.subgraph(node["then_graph"]), w.subgraph(node["else_graph"])
+    inputs = [node["condition"], *node["inputs"]]
+    w.compute("IF", inputs, "If", thenSubgraphIndex=then, elseSubgraphIndex=otherwise)
+
+
+def _loop(w: TFLiteWriter, node: Node) -> None:
+    """TFLite's loop, and its body, have an output for each input."""
+    condition, body = w.subgraph(node["condition_graph"]), w.subgraph(node["body_graph"])
+    w.graphs[body].outputs += w.graphs[body].inputs[len(w.graphs[body].outputs) :]
+    if unused := [symbol.like() for symbol in node["inputs"][len(node.outputs) :]]:
+        w.note(Rewrite.CARRY_INPUTS)
+    options = {"condSubgraphIndex": condition, "bodySubgraphIndex": body}
+    w.compute("WHILE", node["inputs"], "While", node.outputs + unused, **options)
+
+
+def _custom(w: TFLiteWriter, node: Node) -> None:
+    operator = w.compute(node["name"], node["inputs"])
+    operator.custom_options = bytes(flexbuffers.Dumps(node["options"]))
+
+
+_UNARY = (
+    "ABS CAST ELU EXP FLOOR HARD_SWISH LOG LOGICAL_NOT LOGISTIC LOG_SOFTMAX NEG QUANTIZE RANK "
+    "RELU RELU6 RSQRT SIN SQRT TANH"
+)
+_BINARY = (
+    "EQUAL FLOOR_DIV GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM "
+    "NOT_EQUAL POW"
+)
+_ARITHMETIC = ("ADD", "SUB", "MUL", "DIV")
+_WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV_2D")
+_REDUCER = {"table": "Reducer", "keepDims": "keep_dims"}
+_RESIZE = {"alignCorners": "align_corners", "halfPixelCenters": "half_pixel_centers"}
+
+# fmt: off
+ENTRIES: dict[str, Entry] = {
+    **{op: builtin(op, "input") for op in _UNARY.split()},
+    **{op: builtin(op, "a", "b") for op in _BINARY.split()},
+    **{op: builtin(op, "input", "axes", **_REDUCER) for op in REDUCTIONS},
+    **dict.fromkeys(_ARITHMETIC, _arithmetic),
+    **dict.fromkeys(POOLS, _pool),
+    **lookup.ENTRIES,
+    **recurrent.ENTRIES,
+    "ARGMAX": partial(_search, "ARG_MAX", "ArgMax"),
+    "ARGMIN": partial(_search, "ARG_MIN", "ArgMin"),
+    "BATCH_MATMUL": builtin(
+        "BATCH_MATMUL", "a", "b", table="BatchMatMul", adjX="transpose_a", adjY="transpose_b"),
+    "BATCH_TO_SPACE_ND": lambda w, node: w.compute(
+        node.op, [node["input"], node["block_shape"], integers([[0, 0], [0, 0]])]),
+    "BROADCAST_TO_EX": builtin("BROADCAST_TO", "input", "shape"),
+    "CONCATENATION": lambda w, node: w.compute(
+        node.op, node["inputs"], "Concatenation", axis=node["axis"]),
+    "CONV_2D": _convolve,
+    "COS_EX": builtin("COS", "input"),
+    "CUSTOM": _custom,
+    "DEPTHWISE_CONV_2D": _convolve,
+    "DEPTH_TO_SPACE": builtin(
+        "DEPTH_TO_SPACE", "input", table="DepthToSpace", blockSize="block_size"),
+    "DEQUANTIZE": _dequantize,
+    "EXPAND_DIMS": builtin("EXPAND_DIMS", "input", "axis"),
+    "FILL": builtin("FILL", "shape", "value"),
+    "FULLY_CONNECTED": _fully_connected,
+    "GATHER": builtin("GATHER", "input", "indices", table="Gather", axis="axis"),
+    "IF": _branch,
+    "L2_NORMALIZATION": builtin("L2_NORMALIZATION", "input", table="L2Norm"),
+    "LEAKY_RELU": builtin("LEAKY_RELU", "input", table="LeakyRelu", alpha="alpha"),
+    "LOCAL_RESPONSE_NORMALIZATION": builtin(
+        "LOCAL_RESPONSE_NORMALIZATION", "input", table="LocalResponseNormalization",
+        radius="radius", bias="bias", alpha="alpha", beta="beta"),
+    "MIRROR_PAD": builtin("MIRROR_PAD", "input", "paddings", table="MirrorPad", mode="mode"),
+    "ONE_HOT_EX": _one_hot,
+    "PACK": _pack,
+    "PAD": builtin("PAD", "input", "paddings"),
+    "PAD_V2": lambda w, node: w.compute(
+        "PADV2", [node["input"], node["paddings"], node["input"].number(node["value"])]),
+    "PRELU": _prelu,
+    "RANDOM_MULTINOMIAL": _multinomial,
+    "RANGE_EX": builtin("RANGE", "start", "limit", "delta"),
+    "REDUCE_SUM": builtin("SUM", "input", "axes", **_REDUCER),
+    "RELU1": builtin("RELU_N1_TO_1", "input"),
+    "RESHAPE": builtin("RESHAPE", "input", "shape"),
+    "RESIZE_BILINEAR": builtin(
+        "RESIZE_BILINEAR", "input", "size", table="ResizeBilinear", **_RESIZE),
+    "RESIZE_NEAREST_NEIGHBOR": builtin(
+        "RESIZE_NEAREST_NEIGHBOR", "input", "size", table="ResizeNearestNeighbor", **_RESIZE),
+    "REVERSE": builtin("REVERSE_V2", "input", "axis"),
+    "ROUND_EX": builtin("ROUND", "input"),
+    "SELECT": _select,
+    "SHAPE_EX": lambda w, node: w.compute(
+        "SHAPE", [node["input"]], "Shape", outType=TensorType.INT32),
+    "SLICE": builtin("SLICE", "input", "begin", "size"),
+    "SOFTMAX": builtin("SOFTMAX", "input", table="Softmax", beta="beta"),
+    "SPACE_TO_BATCH_ND": builtin("SPACE_TO_BATCH_ND", "input", "block_shape", "paddings"),
+    "SPACE_TO_DEPTH": builtin(
+        "SPACE_TO_DEPTH", "input", table="SpaceToDepth", blockSize="block_size"),
+    "SPLIT": builtin("SPLIT", "axis", "input", table="Split", numSplits="count"),
+    "SPLIT_V_EX": builtin("SPLIT_V", "input", "sizes", "axis", table="SplitV", numSplits="count"),
+    "SQUARED_DIFFERENCE_EX": builtin("SQUARED_DIFFERENCE", "a", "b"),
+    "SQUEEZE": builtin("SQUEEZE", "input", table="Squeeze", squeezeDims="axes"),
+    "STRIDED_SLICE": builtin(
+        "STRIDED_SLICE", "input", "begin", "end", "strides", table="StridedSlice",
+        beginMask="begin_mask", endMask="end_mask", shrinkAxisMask="shrink_axis_mask"),
+    "TILE": builtin("TILE", "input", "multiples"),
+    "TOPK_V2": builtin("TOPK_V2", "input", "k"),
+    "TRANSPOSE": builtin("TRANSPOSE", "input", "permutation"),
+    "TRANSPOSE_CONV_2D": _transpose_conv,
+    "UNPACK_EX": builtin("UNPACK", "input", table="Unpack", num="count", axis="axis"),
+    "WHILE": _loop,
+    "ZEROS_LIKE_EX": builtin("ZEROS_LIKE", "input"),
+}
+# fmt: on
+
+
+def _signed_root(r: Rewriter, node: Node) -> None:
+    if node["input"].type is Q8:
+        adaptations.shift_signedness(r, node, "input")
+
+
+def _requantize_int8(r: Rewriter, node: Node) -> None:
+    """CONCATENATION itself rescales uint8."""
+    if node.output.type is Q8_SIGNED:
+        adaptations.requantize_inputs(r, node)
+
+
+def _saturate_integers(r: Rewriter, node: Node) -> None:
+    """CAST itself saturates floats."""
+    if node["input"].type is I32:
+        adaptations.saturate_cast(r, node)
+
+
+TARGET = Target(
+    "TFLite",
+    frozenset(NNAPI_TYPES),
+    ENTRIES,
+    declines={
+        "ELU": lambda node: node["alpha"] != 1,
+        "LOG_SOFTMAX": lambda node: node["beta"] != 1,
+    },
+    adaptations={
+        **{op: [adaptations.requantize_inputs] for op in ("MAXIMUM", "MINIMUM", "SELECT")},
+        **{op: [adaptations.axis_last] for op in ("L2_NORMALIZATION", "LOG_SOFTMAX", "SOFTMAX")},
+        "AVERAGE_POOL_2D": [adaptations.pool_everywhere],
+        "CAST": [_saturate_integers],
+        "CONCATENATION": [_requantize_int8],
+        "CONV_2D": [adaptations.pad_input, adaptations.symmetric_int8_weights],
+        "DEPTHWISE_CONV_2D": [adaptations.pad_input, adaptations.symmetric_int8_weights],
+        "FULLY_CONNECTED": [adaptations.symmetric_int8_weights],
+        "L2_POOL_2D": [adaptations.pool_everywhere],
+        "LOCAL_RESPONSE_NORMALIZATION": [adaptations.axis_as_channels],
+        "MAX_POOL_2D": [adaptations.pad_input],
+        "RSQRT": [_signed_root],
+        "TOPK_V2": [adaptations.prefer_last_of_equals],
+        "TRANSPOSE_CONV_2D": [adaptations.crop_output, adaptations.symmetric_int8_weights],
+    },
+    fuses=frozenset(_ARITHMETIC + _WEIGHTED + POOLS),
+    custom_name=lambda op: op.tflite_custom,
+)
+
+
+def write(lowered: Lowered) -> Written:
+    w = TFLiteWriter(lowered, ENTRIES)
+    main = w.graphs[0]
+    read = {symbol for operator in main.operators for symbol in operator.inputs}
+    main.inputs = [each for each in main.inputs if each in read or each in main.outputs]
+    varying = set(main.inputs)
+    for operator in main.operators:
+        if operator.name not in ("RANK", "SHAPE") and not varying.isdisjoint(operator.inputs):
+            varying.update(operator.outputs)
+            varying.update(w.variables.intersection(operator.inputs))
+    content, outline = encode(w)
+    on_constants = lowered.main.on_constants(varying)
+    converted = Converted.of(lowered, content, main.inputs, on_constants, outline)
+    return converted, partial(breaks_rules, w.graphs)
