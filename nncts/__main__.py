@@ -15,7 +15,7 @@ def main() -> None:
             setattr(sys, name, os.fdopen(number, mode))
     try:
         if sys.argv[1:] and sys.argv[1] in _LOAD_SPECS:
-            from nncts.spec.forks import start_early
+            from nncts.spec.server import start_early
 
             with contextlib.suppress(OSError):  # The command tries again, and reports it.
                 start_early()

@@ -1,7 +1,9 @@
 """Backends that go wrong on purpose."""
 
+import atexit
 import ctypes
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,17 +12,26 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from nncts import api
+from nncts.errors import WrongFormat
 
 BACKEND = "misbehaving:Misbehaving"
+LIBC = ctypes.CDLL(None)
 
 
 def options(**how):
     """The arguments that select this backend. `on` names the cases, by their first input value."""
     given = [f"--backend-option={key}={value}" for key, value in how.items()]
     return ["--backend", BACKEND, *given]
+
+
+def routed(route, **how):
+    """Like `options`, for the backend in a `worker`, `in-process`, or `served` behind `exec`."""
+    if route == "served":
+        command = [sys.executable, "-m", "nncts", "serve", *options(**how)]
+        return ["--backend", "exec", f"--backend-option=command={shlex.join(command)}"]
+    return [*options(**how), *["--in-process"] * (route == "in-process")]
 
 
 def raising(error):
@@ -63,11 +74,6 @@ def once(act):
     return first_time
 
 
-def kill_nursery():
-    psutil.Process().parent().parent().kill()
-    time.sleep(600)
-
-
 def lose_board():
     Path("board-down").touch()
     raise api.RigFault("connection closed")
@@ -76,6 +82,16 @@ def lose_board():
 def hang_board():
     Path("board-down").touch()
     time.sleep(600)
+
+
+def dies_first():
+    """On every other try, which is each case's first."""
+    if Path("died").exists():
+        Path("died").unlink()
+    else:
+        Path("died").touch()
+        print("npu: bus error", flush=True)
+        raise api.RigFault("connection closed")
 
 
 ACTIONS = {
@@ -87,7 +103,6 @@ ACTIONS = {
     "exit": lambda: sys.exit(0),
     "killed": lambda: os.kill(os.getpid(), signal.SIGKILL),
     "all-killed": lambda: (os.kill(os.getppid(), signal.SIGKILL), time.sleep(600)),
-    "nursery-killed": kill_nursery,
     "litter": lambda: Path(tempfile.gettempdir(), "npu.lock").touch(exist_ok=False),
     "chatter": lambda: print("\x1b[2J stray", sys.stdin.read()),
     "decline": raising(api.Unsupported("no such kernel")),
@@ -101,6 +116,12 @@ ACTIONS = {
     "lose-board": lose_board,
     "lose-board-once": once(lose_board),
     "hang-board": hang_board,
+    "slow": lambda: time.sleep(1.5),
+    "exit-3": lambda: sys.exit(3),
+    "segfault-at-exit": lambda: atexit.register(segfault),
+    "abort-in-destructor": lambda: LIBC.__cxa_atexit(LIBC.abort, None, None),
+    "wrong-format": raising(WrongFormat("it takes only ONNX", "convert the file")),
+    "dies-first": dies_first,
 }
 
 
@@ -163,9 +184,10 @@ class Misbehaving(api.Backend):
 class Compiled(api.Prepared):
     def __init__(self, backend, model):
         self.backend, self.model, self.runs = backend, model, 0
+        self.precision = "float16" if model.relaxed else "float32"
 
     def execute(self, inputs, loop_timeout):
-        self.backend.act("execute")
+        self.backend.act("other" if self.runs else "execute")
         fault = self.backend.fault if self.backend.strikes else None
         declared = [self.model.main.operands[index] for index in self.model.main.outputs]
         if fault == "accept":
@@ -180,6 +202,11 @@ class Compiled(api.Prepared):
             return [np.maximum(outputs[0], 0)]
         if fault == "stale-state":
             return [outputs[0] * self.runs]
+        if fault == "half":
+            return [outputs[0].astype(np.float16).astype(np.float32)]
+        if fault == "runs-once":
+            self.last = outputs if self.runs < 3 else self.last
+            return self.last
         if fault == "scribbles":
             inputs[0][...] = 0
         return outputs

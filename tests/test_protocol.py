@@ -71,9 +71,10 @@ def without_lines(graph):
     return replace(graph, operands=operands, operations=operations)
 
 
-def test_models_survive_the_round_trip(cases):
+@pytest.mark.parametrize("version", [1, 2])
+def test_models_survive_the_round_trip(cases, version):
     for case in cases:
-        decoded = decode_model(Reader(encode_model(case.model)))
+        decoded = decode_model(Reader(encode_model(case.model, version)), version)
         assert decoded.graphs == tuple(map(without_lines, case.model.graphs))
         assert decoded.relaxed == case.model.relaxed
 
@@ -110,12 +111,13 @@ def edited(payload, changes):
 
 
 @settings(max_examples=600)
-@given(words, edits)
-def test_an_edited_payload_is_malformed_or_holds_together(cases, pick, changes):
+@given(words, edits, st.sampled_from([1, 2]))
+def test_an_edited_payload_is_malformed_or_holds_together(cases, pick, changes, version):
     case = cases[pick % len(cases)]
     main = case.model.main
     with suppress(Malformed):
-        for graph in decode_model(Reader(edited(encode_model(case.model), changes))).graphs:
+        payload = edited(encode_model(case.model, version), changes)
+        for graph in decode_model(Reader(payload), version).graphs:
             assert all(index < len(graph.operands) for index in graph.inputs + graph.outputs)
             assert all(o.value is None or o.value.shape == o.shape for o in graph.operands)
     with suppress(Malformed):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import NNCTS, environment
-from misbehaving import BACKEND, options
+from misbehaving import BACKEND, options, routed
 
 INVALID = """
 x = Input("x", "TENSOR_FLOAT32", "{2}")
@@ -149,8 +149,7 @@ def test_a_killed_run_loses_nothing_and_resumes(cli, tmp_path, three_cases):
     process, pids = start_hanging(tmp_path, three_cases)
     process.kill()
     process.wait()
-    eventually(lambda: is_gone(pids[0]))
-    os.kill(int(pids[1]), signal.SIGKILL)
+    eventually(lambda: all(map(is_gone, pids)))
     cut = cli("report", "run.json")
     assert "1 passed" in cut.stdout and "cut off" in cut.stdout and cut.exit_code == 1
 
@@ -185,7 +184,34 @@ def board(write, fault, recover="", on="2"):
 
 def test_a_lost_board_is_recovered_and_the_case_run_again(cli, write, three_cases):
     run = cli("run", three_cases, *board(write, "lose-board-once", "rm board-down"))
-    assert run.outcomes == ["pass"] * 3
+    assert (run.outcomes, run.exit_code) == (["pass", "rig", "pass"], 1)
+    assert run.observed[1]["flaky"] and "$ rm board-down" in run.observed[1]["log"]
+
+
+def test_a_retry_does_not_erase_a_death(cli, write, three_cases):
+    more = write("other.mod.py", three_cases.read_text())
+    run = cli("run", three_cases, more, *options(fault="dies-first"), "--jobs", 1)
+    assert [(seen["flaky"], seen["log"]) for seen in run.observed] == [(True, "npu: bus error")] * 6
+    assert run.exit_code == 1 and not run.stored["incomplete"]
+
+
+@pytest.mark.parametrize("key", ["log", "recover"])
+def test_a_command_of_blanks_is_refused(cli, write, three_cases, key):
+    write("config.yaml", f'nncts: {{setups: {{npu: {{backend: ref, {key}: " "}}}}}}')
+    run = cli("run", three_cases, "--backend", "npu")
+    assert run.exit_code == 2 and key in run.stderr and "Traceback" not in run.stderr
+
+
+@pytest.mark.parametrize("route", ["worker", "in-process", "served"])
+def test_a_wrong_format_ends_the_run(cli, three_cases, route):
+    run = cli("run", three_cases, *routed(route, fault="wrong-format", phase="convert"))
+    assert run.exit_code == 2 and run.stderr.count("error:") == 1
+    assert "it takes only ONNX" in run.stderr and "convert the file" in run.stderr
+
+
+def test_an_exit_in_process_is_not_the_commands(cli, three_cases):
+    run = cli("run", three_cases, *routed("in-process", fault="exit", on=2))
+    assert (run.outcomes, run.exit_code) == (["pass", "crash", "pass"], 1)
 
 
 @pytest.mark.parametrize("fault", ["lose-board", "hang-board"])
@@ -212,7 +238,7 @@ def test_the_boards_log_goes_with_a_failure(cli, write, three_cases):
 
 @pytest.mark.parametrize(("fault", "outcome"), [("segfault", "crash"), ("hang", "timeout")])
 def test_workers_where_there_is_no_fork(cli, three_cases, fault, outcome):
-    code = "import nncts.run.nursery as n; n.FORKS = False; from nncts.cli.app import main; main()"
+    code = "from nncts.cli.app import main; import sys; sys.platform = 'darwin'; main()"
     arguments = "run", three_cases, *options(fault=fault, on=2), "--timeout", 3
     assert cli(*arguments, command=[sys.executable, "-c", code]).outcomes == [
         "pass",
@@ -221,9 +247,8 @@ def test_workers_where_there_is_no_fork(cli, three_cases, fault, outcome):
     ]
 
 
-@pytest.mark.parametrize("fault", ["all-killed", "nursery-killed"])
-def test_a_worker_killed_with_its_ancestors_gives_no_verdict(cli, three_cases, fault):
-    run = cli("run", three_cases, *options(fault=fault, on=2))
+def test_a_worker_killed_with_its_fork_server_gives_no_verdict(cli, three_cases):
+    run = cli("run", three_cases, *options(fault="all-killed", on=2))
     assert (run.outcomes, run.exit_code) == (["pass", "rig", "pass"], 1)
 
 
@@ -264,12 +289,6 @@ def test_a_refused_resume_changes_nothing(cli, write, tmp_path, three_cases):
     (tmp_path / "board-down").touch()
     assert "no board" in cli("run", three_cases, *arguments, "--resume").stderr
     assert (tmp_path / "run.json").read_bytes() == before
-
-
-def test_a_crash_at_shutdown_is_reported(cli, three_cases):
-    run = cli("run", three_cases, *options(fault="segfault", phase="close"))
-    assert "did not shut down in order: killed by SIGSEGV\nnpu: bad descriptor" in run.stderr
-    assert "shut down" not in cli("run", three_cases).stderr
 
 
 def test_rejections_alone_do_not_make_a_run_green(cli, write, three_cases):

@@ -25,7 +25,8 @@ class Prepared(ABC):
     def execute(self, inputs: Inputs, loop_timeout: float) -> Sequence[Array]:
         """Compute the outputs, each in its operand's type and its actual shape.
 
-        It may be called more than once, always with the same values. `loop_timeout` is in seconds.
+        It is called more than once, also on other data than `convert` got, though never on other
+        shapes, indices or scalars. It must not write to the inputs. `loop_timeout` is in seconds.
         """
 
     def close(self) -> None:  # noqa: B027
@@ -36,8 +37,8 @@ class Backend(ABC, Generic[Program]):
     """A driver under test. It gets a model and its inputs, never the expected values.
 
     Its methods raise the exceptions of `nncts.errors`: `__init__` raises BackendUnavailable; the
-    others raise Unsupported, Rejected, LoopTimeout, DriverError, DriverCrash or RigFault. Any other
-    exception is reported as a bug in the adapter, not in the driver.
+    others raise Unsupported, Rejected, LoopTimeout, DriverError, DriverCrash, RigFault or
+    WrongFormat. Any other exception is reported as a bug in the adapter, not in the driver.
     """
 
     known_options: ClassVar[Mapping[str, str]] = {}
@@ -64,4 +65,4 @@ class Backend(ABC, Generic[Program]):
         """Have the driver compile the program."""
 
     def close(self) -> None:
-        """Free what the backend holds."""
+        """Free what the backend holds. A failure here fails the run."""

@@ -1,9 +1,11 @@
 """The `command` backend: a simulator that takes a model file and exits."""
 
+import os
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
@@ -11,6 +13,7 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
+from nncts.backends import npy
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.catalog import install_command
 from nncts.backends.programs import command_words, start
@@ -25,6 +28,7 @@ from nncts.errors import (
 )
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import MAX_ELEMENTS, Array, Model, Operand
+from nncts.graph.types import OperandType
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.processes import describe_exit
 
@@ -34,12 +38,12 @@ _REFUSALS = {"unsupported_exit": Unsupported, "rejected_exit": Rejected}
 _MAX_FILE_BYTES = 8 * MAX_ELEMENTS
 
 
-class Job(Struct, frozen=True):
+class SimulatorProgram(Struct, frozen=True):
     converted: Converted
     model: Model
 
 
-class Command(Backend[Job]):
+class Command(Backend[SimulatorProgram]):
     known_options: ClassVar[Mapping[str, str]] = {
         "command": f"a template such as `{_EXAMPLE}`",
         "format": f"of the model file: {' or '.join(FORMATS)}",
@@ -68,25 +72,28 @@ class Command(Backend[Job]):
     def describe(self) -> BackendInfo:
         return BackendInfo(runtime=self.options["command"])
 
-    def convert(self, model: Model, inputs: Inputs) -> Job:
-        return Job(convert(self._format, model, inputs), model)
+    def convert(self, model: Model, inputs: Inputs) -> SimulatorProgram:
+        return SimulatorProgram(convert(self._format, model, inputs), model)
 
-    def prepare(self, program: Job) -> Prepared:
+    def prepare(self, program: SimulatorProgram) -> Prepared:
         return _Simulation(self, program)
 
-    def simulate(self, job: Job, inputs: Inputs, folder: Path) -> list[Array]:
-        converted, graph = job.converted, job.model.main
+    def simulate(self, program: SimulatorProgram, inputs: Inputs, folder: Path) -> list[Array]:
+        converted, graph = program.converted, program.model.main
         model_file = folder / f"model.{self._format}"
         model_file.write_bytes(converted.content)
         input_files = self._files(folder, "input", len(converted.input_positions))
         output_files = self._files(folder, "output", converted.output_count)
-        for file, values in zip(input_files, converted.feed(inputs), strict=True):
+        fed = list(zip(input_files, converted.feed(inputs), strict=True))
+        for file, values in fed:
             if self._tensors == "npy":
-                np.save(file, np.asarray(values, order="C"))
+                np.save(file, npy.storable(values))
             else:
                 file.write_bytes(values.tobytes())
         files = {"{model}": [model_file], "{inputs}": input_files, "{outputs}": output_files}
         self._run(_filled(self._template, files))
+        for file, values in fed:
+            _read_back(file, values)
         operands = [graph.operands[index] for index in graph.outputs]
         return [_read(file, operand) for file, operand in zip(output_files, operands, strict=True)]
 
@@ -104,16 +111,16 @@ class Command(Backend[Job]):
 
 
 class _Simulation(Prepared):
-    def __init__(self, backend: Command, job: Job) -> None:
-        self._backend, self._job = backend, job
-        self.rewrites = job.converted.rewrites
+    def __init__(self, backend: Command, program: SimulatorProgram) -> None:
+        self._backend, self._program = backend, program
+        self.rewrites = program.converted.rewrites
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
-        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._job.model.has_loop:
+        if loop_timeout < DEFAULT_LOOP_TIMEOUT and self._program.model.has_loop:
             raise Unsupported("a simulator's command gets no loop timeout")
         # A new folder each time, so that no output of an earlier run can be taken for this one's.
         with tempfile.TemporaryDirectory(prefix="nncts-") as folder:
-            return self._backend.simulate(self._job, inputs, Path(folder))
+            return self._backend.simulate(self._program, inputs, Path(folder))
 
 
 def _check_placeholders(template: Sequence[str]) -> None:
@@ -159,12 +166,21 @@ def _filled(template: Sequence[str], files: Mapping[str, Sequence[Path]]) -> lis
     return words
 
 
+def _read_back(file: Path, values: Array) -> None:
+    """Pass on what the simulator wrote over an input. In both formats, the values come last."""
+    with suppress(OSError):  # It may have tidied the file away.
+        if file.is_file() and values.flags.writeable and 0 < values.nbytes <= file.stat().st_size:
+            with file.open("rb") as stream:
+                stream.seek(-values.nbytes, os.SEEK_END)
+                values[...] = np.frombuffer(stream.read(), values.dtype).reshape(values.shape)
+
+
 def _read(file: Path, operand: Operand) -> Array:
     if not file.is_file():
         raise DriverError(f"the simulator wrote no {file.name}")
     size = file.stat().st_size
     if file.suffix == ".npy":
-        return _read_npy(file, size)
+        return _read_npy(file, size, operand.type)
     needed = operand.size * operand.type.itemsize
     if size and not needed:
         raise Unsupported("a raw file cannot tell an output's unknown shape; use tensors=npy")
@@ -176,14 +192,10 @@ def _read(file: Path, operand: Operand) -> Array:
     return np.fromfile(file, operand.type.dtype).reshape(operand.shape)
 
 
-def _read_npy(file: Path, size: int) -> Array:
+def _read_npy(file: Path, size: int, type: OperandType) -> Array:
     if size > _MAX_FILE_BYTES:
         raise DriverError(f"{file.name} has {size:,} bytes, past the limit of {_MAX_FILE_BYTES:,}")
-    with file.open("rb") as stream:
-        try:
-            values: Array = np.lib.format.read_array(stream, allow_pickle=False)
-        except Exception as error:  # NumPy lets through whatever parsing the header raises.
-            raise DriverError(f"{file.name} is no NumPy array file: {error}") from None
-        if stream.tell() != size:
-            raise DriverError(f"{file.name} has bytes after its array")
-    return values
+    try:
+        return npy.read(file.read_bytes(), type)
+    except Exception as error:  # NumPy lets through whatever parsing the header raises.
+        raise DriverError(f"{file.name} is no NumPy array file: {error}") from None

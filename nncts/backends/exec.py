@@ -12,7 +12,7 @@ from nncts.backends.programs import command_words
 from nncts.backends.protocol.connection import Connection
 from nncts.backends.protocol.fields import Malformed, Reader, word
 from nncts.backends.protocol.frames import Kind
-from nncts.backends.protocol.messages import VERSION, Hello, decode_tensors, encode_tensors
+from nncts.backends.protocol.messages import NEWEST_VERSION, Hello, decode_tensors, encode_tensors
 from nncts.backends.protocol.models import encode_model
 from nncts.errors import BackendUnavailable, DriverError
 from nncts.graph.info import BackendInfo
@@ -41,9 +41,13 @@ class Exec(Backend[Sent]):
         self._connection = Connection(command_words(options, "nncts serve --backend ref"))
         self._models_sent = 0
         try:
+            # Every driver takes the first version, and then says whether it has a newer one.
             self._hello = self._greet(seconds)
+            if self._hello.newest > self._connection.version:
+                self._connection.version = min(self._hello.newest, NEWEST_VERSION)
+                self._hello = self._greet(seconds)
         except BaseException:
-            self.close()
+            self._connection.close()
             raise
         self._connection.supervised = self._hello.supervised
         if self._hello.one_device:
@@ -55,7 +59,8 @@ class Exec(Backend[Sent]):
     def convert(self, model: Model, inputs: Inputs) -> Sent:
         self._models_sent += 1
         sent = Sent(word(self._models_sent), model.main)
-        payload = b"".join([sent.handle, encode_model(model), encode_tensors(inputs)])
+        encoded = encode_model(model, self._connection.version)
+        payload = b"".join([sent.handle, encoded, encode_tensors(inputs)])
         _request(self._connection, Kind.CONVERT, payload, _ignore)
         return sent
 
@@ -63,11 +68,15 @@ class Exec(Backend[Sent]):
         return _Remote(self._connection, program)
 
     def close(self) -> None:
-        self._connection.close()
+        self._connection.shut_down()
 
     def _greet(self, seconds: float) -> Hello:
+        version = self._connection.version
         try:
-            return Hello.decode(self._connection.ask(Kind.HELLO, word(VERSION), seconds))
+            hello = Hello.decode(self._connection.ask(Kind.HELLO, word(version), seconds))
+            if hello.version == version:
+                return hello
+            problem = f"it answered version {version} with version {hello.version}"
         except BackendUnavailable:
             raise
         except TimeoutError:
@@ -83,7 +92,7 @@ class Exec(Backend[Sent]):
 class _Remote(Prepared):
     def __init__(self, connection: Connection, sent: Sent) -> None:
         self._connection, self._sent = connection, sent
-        self.rewrites = _request(connection, Kind.PREPARE, sent.handle, Reader.texts)
+        _request(connection, Kind.PREPARE, sent.handle, self._read_preparation)
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         nanoseconds = struct.pack("<Q", round(loop_timeout * 1e9))
@@ -95,6 +104,11 @@ class _Remote(Prepared):
     def close(self) -> None:
         if not self._connection.closed:
             _request(self._connection, Kind.RELEASE, self._sent.handle, _ignore)
+
+    def _read_preparation(self, reply: Reader) -> None:
+        self.rewrites = reply.texts()
+        if self._connection.version > 1:
+            self.precision = reply.text()
 
     def _outputs(self, reply: Reader, inputs: Inputs) -> list[Array]:
         graph = self._sent.graph

@@ -46,11 +46,11 @@ def serve(
         load_plugins(setup.plugins)
         return start_backend(setup.backend, setup.options)
 
-    requests, replies = supervise()
+    streams = supervise()
     os.environ.update(SINGLE_THREADED | dict(os.environ))
     from nncts.backends.protocol import server
 
-    server.serve(start, requests, replies)
+    server.serve(start, streams)
 
 
 def c_driver() -> None:

@@ -9,17 +9,17 @@ from msgspec import Struct
 from nncts.backends.setup import Setup
 from nncts.compare.tolerances import Rule
 from nncts.graph.info import BackendInfo, PackedCase
-from nncts.results.records import Mode
+from nncts.processes.fork_server import NUMBER
+from nncts.results.records import Mode, Observation, Outcome
 
-PHASES = ("", "convert", "prepare", "execute")
+OVERWRITE, SHUTDOWN = "overwrite", "shutdown"
+PHASES = ("", "convert", "prepare", "execute", OVERWRITE, SHUTDOWN)
 PHASE_FILE = "phase"
 """A worker maps this file of its scratch folder, so that its phase's index outlives a crash."""
-START_SECONDS = 60.0
 FLOOD_MIB = 16
 LOG_TAIL = 4000
 FLOODED = f"the driver printed more than the limit of {FLOOD_MIB} MiB for one case"
 
-NUMBER = struct.Struct("<q")
 _encode = msgspec.msgpack.Encoder().encode
 Message = TypeVar("Message")
 
@@ -54,6 +54,24 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
     mode: Mode = Mode.PLAIN
     rules: tuple[Rule, ...] = ()
     """Tolerances for this case alone, ahead of the launch's."""
+
+
+class Answer(Struct, frozen=True, array_like=True, gc=False):
+    """What a worker says of a job, or of its shutdown."""
+
+    observed: Observation | None = None
+    """None if the mode does not apply, or if the shutdown went well."""
+    provisional: bool = False
+    """Another answer follows. This one stands if the worker dies in the phase OVERWRITE."""
+    driver_lost: bool = False
+    """The driver went after the case had its verdict."""
+    wrong_format: tuple[str, str] | None = None
+    """The message and hint of the error that ends the run."""
+
+    @property
+    def needs_restart(self) -> bool:
+        outcome = self.observed and self.observed.outcome
+        return self.driver_lost or outcome in (Outcome.CRASH, Outcome.TIMEOUT, Outcome.RIG)
 
 
 def send(stream: IO[bytes], *messages: Any) -> None:

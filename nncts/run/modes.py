@@ -5,13 +5,10 @@ from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
 from nncts.graph.case import Case
-from nncts.graph.model import Graph, Model, Operand
-from nncts.graph.types import Q8, Q8_SIGNED
+from nncts.graph.model import Graph, Operand
+from nncts.graph.types import F32, Q8, Q8_SIGNED
 from nncts.ops.decode import decode
 from nncts.results.records import Mode
-
-# Android's exceptions. Each reads or writes stored values as such, so shifting them shows.
-_NOT_COUPLED = {"CAST", "HASHTABLE_LOOKUP", "LSH_PROJECTION", "PAD_V2", "QUANTIZED_16BIT_LSTM"}
 
 
 def in_mode(case: Case, mode: Mode) -> Case | None:
@@ -20,11 +17,20 @@ def in_mode(case: Case, mode: Mode) -> Case | None:
         return case
     if case.expect_failure:
         return None
+    if case.model.native and mode is not Mode.TWICE:  # Its nodes reach the backend unchanged.
+        return None
     if mode is Mode.UNKNOWN_SHAPES:
         return _with_unknown_shapes(case)
     if mode is Mode.SIGNED:
         return _signed(case)
     return case
+
+
+def in_half_precision(case: Case) -> Case:
+    """The case for a device without float32."""
+    if not any(operand.type is F32 for graph in case.model.graphs for operand in graph.operands):
+        return case
+    return replace(case, model=replace(case.model, relaxed=True))
 
 
 def _with_unknown_shapes(case: Case) -> Case | None:
@@ -43,7 +49,7 @@ def _signed(case: Case) -> Case | None:
     main, *referenced = (replace(g, operands=_shifted(g.operands)) for g in case.model.graphs)
     if not all(map(_is_coupled, (main, *referenced))):
         return None
-    model = Model(main, tuple(referenced), case.model.relaxed)
+    model = replace(case.model, main=main, referenced=tuple(referenced))
     return replace(
         case, model=model, inputs=_shifted(case.inputs), expected=_shifted(case.expected)
     )
@@ -64,6 +70,6 @@ def _is_coupled(graph: Graph) -> bool:
     except InvalidModel:
         return False
     return all(
-        s.op.standard and s.op.name not in _NOT_COUPLED and not (s.type_faults or s.beyond_standard)
+        s.op.standard and s.op.signed_twin and not (s.type_faults or s.beyond_standard)
         for s in signatures
     )

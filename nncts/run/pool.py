@@ -1,4 +1,4 @@
-"""Spreads jobs over workers, each looked after by a thread."""
+"""Spreads jobs over workers, each with a thread of its own."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ from nncts.graph.info import BackendInfo
 from nncts.processes import cores
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import Job, Launch, Ready
-from nncts.run.nursery import Nursery
+from nncts.run.process import worker_server
 from nncts.run.worker import Worker
 
 RIG_FAULTS_IN_A_ROW = 3
@@ -40,7 +40,7 @@ class Pool:
         self._batches: SimpleQueue[list[Job] | None] = SimpleQueue()
         self._room = threading.Semaphore(_BATCHES_AHEAD)
         self._workers: list[tuple[Worker, threading.Thread]] = []
-        self._nursery = Nursery(launch.setup.env)
+        self._server = worker_server(launch.setup.env)
         self._started = threading.Event()
         self._ready = Ready()
         self._failure: BaseException | None = None
@@ -54,7 +54,7 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.stop(self.stopped or "the run has ended")
         self._join(0 if self._launch.in_process else _ABORT_SECONDS)
-        self._nursery.close()
+        self._server.close()
 
     def driver(self) -> BackendInfo:
         """Wait for the backend to start, or raise BackendUnavailable."""
@@ -97,13 +97,13 @@ class Pool:
             thread.join(seconds)
 
     def _add_worker(self) -> None:
-        worker = Worker(self._launch, self._nursery)
-        thread = threading.Thread(target=self._look_after, args=[worker], daemon=True)
+        worker = Worker(self._launch, self._server)
+        thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
         with self.lock:
             self._workers.append((worker, thread))
             thread.start()
 
-    def _look_after(self, worker: Worker) -> None:
+    def _serve(self, worker: Worker) -> None:
         try:
             self._ready = worker.start()
             self._started.set()
@@ -120,8 +120,9 @@ class Pool:
                 self.stop(str(error) or type(error).__name__)
         finally:
             self._started.set()
-            if warning := worker.close():
-                self.shutdown_failure = Observation(Outcome.CRASH, warning, "shutdown")
+            failure = worker.close()
+            with self.lock:
+                self.shutdown_failure = self.shutdown_failure or failure
 
     def _deliver(self, job: Job, observed: Observation | None) -> None:
         with self.lock:
@@ -129,7 +130,8 @@ class Pool:
                 return
             self._on_result(job, observed)
             if observed is not None:
-                self._rig_faults = self._rig_faults + 1 if observed.outcome is Outcome.RIG else 0
+                lost = observed.outcome is Outcome.RIG and not observed.flaky
+                self._rig_faults = self._rig_faults + 1 if lost else 0
             if self._rig_faults == RIG_FAULTS_IN_A_ROW:
                 self.stop(f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row")
 

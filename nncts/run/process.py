@@ -1,27 +1,31 @@
 """A worker process, seen from outside: started, fed, watched, and asked why it died."""
 
 import contextlib
+import math
 import os
-import signal
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from nncts.errors import BackendUnavailable
 from nncts.files import writing
-from nncts.processes import describe_exit
+from nncts.processes import SINGLE_THREADED, describe_exit
+from nncts.processes.forks import START_SECONDS, ForkServer
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
+    OVERWRITE,
     PHASE_FILE,
     PHASES,
-    START_SECONDS,
+    SHUTDOWN,
+    Answer,
     Job,
     Launch,
     Ready,
@@ -29,33 +33,40 @@ from nncts.run.messages import (
     receive,
     send,
 )
-from nncts.run.nursery import Nursery
 
-CLOSE_SECONDS = 5.0
+_LEAST_CLOSE_SECONDS = 5.0
 _WATCH_SECONDS = 0.05
-_QUICK_CASE_SECONDS = 0.0002
+# Overwriting gets this long, and so many times what its case took.
+_OVERWRITE_SECONDS, _OVERWRITE_FACTOR = 3.0, 10
 _ready = msgspec.msgpack.Decoder(Ready)
-_observations: "msgspec.msgpack.Decoder[Observation | None]" = msgspec.msgpack.Decoder(
-    Observation | None
-)
+_answers = msgspec.msgpack.Decoder(Answer)
+
+
+def worker_server(variables: Mapping[str, str]) -> ForkServer:
+    """It imports nncts but no driver. Outside Linux, a driver is not safe after a fork."""
+    environment = {**SINGLE_THREADED, **os.environ, **variables}
+    return ForkServer("nncts.run.worker_main", ["-u"], environment, sys.platform == "linux")
 
 
 class WorkerProcess:
-    def __init__(self, launch: Launch, nursery: Nursery) -> None:
+    def __init__(self, launch: Launch, server: ForkServer) -> None:
         self._launch = launch
         with writing(Path("the temporary folder")):
-            # Also the driver's, so that what a killed one leaves behind goes with it.
-            self._scratch = tempfile.TemporaryDirectory(prefix="nncts-", ignore_cleanup_errors=True)
             self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._phase = Path(self._scratch.name, PHASE_FILE)
-            self._phase.write_bytes(b"\0")
-        self._child = child = nursery.start(self._log)
+            chosen = launch.setup.env.get("TMPDIR", "")
+            # Also the driver's, so that what a killed one leaves behind goes with it.
+            self._scratch = tempfile.TemporaryDirectory(
+                prefix="nncts-",
+                dir=chosen if chosen and Path(chosen).is_dir() else None,
+                ignore_cleanup_errors=True,
+            )
+            self._phase_file = Path(self._scratch.name, PHASE_FILE)
+            self._phase_file.write_bytes(b"\0")
+        self._child = child = server.start(self._log, os.fsencode(self._scratch.name))
         self._requests, self._replies = child.requests, child.replies
-        self._deadline: float | None = None
+        self._deadline = self._overwrite_deadline = math.inf
         self._killed_for: Observation | None = None
-        self._status: int | None = 0
-        self._ended = threading.Event()
-        for duty in self._await_end, self._watch:
+        for duty in child.wait, self._watch:
             threading.Thread(target=duty, daemon=True).start()
 
     def start(self) -> Ready:
@@ -69,72 +80,82 @@ class WorkerProcess:
             death = self._death()
             cause = f"no answer in {allowed:g} s" if death.outcome == "timeout" else death.message
             ready = Ready(failure=f'"{self._launch.setup.backend}" cannot start: {cause}')
-        self._deadline = None
+        self._deadline = math.inf
         if ready.failure:
             raise BackendUnavailable(f"{ready.failure}\n{log_tail(self._log)}".strip(), ready.hint)
         return ready
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Observation | None]:
-        """One for each job, or up to and including the one that the process died on."""
-        try:
-            self._deadline = time.monotonic() + self._launch.timeout
+    def run(self, jobs: Sequence[Job]) -> Iterator[Answer]:
+        """One for each job, or up to and including the first that needs a restart."""
+        self._deadline = time.monotonic() + self._launch.timeout
+        with contextlib.suppress(OSError):  # Then no answer comes either.
             send(self._requests, len(jobs), *jobs)  # One by one, so that no buffer holds them all.
-            for remaining in reversed(range(len(jobs))):
-                asked = time.monotonic()
-                self._deadline = asked + self._launch.timeout
-                observed = receive(self._replies, _observations)
-                self._deadline = None
-                had_to_wait = time.monotonic() - asked > _QUICK_CASE_SECONDS / 2
-                yield observed
-                # Waking for each result would cost a fifth of a quick case, so let them gather.
-                if had_to_wait and remaining:
-                    time.sleep(remaining * _QUICK_CASE_SECONDS)
-        except (EOFError, OSError):
-            yield self._death()
+        for _ in jobs:
+            yield self._answer()
 
-    def close(self) -> str:
-        """Let an idle backend shut down in order. Says what went wrong with that, if anything."""
-        self._deadline = time.monotonic() + CLOSE_SECONDS
+    def close(self) -> Observation | None:
+        """Let an idle backend shut down in order. Says how that failed, if it did."""
+        allowed = max(_LEAST_CLOSE_SECONDS, self._launch.timeout)
+        self._deadline = time.monotonic() + allowed
+        failure = None
         with contextlib.suppress(OSError, EOFError):
             send(self._requests, 0)
-            receive(self._replies, _observations)
+            failure = receive(self._replies, _answers).observed
+        self._child.ended.wait()
         death = self._death()
-        if self._status == 0:
-            return ""
-        cause = f"it took over {CLOSE_SECONDS:g} s" if death.outcome == "timeout" else death.message
-        return f"the driver did not shut down in order: {cause}\n{death.log}".strip()
+        if failure is not None:
+            return replace(failure, log=f"{death.log}\n{failure.log}".strip())
+        if self._child.status == 0:
+            return None
+        if death.outcome is Outcome.TIMEOUT:
+            message = f"it did not end within {allowed:g} s (--timeout)"
+            death = replace(death, message=message, seconds=allowed)
+        return replace(death, phase=SHUTDOWN)
 
     def kill(self) -> None:
         """May be called from any thread."""
-        if self._ended.is_set():
-            return
-        pid = self._child.pid
-        with contextlib.suppress(OSError):
-            if sys.platform != "win32":
-                os.killpg(pid, signal.SIGKILL)
-        with contextlib.suppress(OSError):  # It has no group in its first moment, or on Windows.
-            os.kill(pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self._child.kill()
 
     def release(self) -> None:
         self.kill()
-        self._ended.wait()
-        for stream in self._requests, self._replies, self._log:
-            with contextlib.suppress(OSError):
-                stream.close()
+        self._child.ended.wait()
+        self._child.close_streams()
+        self._log.close()
         self._scratch.cleanup()
 
-    def _await_end(self) -> None:
-        self._status = self._child.wait()
-        self.kill()  # Its children, which could keep its pipe open, and us waiting.
-        self._ended.set()
+    def _answer(self) -> Answer:
+        timeout, verdict = self._launch.timeout, None
+        self._deadline = time.monotonic() + timeout
+        try:
+            while (answer := receive(self._replies, _answers)).provisional:
+                verdict = answer.observed
+                allowed = _OVERWRITE_SECONDS + _OVERWRITE_FACTOR * (
+                    verdict.seconds if verdict else 0
+                )
+                self._overwrite_deadline = time.monotonic() + allowed
+                self._deadline = self._overwrite_deadline + timeout
+            return answer
+        except (EOFError, OSError):
+            death = self._death()
+            return Answer(verdict, driver_lost=True) if death.phase == OVERWRITE else Answer(death)
+        finally:
+            self._deadline = self._overwrite_deadline = math.inf
+
+    def _phase(self) -> str:
+        try:
+            return PHASES[self._phase_file.read_bytes()[0] % len(PHASES)]
+        except (OSError, IndexError):  # The driver has emptied its temporary folder.
+            return ""
 
     def _watch(self) -> None:
-        while self._killed_for is None and not self._ended.wait(_WATCH_SECONDS):
-            deadline = self._deadline
+        while self._killed_for is None and not self._child.ended.wait(_WATCH_SECONDS):
             with contextlib.suppress(OSError, ValueError):  # It may just have been closed.
                 if os.fstat(self._log.fileno()).st_size > FLOOD_MIB * 2**20:
                     self._killed_for = Observation(Outcome.CRASH, FLOODED)
-            if deadline is not None and time.monotonic() > deadline:
+            now = time.monotonic()
+            if now > self._deadline or (
+                now > self._overwrite_deadline and self._phase() == OVERWRITE
+            ):
                 limit = self._launch.timeout
                 message = f"no answer within the limit of {limit:g} s (--timeout)"
                 self._killed_for = Observation(Outcome.TIMEOUT, message, seconds=limit)
@@ -142,14 +163,14 @@ class WorkerProcess:
 
     def _death(self) -> Observation:
         # Its pipe closes a moment before it has an exit status.
-        self._ended.wait(1)
+        self._child.ended.wait(1)
         self.kill()
-        self._ended.wait()
+        self._child.ended.wait()
+        status = self._child.status
         if self._killed_for is not None:
             cause = self._killed_for
-        elif self._status is None:  # That ends every worker, so it is no verdict on this case.
-            cause = Observation(Outcome.RIG, "a process that the worker descends from was killed")
+        elif status is None:  # That ends every worker, so it is no verdict on this case.
+            cause = Observation(Outcome.RIG, "the process that starts the workers was killed")
         else:
-            cause = Observation(Outcome.CRASH, describe_exit(self._status))
-        phase = PHASES[self._phase.read_bytes()[0] % len(PHASES)]
-        return msgspec.structs.replace(cause, phase=phase, log=log_tail(self._log))
+            cause = Observation(Outcome.CRASH, describe_exit(status))
+        return replace(cause, phase=self._phase(), log=log_tail(self._log))

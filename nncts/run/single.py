@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.graph.case import Case, pack
+from nncts.backends import npy
+from nncts.graph.case import Case, pack, unpack
 from nncts.graph.info import BackendInfo, PackedCase
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F32, OperandType, Role
@@ -22,6 +23,9 @@ def run_one(launch: Launch, case: PackedCase) -> tuple[Observation, list[Array]]
         for path in Path(folder).glob("*.npz"):
             with np.load(path) as arrays:
                 outputs = [arrays[key] for key in arrays if key.startswith("actual_")]
+        if outputs:
+            types = [operand.type for operand in unpack(case).expected]
+            outputs[: len(types)] = map(npy.restored, outputs, types)
         return observed, outputs
 
 
@@ -41,4 +45,5 @@ def _run(launch: Launch, case: PackedCase) -> tuple[BackendInfo, Observation]:
     with Worker(launch) as worker:
         ready = worker.start()
         ((_, observed),) = worker.run([Job("", 0, case)])
-    return ready.driver, observed or Observation(Outcome.NEVER_RUN)
+        observed = observed or Observation(Outcome.NEVER_RUN)
+        return ready.driver, observed if observed.outcome.failed else worker.close() or observed

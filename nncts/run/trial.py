@@ -1,6 +1,5 @@
 """Runs one case on a backend, and says what came of it."""
 
-import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -19,8 +18,9 @@ from nncts.graph.model import Array
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.ops.registry import lookup
 from nncts.results.records import Mode, Observation, Outcome
-from nncts.run.messages import LOG_TAIL
+from nncts.run.messages import LOG_TAIL, OVERWRITE, SHUTDOWN
 from nncts.run.modes import in_mode
+from nncts.run.overwrite import may_hold_buffers, overwrite
 
 # As in Android's tests, so that an endless loop that is meant to fail does so quickly.
 FAILING_LOOP_TIMEOUT = 0.001
@@ -49,67 +49,132 @@ class Trial:
         rules: Sequence[Rule],
         mode: Mode = Mode.PLAIN,
         on_phase: Callable[[str], None] = lambda phase: None,
+        on_verdict: Callable[[Observation], None] = lambda observed: None,
     ) -> None:
+        """`on_verdict` gets the verdict so far, before each step that may die without blame."""
         self.case = case
         self.outputs: list[Array] = []
         """What the backend gave, once `observe` has run."""
-        self._backend, self._rules, self._mode, self._on_phase = backend, rules, mode, on_phase
-        self._phase = ""
+        self.driver_lost = False
+        """The driver went after the verdict, so the backend must start again."""
+        self._backend, self._rules, self._mode = backend, rules, mode
+        self._on_phase, self._on_verdict = on_phase, on_verdict
+        self._phase = self._precision = ""
         self._rewrites: tuple[str, ...] = ()
+        self._started = 0.0
+        self._spoiled = False
+        """The driver failed on other data, so nothing that the model does from now on counts."""
 
     def observe(self) -> Observation | None:
-        """None if the mode does not apply to the case."""
-        started = time.perf_counter()
+        """None if the mode does not apply to the case. Raises WrongFormat."""
+        self._started = time.perf_counter()
         try:
-            for graph in self.case.model.graphs:
-                for operation in graph.operations:
-                    lookup(operation.type)
+            if not self.case.model.native:
+                for graph in self.case.model.graphs:
+                    for operation in graph.operations:
+                        lookup(operation.type)
             case = in_mode(self.case, self._mode)
             if case is None:
                 return None
             self.case = case
-            observed = self._judge(self._drive())
+            observed = self._drive()
+        except errors.WrongFormat:
+            raise
         except Exception as error:
-            observed = self._interpret(error)
+            observed = self._recorded(self._interpret(error))
         self._enter("")
-        seconds = round(time.perf_counter() - started, 6)
-        return replace(observed, seconds=seconds, rewrites=self._rewrites)
+        return observed
 
     def _enter(self, phase: str) -> None:
         self._phase = phase
         self._on_phase(phase)
 
-    def _drive(self) -> list[Mismatch]:
-        """Fill in `outputs`, and return what the mode found wrong."""
+    def _recorded(self, observed: Observation) -> Observation:
+        seconds = round(time.perf_counter() - self._started, 6)
+        return replace(
+            observed, seconds=seconds, rewrites=self._rewrites, precision=self._precision
+        )
+
+    def _drive(self) -> Observation:
         # Copies, because native code writes even to a read-only array.
-        inputs = [
+        inputs = tuple(
             None if (v := operand.value) is None else v.copy() for operand in self.case.inputs
-        ]
+        )
         self._enter("convert")
-        program = self._backend.convert(self.case.model, inputs)
+        program = self._backend.convert(self.case.model, list(inputs))
         self._enter("prepare")
         prepared = self._backend.prepare(program)
         try:
             self._rewrites = tuple(map(str, prepared.rewrites))
-            self._enter("execute")
-            self.outputs = self._execute(prepared, inputs)
-            found = self._execute_again(prepared, inputs) if self._mode is Mode.TWICE else []
-        finally:
-            _close(prepared, sys.exception())
+            self._precision = str(prepared.precision)
+            observed = self._test(prepared, inputs)
+        except BaseException as error:
+            self._close(prepared, error)
+            raise
+        self._close(prepared)
+        return observed
+
+    def _test(self, prepared: Prepared, inputs: Inputs) -> Observation:
+        self._enter("execute")
+        self.outputs = self._execute(prepared, inputs)
+        found = self._changed_inputs(inputs)
+        repeats = self._mode is Mode.TWICE
+        if repeats and not found:
+            found = self._execute_again(prepared, inputs)
+        observed = self._verdict(found)
+        # A repeat proves little while the device holds the first answer, so make one more after.
+        if self._overwrite(prepared, observed) and repeats and not found:
+            observed = self._verdict(self._execute_again(prepared, inputs))
+            self._overwrite(prepared, observed)
+        return observed
+
+    def _verdict(self, found: list[Mismatch]) -> Observation:
         self._enter("")
-        return found
+        observed = self._recorded(self._judge(found))
+        self._enter("execute")
+        return observed
+
+    def _overwrite(self, prepared: Prepared, verdict: Observation) -> bool:
+        """Whether the driver has executed the model on other data, and is fit to go on."""
+        if self.case.expect_failure or not may_hold_buffers(self._backend):
+            return False
+        self._on_verdict(verdict)
+        self._enter(OVERWRITE)
+        timeout = loop_timeout(self.case)
+        try:
+            self._spoiled = not overwrite(self.case, lambda data: prepared.execute(data, timeout))
+        except (errors.DriverCrash, errors.RigFault):
+            self._spoiled = self.driver_lost = True
+        if not self._spoiled:
+            self._enter("execute")
+        return not self._spoiled
+
+    def _close(self, prepared: Prepared, earlier: BaseException | None = None) -> None:
+        """A failure to free a model is no verdict on it, and must not hide what caused it."""
+        try:
+            prepared.close()
+        except Exception as error:
+            if self._spoiled:
+                self.driver_lost |= isinstance(error, errors.RigFault | errors.DriverCrash)
+            elif isinstance(earlier, errors.RigFault | errors.DriverCrash | errors.WrongFormat):
+                return
+            elif isinstance(error, errors.Rejected | errors.Unsupported):
+                raise errors.DriverError(f"freeing the model failed: {error}") from None
+            else:
+                raise
 
     def _execute(self, prepared: Prepared, inputs: Inputs) -> list[Array]:
         # Copies, because they may be the driver's own buffers.
         return [
             np.array(output, subok=True) if isinstance(output, (np.ndarray, np.generic)) else output
-            for output in prepared.execute(inputs, loop_timeout(self.case))
+            for output in prepared.execute(list(inputs), loop_timeout(self.case))
         ]
 
     def _execute_again(self, prepared: Prepared, inputs: Inputs) -> list[Mismatch]:
-        if changed := self._changed_inputs(inputs):
-            return changed
-        again = self._execute(prepared, inputs)
+        try:
+            again = self._execute(prepared, inputs)
+        except errors.Unsupported as error:
+            raise errors.DriverError(f"it declined a second execution: {error}") from None
         if self.case.distribution_tolerance:  # A second sample may differ, but must be as good.
             same = not compare(self.case, again, self._rules).mismatches
         else:
@@ -129,11 +194,11 @@ class Trial:
             if now is not None and now.tobytes() != operand.data
         ]
 
-    def _judge(self, by_mode: list[Mismatch]) -> Observation:
+    def _judge(self, beside_outputs: list[Mismatch]) -> Observation:
         if self.case.expect_failure:
             return Observation(Outcome.MISMATCH, "the driver ran a model that it must reject")
         comparison = compare(self.case, self.outputs, self._rules)
-        mismatches = (*map(self._explained, comparison.mismatches), *by_mode)
+        mismatches = (*map(self._explained, comparison.mismatches), *beside_outputs)
         error = comparison.error and float(f"{comparison.error:.6g}")
         if not mismatches:
             return Observation(Outcome.PASS, error=error)
@@ -152,7 +217,7 @@ class Trial:
 
     def _interpret(self, error: Exception) -> Observation:
         phase, message = self._phase, _text(str(error))
-        outcome = next((o for kind, o in _OUTCOMES.items() if isinstance(error, kind)), None)
+        outcome = _outcome(error)
         if isinstance(error, errors.Rejected):
             if phase == "convert":  # That was not the driver speaking.
                 outcome = Outcome.UNSUPPORTED
@@ -162,24 +227,32 @@ class Trial:
                 outcome = Outcome.PASS
         if outcome is not None:
             return Observation(outcome, message or type(error).__name__, phase)
-        ours = not phase or type(self._backend).__module__.startswith("nncts.")
-        ours = ours and not isinstance(error, errors.AdapterFault)
-        culprit = "nncts" if ours else "the backend's adapter"
-        message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {message}"
-        trace = "".join(traceback.format_exception(error, limit=-4))
-        return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
+        return _bug(self._backend, error, phase)
 
 
-def _close(prepared: Prepared, earlier: BaseException | None) -> None:
-    """A failure to free a model is no verdict on it, and must not hide what caused it."""
+def shut_down(backend: Backend[Any]) -> Observation | None:
+    """Close the backend, and say how that failed, if it did."""
     try:
-        prepared.close()
+        backend.close()
     except Exception as error:
-        if isinstance(earlier, errors.RigFault | errors.DriverCrash):
-            return
-        if isinstance(error, errors.Rejected | errors.Unsupported):
-            raise errors.DriverError(f"freeing the model failed: {error}") from None
-        raise
+        if (outcome := _outcome(error)) is None:
+            return _bug(backend, error, SHUTDOWN)
+        message = _text(str(error)) or type(error).__name__
+        return Observation(outcome if outcome.failed else Outcome.ERROR, message, SHUTDOWN)
+    return None
+
+
+def _outcome(error: Exception) -> Outcome | None:
+    return next((outcome for kind, outcome in _OUTCOMES.items() if isinstance(error, kind)), None)
+
+
+def _bug(backend: Backend[Any], error: Exception, phase: str) -> Observation:
+    ours = not phase or type(backend).__module__.startswith("nncts.")
+    ours = ours and not isinstance(error, errors.AdapterFault)
+    culprit = "nncts" if ours else "the backend's adapter"
+    message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {_text(str(error))}"
+    trace = "".join(traceback.format_exception(error, limit=-4))
+    return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
 
 
 def _text(text: str) -> str:

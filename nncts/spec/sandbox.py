@@ -1,6 +1,7 @@
 """Loads specs, each in a confined process of its own. `docs/sandbox.md` says what holds."""
 
-import subprocess
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,9 +17,9 @@ from nncts.errors import UsageError
 from nncts.graph.filters import Filter
 from nncts.graph.info import PackedCase
 from nncts.spec.discovery import SpecFile, bundled_specs
-from nncts.spec.forks import helper_command, helper_environment, take_forks
 from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
 from nncts.spec.modules import importable
+from nncts.spec.server import take_server
 
 _MAX_MODULES = 64
 _GRACE_SECONDS = 30
@@ -53,7 +54,7 @@ class Sandbox:
         self._limits = limits
         self._blank = Request("", b"", limits, trusted, draft, tuple(filters), summaries_only)
         self._loaders: list[ThreadPoolExecutor] = []
-        self._forks = take_forks()
+        self._server = take_server()
 
     def __enter__(self) -> Self:
         return self
@@ -61,8 +62,7 @@ class Sandbox:
     def __exit__(self, *_: object) -> None:
         for loader in self._loaders:
             loader.shutdown(wait=False, cancel_futures=True)
-        if self._forks is not None:
-            self._forks.close()
+        self._server.close()
 
     def load_all(self, files: Iterable[SpecFile], jobs: int) -> Iterator[LoadedSpec]:
         """Load several at once, in order, from now on and only a little ahead of the caller."""
@@ -128,27 +128,32 @@ class Sandbox:
     def _ask(self, request: Request) -> Reply:
         started = time.monotonic()
         try:
-            return _decode(self._exchange(msgspec.msgpack.encode(request)))
-        except (ValueError, RecursionError, OSError, subprocess.TimeoutExpired):
+            return _decode(self._exchange(request))
+        except (ValueError, RecursionError, OSError):
             seconds = self._limits.seconds
             if time.monotonic() - started >= seconds:
                 raise _Refused(f"it ran past the limit of {seconds:g} s (limits.seconds)") from None
             raise _Refused("its process ended without a proper answer") from None
 
-    def _exchange(self, request: bytes) -> bytes | bytearray:
-        limits = self._limits
-        if self._forks is not None:
-            return self._forks.ask(
-                request, limits.seconds + _GRACE_SECONDS, limits.memory_mib * MIB
-            )
-        return subprocess.run(
-            helper_command("once"),
-            input=request,
-            stdout=subprocess.PIPE,
-            env=helper_environment(),
-            timeout=limits.seconds + 1,
-            check=False,
-        ).stdout
+    def _exchange(self, request: Request) -> bytearray:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            child = self._server.start(nowhere)
+        # The process limits its own time, unless it is unconfined or runs on Windows.
+        timer = threading.Timer(self._limits.seconds + _GRACE_SECONDS, child.kill)
+        timer.daemon = True
+        timer.start()
+        answer, most = bytearray(), self._limits.memory_mib * MIB
+        try:
+            with child.requests:
+                child.requests.write(msgspec.msgpack.encode(request))
+            while len(answer) <= most and (part := os.read(child.replies.fileno(), 2**16)):
+                answer += part
+        finally:
+            timer.cancel()
+            child.kill()
+            child.wait()
+            child.close_streams()
+        return answer
 
 
 def _is_bundled(file: SpecFile, source: bytes) -> bool:

@@ -4,7 +4,6 @@ import ctypes
 import errno
 import os
 import platform
-import signal
 import struct
 import sys
 
@@ -30,7 +29,7 @@ _ALLOWED = {
 _LOAD_WORD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER_AT, _CONVENTION_AT = 0, 4
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
-_SET_PDEATHSIG, _SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 4, 22, 38
+_SET_DUMPABLE, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 4, 22, 38
 _FILTER_MODE = 2
 
 
@@ -65,7 +64,6 @@ class Confinement:
         if self._unsupported:
             return self._unsupported
         for option, first, second in (
-            (_SET_PDEATHSIG, signal.SIGKILL, 0),
             (_SET_DUMPABLE, 0, 0),  # A core dump would write a file, or start its handler.
             (_SET_NO_NEW_PRIVS, 1, 0),
             (_SET_SECCOMP, _FILTER_MODE, ctypes.addressof(self._header)),

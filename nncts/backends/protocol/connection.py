@@ -11,15 +11,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from nncts.backends.programs import start
-from nncts.backends.protocol.fields import Reader, word
-from nncts.backends.protocol.frames import MAX_PAYLOAD, READ_SIZE, Frame, FrameFinder, Kind
-from nncts.backends.protocol.messages import VERSION, decode_failure
+from nncts.backends.protocol.fields import Malformed, Reader, word
+from nncts.backends.protocol.frames import MAX_PAYLOAD, PARTING, READ_SIZE, Frame, FrameFinder, Kind
+from nncts.backends.protocol.messages import FIRST_VERSION, decode_failure
 from nncts.errors import DriverCrash, DriverError, RigFault, Unsupported
 from nncts.processes import describe_exit
 
 _FIRST_PROBE_SECONDS = 0.25
 _LONGEST_PROBE_SECONDS = 2.0
 _EXIT_SECONDS = 3.0
+_SHUTDOWN_SECONDS = 120.0
 _SSH_FAILURE = 255
 _ADB_FAILURES = (0, 1)
 _SHELL_SIGNALS = range(129, 193)
@@ -36,6 +37,7 @@ class Connection:
         self._unsent = bytearray()
         # Random, so that not even a reply left over from an earlier connection can fit.
         self._sequence = int.from_bytes(os.urandom(3))
+        self.version = FIRST_VERSION
         self.supervised = False
         """The far side has promised to say so if the driver dies."""
 
@@ -53,6 +55,19 @@ class Connection:
         if reply.kind != Kind.DONE:
             raise decode_failure(Reader(reply.payload))
         return Reader(reply.payload)
+
+    def shut_down(self) -> None:
+        """End the requests, and raise how the far side then fails, if it does."""
+        if self.closed:
+            return
+        self._unsent.clear()
+        self._stdin.close()
+        try:
+            self._await_end(time.monotonic() + _SHUTDOWN_SECONDS)
+        except Malformed as error:
+            raise DriverError(f"its last message is malformed: {error}") from None
+        finally:
+            self.close()
 
     def close(self) -> None:
         self._stdin.close()
@@ -82,7 +97,7 @@ class Connection:
                 if now - started > seconds:
                     raise TimeoutError
                 self._frames.skip_truncated()
-                self._send(Kind.HELLO, word(VERSION))
+                self._send(Kind.HELLO, word(self.version))
                 pause = min(2 * pause, _LONGEST_PROBE_SECONDS)
                 probe_at = now + pause
             elif not self._transfer(probe_at - now):
@@ -90,6 +105,22 @@ class Connection:
                 if (reply := self._take_reply(sequence)) is not None:
                     return reply
                 raise self._ended()
+
+    def _await_end(self, deadline: float) -> None:
+        is_open = True
+        while is_open and time.monotonic() < deadline:
+            is_open = self._transfer(_FIRST_PROBE_SECONDS)
+            if (failure := self._take_reply(PARTING)) is not None:
+                raise decode_failure(Reader(failure.payload))
+        try:
+            status = self._process.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            raise DriverError(f"it did not end within {_SHUTDOWN_SECONDS:g} s") from None
+        # With no case left to retry, only ssh itself gets the benefit of the doubt.
+        if status == _SSH_FAILURE and self._program != "ssh":
+            raise DriverCrash(f"{self._program}: {describe_exit(status)}")
+        if status:
+            raise self._ended()
 
     def _take_reply(self, sequence: int) -> Frame | None:
         while (frame := self._frames.take()) is not None:
@@ -99,7 +130,7 @@ class Connection:
             if frame.kind in (Kind.DONE, Kind.FAILED):
                 if frame.sequence == sequence:
                     return frame
-                if sequence < frame.sequence <= self._sequence:
+                if PARTING < sequence < frame.sequence <= self._sequence:
                     raise DriverError("the driver's reply was garbled, cut short or never sent")
         return None
 

@@ -20,8 +20,9 @@ def numbers(values: Sequence[float], code: str = "I") -> bytes:
     return struct.pack(f"<I{len(values)}{code}", len(values), *values)
 
 
-def blob(data: bytes) -> bytes:
-    return b"".join([_WORD.pack(len(data)), data, _PADDING[len(data) % 4]])
+def blob(data: bytes | memoryview) -> bytes:
+    length = data.nbytes if isinstance(data, memoryview) else len(data)
+    return b"".join([_WORD.pack(length), data, _PADDING[length % 4]])
 
 
 def text(value: str) -> bytes:

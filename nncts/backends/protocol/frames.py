@@ -11,6 +11,8 @@ from msgspec import Struct
 MARKER = b"\xf5NNCTS\r\n"
 MAX_PAYLOAD = 2**30
 READ_SIZE = 2**16
+PARTING = 0
+"""The sequence number of a frame that answers no request, since its sender is ending."""
 _FIELDS = struct.Struct("<8sIIII")
 _HEADER = struct.Struct("<8sIIIII")
 

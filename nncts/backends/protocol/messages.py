@@ -17,14 +17,16 @@ from nncts.errors import (
     Rejected,
     RigFault,
     Unsupported,
+    WrongFormat,
 )
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import MAX_RANK, Array, Graph
 from nncts.graph.types import OperandType
 
-VERSION = 1
+FIRST_VERSION, NEWEST_VERSION = 1, 2
 _ONE_DEVICE = 1
 _SUPERVISED = 2
+_NEGOTIATES = 4
 
 
 REASONS: dict[int, type[Exception]] = {
@@ -36,6 +38,7 @@ REASONS: dict[int, type[Exception]] = {
     6: RigFault,
     7: BackendUnavailable,
     8: AdapterFault,
+    9: WrongFormat,
 }
 _REASON_OF = {kind: reason for reason, kind in REASONS.items()}
 
@@ -46,33 +49,41 @@ class Hello(Struct, frozen=True):
     """Several copies of the driver would share one device."""
     supervised: bool
     """If the driver dies, a DIED frame says so."""
+    version: int = FIRST_VERSION
+    """What both ends speak from now on."""
+    newest: int = FIRST_VERSION
+    """The newest version that the driver's end could speak."""
 
     def encode(self) -> bytes:
-        flags = _ONE_DEVICE * self.one_device | _SUPERVISED * self.supervised
-        names = text(self.info.runtime) + text(self.info.device)
-        return word(VERSION) + word(flags) + names + encode_texts(self.info.devices)
+        flags = _ONE_DEVICE * self.one_device | _SUPERVISED * self.supervised | _NEGOTIATES
+        names = text(self.info.runtime) + text(self.info.device) + encode_texts(self.info.devices)
+        return word(self.version) + word(flags) + names + word(self.newest)
 
     @classmethod
     def decode(cls, reader: Reader) -> "Hello":
-        require_version(reader)
-        flags = reader.word()
+        version, flags = decode_version(reader), reader.word()
         info = BackendInfo(reader.text(), reader.text(), reader.texts())
-        return cls(info, bool(flags & _ONE_DEVICE), bool(flags & _SUPERVISED))
+        newest = reader.word() if flags & _NEGOTIATES else version
+        return cls(info, bool(flags & _ONE_DEVICE), bool(flags & _SUPERVISED), version, newest)
 
 
-def require_version(reader: Reader) -> None:
-    if (other := reader.word()) != VERSION:
+def decode_version(reader: Reader) -> int:
+    if not FIRST_VERSION <= (version := reader.word()) <= NEWEST_VERSION:
         raise BackendUnavailable(
-            f"one end speaks version {other} of the driver protocol, and the other {VERSION}",
+            f"one end speaks version {version} of the driver protocol, "
+            f"and the other {FIRST_VERSION} to {NEWEST_VERSION}",
             "use the same release of nncts at both ends",
         )
+    return version
 
 
 def encode_texts(texts: Sequence[str]) -> bytes:
     return several([text(item) for item in texts])
 
 
-def encode_failure(error: Exception) -> bytes:
+def encode_failure(error: Exception, version: int = NEWEST_VERSION) -> bytes:
+    if isinstance(error, WrongFormat) and version == 1:
+        error = Unsupported(str(error))
     kind = next((kind for kind in type(error).__mro__ if kind in _REASON_OF), None)
     if kind is None:
         return encode_failure(AdapterFault(f"{type(error).__name__}: {error}"))

@@ -6,23 +6,27 @@ import struct
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.backends.base import Backend, Prepared
-from nncts.backends.protocol.fields import Malformed, Reader
-from nncts.backends.protocol.frames import MAX_PAYLOAD, READ_SIZE, Frame, FrameFinder, Kind
+from nncts.backends.protocol.fields import Malformed, Reader, text
+from nncts.backends.protocol.frames import MAX_PAYLOAD, PARTING, READ_SIZE, Frame, FrameFinder, Kind
 from nncts.backends.protocol.messages import (
+    FIRST_VERSION,
+    NEWEST_VERSION,
     REASONS,
     Hello,
     decode_tensors,
+    decode_version,
     encode_failure,
     encode_tensors,
     encode_texts,
-    require_version,
 )
 from nncts.backends.protocol.models import decode_model
+from nncts.backends.protocol.supervisor import Streams
 from nncts.errors import (
     BackendUnavailable,
     DriverError,
@@ -37,21 +41,26 @@ _NANOSECONDS = struct.Struct("<Q")
 _libc = ctypes.CDLL(None)
 
 
-def serve(start: Callable[[], Backend[Any]], requests: int, replies: BinaryIO) -> None:
+def serve(start: Callable[[], Backend[Any]], streams: Streams) -> None:
     """Answer until the requests end. The first HELLO starts the backend."""
+
+    def send(frame: Frame) -> None:
+        # What the driver printed must be out before the case ends, to be in its log.
+        sys.stdout.flush()
+        _libc.fflush(None)
+        streams.replies.write(frame.encode())
+        streams.replies.flush()
+
     server = Server(start)
     frames = FrameFinder(on_stray=len)
-    while data := os.read(requests, READ_SIZE):
+    while data := os.read(streams.requests, READ_SIZE):
         frames.feed(data)
         while (request := frames.take()) is not None:
             if request.is_request:
-                reply = server.answer(request)
-                # What the driver printed must be out before the case ends, to be in its log.
-                sys.stdout.flush()
-                _libc.fflush(None)
-                replies.write(reply.encode())
-                replies.flush()
-    server.close()
+                send(server.answer(request))
+    streams.announce_shutdown()
+    if (failure := server.close()) is not None:
+        send(failure)
 
 
 class Server:
@@ -60,7 +69,8 @@ class Server:
     def __init__(self, start: Callable[[], Backend[Any]]) -> None:
         self._start = start
         self._backend: Backend[Any] | None = None
-        self._hello = b""
+        self._hello: Hello | None = None
+        self._version = FIRST_VERSION
         self._handle = 0
         self._graph: Graph | None = None
         self._program: Any = None
@@ -72,22 +82,29 @@ class Server:
             if len(payload) > MAX_PAYLOAD:
                 raise DriverError("the outputs are past the driver protocol's limit of 1 GiB")
             return Frame(Kind.DONE, request.sequence, payload)
-        except Malformed as error:
-            failure: Exception = DriverError(f"the request is malformed: {error}")
-        except UnknownOperation as error:
-            failure = DriverError(f"`nncts serve` may need a --plugin: {error}")
-        except TooLarge as error:
-            failure = DriverError(str(error))
         except Exception as error:
-            failure = error
-            if not isinstance(error, tuple(REASONS.values())):
-                traceback.print_exc()
-        return Frame(Kind.FAILED, request.sequence, encode_failure(failure))
+            return self._failure(request.sequence, error)
 
-    def close(self) -> None:
-        self._release()
-        if self._backend is not None:
-            self._backend.close()
+    def close(self) -> Frame | None:
+        """Says how that failed, if it did."""
+        try:
+            self._release()
+            if self._backend is not None:
+                self._backend.close()
+        except Exception as error:
+            return self._failure(PARTING, error)
+        return None
+
+    def _failure(self, sequence: int, error: Exception) -> Frame:
+        if isinstance(error, Malformed):
+            error = DriverError(f"the request is malformed: {error}")
+        elif isinstance(error, UnknownOperation):
+            error = DriverError(f"`nncts serve` may need a --plugin: {error}")
+        elif isinstance(error, TooLarge):
+            error = DriverError(str(error))
+        elif not isinstance(error, tuple(REASONS.values())):
+            traceback.print_exception(error)
+        return Frame(Kind.FAILED, sequence, encode_failure(error, self._version))
 
     def _dispatch(self, kind: int, reader: Reader) -> bytes:
         if kind == Kind.HELLO:
@@ -101,7 +118,8 @@ class Server:
             raise Malformed(f"there is no model {handle}")
         if kind == Kind.PREPARE and self._prepared is None:
             self._prepared = self._backend.prepare(self._program)
-            return encode_texts(self._prepared.rewrites)
+            precision = text(self._prepared.precision) if self._version > 1 else b""
+            return encode_texts(self._prepared.rewrites) + precision
         if kind == Kind.EXECUTE and self._prepared is not None:
             return _execute(self._prepared, self._graph, reader)
         if kind == Kind.RELEASE:
@@ -110,19 +128,19 @@ class Server:
         raise Malformed(f"a request of kind {kind} is out of place")
 
     def _greet(self, reader: Reader) -> bytes:
-        require_version(reader)
-        if self._backend is None:
+        self._version = decode_version(reader)
+        if self._hello is None:
             try:
                 self._backend = self._start()
             except Exception as error:
                 raise BackendUnavailable(str(error), getattr(error, "hint", "")) from None
             one_device = self._backend.default_jobs == 1
-            self._hello = Hello(self._backend.describe(), one_device, supervised=True).encode()
-        return self._hello
+            self._hello = Hello(self._backend.describe(), one_device, supervised=True)
+        return replace(self._hello, version=self._version, newest=NEWEST_VERSION).encode()
 
     def _convert(self, backend: Backend[Any], handle: int, reader: Reader) -> bytes:
         self._release()
-        model = decode_model(reader)
+        model = decode_model(reader, self._version)
         inputs = decode_tensors(reader, model.main, model.main.inputs)
         try:
             self._program = backend.convert(model, inputs)
@@ -144,7 +162,7 @@ def _execute(prepared: Prepared, graph: Graph, reader: Reader) -> bytes:
     before = [None if values is None else values.tobytes() for values in inputs]
     outputs = [
         np.asarray(values) if isinstance(values, np.generic) else values
-        for values in prepared.execute(inputs, nanoseconds / 1e9)
+        for values in prepared.execute(list(inputs), nanoseconds / 1e9)
     ]
     _require_declared_types(outputs, graph)
     changed = [

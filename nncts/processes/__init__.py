@@ -13,11 +13,12 @@ SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "VECLIB_MAXIMUM_THREADS": "1"}
 # Imports and cases make many objects but few cycles, so Python need not look for those so often.
 GC_THRESHOLD = 20_000
 _READ_AT_START = ("LD_", "DYLD_", "PYTHON")
+_SET_PDEATHSIG = 1
 
 
 def python_command(module: str, function: str, *flags: str) -> list[str]:
     """A command that calls the function, and imports from the same places as this process."""
-    here = str(Path(__file__).parents[1])
+    here = str(Path(__file__).parents[2])
     # The working folder is left out: it may hold other people's code, beside their specs.
     places = [place for place in sys.path if Path(place).is_absolute()]
     start = f"import gc, sys; gc.set_threshold({GC_THRESHOLD}); sys.path[:] = {[*places, here]!a}"
@@ -35,6 +36,25 @@ def adopt_variables(variables: Mapping[str, str]) -> None:
                 f"set it for the command itself: env {name}=... nncts ...",
             )
     os.environ.update(variables)
+
+
+def die_with_parent() -> None:
+    """So that not even SIGKILL leaves this process behind."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.pythonapi.prctl(_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
+def take_standard_streams() -> tuple[int, int]:
+    """New descriptors for stdin and stdout. Afterwards a library reads nothing from stdin, and what
+    it prints goes to stderr."""
+    taken = os.dup(0), os.dup(1)
+    nothing = os.open(os.devnull, os.O_RDONLY)
+    os.dup2(nothing, 0)
+    os.close(nothing)
+    os.dup2(2, 1)
+    return taken
 
 
 def cores() -> int:
