@@ -1,7 +1,6 @@
 """Drivers crash and hang; the run does not."""
 
 import json
-import os
 import shlex
 import signal
 import subprocess

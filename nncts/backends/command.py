@@ -6,7 +6,6 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 
 from nncts.backends import npy
 from nncts.backends.base import Backend, Inputs, Prepared
-from nncts.backends.catalog import install_command
+from nncts.backends.packages import require_converter
 from nncts.backends.programs import command_words, start
 from nncts.convert.converted import FORMATS, Converted, convert
 from nncts.errors import (
@@ -61,13 +60,7 @@ class Command(Backend[SimulatorProgram]):
         self._format = _choice("format", options.get("format", ""), tuple(FORMATS))
         self._tensors = _choice("tensors", options.get("tensors", "raw"), _TENSOR_FORMATS)
         self._refusals = _refusals(options)
-        try:
-            import_module(f"nncts.convert.{self._format}")
-        except ImportError as error:
-            raise BackendUnavailable(
-                f'the format "{self._format}" needs {error.name}',
-                f"install it with: {install_command(FORMATS[self._format])}",
-            ) from None
+        require_converter(self._format)
 
     def describe(self) -> BackendInfo:
         return BackendInfo(runtime=self.options["command"])

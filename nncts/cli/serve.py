@@ -41,7 +41,8 @@ def serve(
         from nncts.backends.catalog import start_backend
         from nncts.backends.plugins import load_plugins
 
-        setup = settings.launch(load_config(config_file), backend, backend_options, plugins).setup
+        choice = options.BackendChoice(backend, backend_options, plugins)
+        setup = settings.launch_for(load_config(config_file), choice).setup
         adopt_variables(setup.env)
         load_plugins(setup.plugins)
         return start_backend(setup.backend, setup.options)

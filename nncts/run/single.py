@@ -38,7 +38,8 @@ def try_an_add(launch: Launch) -> tuple[BackendInfo, Observation]:
     none = Operand("activation", OperandType.INT32, (), Role.CONSTANT, data=bytes(4))
     operands = (*(replace(operand, data=None) for operand in (*inputs, total)), none)
     graph = Graph(operands, (Operation("ADD", (0, 1, 3), (2,)),), (0, 1), (2,))
-    return _run(launch, pack(Case("add", Model(graph), inputs, (total,))))
+    # Relaxed, since some devices have no float32.
+    return _run(launch, pack(Case("add", Model(graph, relaxed=True), inputs, (total,))))
 
 
 def _run(launch: Launch, case: PackedCase) -> tuple[BackendInfo, Observation]:

@@ -14,7 +14,9 @@ from nncts.compare.mismatch import Mismatch
 from nncts.compare.outputs import compare, rule_for
 from nncts.compare.tolerances import Rule
 from nncts.graph.case import Case
-from nncts.graph.model import Array
+from nncts.graph.info import Dialect
+from nncts.graph.model import Array, Model
+from nncts.ops.decode import NEEDS_LINE
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.ops.registry import lookup
 from nncts.results.records import Mode, Observation, Outcome
@@ -69,10 +71,7 @@ class Trial:
         """None if the mode does not apply to the case. Raises WrongFormat."""
         self._started = time.perf_counter()
         try:
-            if not self.case.model.native:
-                for graph in self.case.model.graphs:
-                    for operation in graph.operations:
-                        lookup(operation.type)
+            _require_known_operations(self.case.model)
             case = in_mode(self.case, self._mode)
             if case is None:
                 return None
@@ -228,6 +227,15 @@ class Trial:
         if outcome is not None:
             return Observation(outcome, message or type(error).__name__, phase)
         return _bug(self._backend, error, phase)
+
+
+def _require_known_operations(model: Model) -> None:
+    """A native node has no declaration; any other must have one, in its model's dialect."""
+    for graph in () if model.native else model.graphs:
+        for operation in graph.operations:
+            if lookup(operation.type).dialect is Dialect.MODERN and not model.beyond_standard:
+                problem = f"NNAPI has no such operation, so it {NEEDS_LINE}"
+                raise errors.UnknownOperation(f"{operation.type}: {problem}")
 
 
 def shut_down(backend: Backend[Any]) -> Observation | None:
