@@ -1,6 +1,8 @@
 """Settings from the `nncts:` section of `config.yaml`."""
 
+import os
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +20,7 @@ from nncts.spec.discovery import printable_path
 from nncts.spec.messages import Limits
 
 if TYPE_CHECKING:
-    from nncts.yaml_file import YamlFile
+    from nncts.yaml_file import Place, YamlFile
 
 DEFAULT_FILE = Path("config.yaml")
 _SECTION = "nncts"
@@ -67,6 +69,7 @@ def load_config(given: Path | None) -> Config:
     for key in keys:
         if key in _Section.__struct_fields__:
             raise file.error((key,), f'"{key}" is outside the "nncts:" section', "indent it")
+    _refuse_nul(file, file.data[_SECTION], (_SECTION,))
     section = file.convert(_Section, _SECTION)
     setups = {name: _setup(file, name) for name in section.setups}
     op_places = {
@@ -74,13 +77,32 @@ def load_config(given: Path | None) -> Config:
         for name, setup in setups.items()
     }
     everywhere = _checked_rules(file, section.tolerances, _SECTION)
-    reports = {
-        kind: str(path.parent / Path(where).expanduser())
-        for kind in Reports.__struct_fields__
-        if isinstance(where := getattr(section.reports, kind), str) and where
-    }
-    section = replace(section, setups=setups, reports=replace(section.reports, **reports))
+    section = replace(section, setups=setups, reports=_reports(file))
     return Config(**asdict(section), op_places=op_places | {None: everywhere})
+
+
+def configured_reports(given: Path | None) -> Reports:
+    """As far as a file with mistakes elsewhere still names them."""
+    from nncts.yaml_file import YamlFile
+
+    path = given or DEFAULT_FILE
+    try:
+        file = YamlFile(path, read_bytes(path, most_mib=1)) if is_ours(path) else None
+        return _reports(file) if file and (_SECTION, "reports") in file.first_lines else Reports()
+    except UsageError:
+        return Reports()
+
+
+def _reports(file: "YamlFile") -> Reports:
+    given = (file.data[_SECTION] or {}).get("reports")
+    _refuse_nul(file, given, (_SECTION, "reports"))
+    reports = file.convert(Reports, _SECTION, "reports") if given else Reports()
+    paths = {
+        kind: str(file.path.parent / _expanded(file, kind, where))
+        for kind in Reports.__struct_fields__
+        if isinstance(where := getattr(reports, kind), str) and where
+    }
+    return replace(reports, **paths)
 
 
 def is_ours(path: Path) -> bool:
@@ -96,7 +118,40 @@ def _setup(file: "YamlFile", name: str) -> Setup:
     # Or a folder's config.yaml could make `--backend ref` run code of its choosing.
     if name.lower() in BUILT_IN or ":" in name:
         raise file.error(place, f'a setup cannot be named "{name}", like a backend')
-    return file.convert(Setup, *place)
+    setup = file.convert(Setup, *place)
+    given = file.data[_SECTION]["setups"][name]
+    # A backend would take an empty value for its default, and test something else.
+    for key, value in (("backend", setup.backend), *setup.options.items()):
+        if not value.strip():
+            where = (*place, "options", key) if key in setup.options else (*place, key)
+            raise file.error(where, f'"{key}" is empty', "fill it in or remove it")
+    for key in setup.env:
+        if not key or "=" in key:
+            raise file.error((*place, "env", key), f'a variable cannot be named "{key}"')
+    for key in "recover", "log":
+        try:
+            if given.get(key) and not any(shlex.split(given[key])):
+                raise ValueError("it has no words")
+        except ValueError as error:
+            raise file.error((*place, key), f'"{key}": cannot read the command: {error}') from None
+    return setup
+
+
+def _refuse_nul(file: "YamlFile", data: Any, place: "Place") -> None:
+    if isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            _refuse_nul(file, key, (*place, key))
+            _refuse_nul(file, value, (*place, key))
+    elif isinstance(data, str) and "\0" in data:
+        raise file.error(place, "no path, name or command can hold a NUL character")
+
+
+def _expanded(file: "YamlFile", kind: str, where: str) -> str:
+    expanded = os.path.expanduser(where)  # noqa: PTH111
+    if expanded.startswith("~"):
+        user = where.partition("/")[0]
+        raise file.error((_SECTION, "reports", kind), f'"{user}" is no user\'s home folder')
+    return expanded
 
 
 def _checked_rules(file: "YamlFile", rules: Iterable[Rule], *place: str) -> dict[str, str]:

@@ -1,11 +1,14 @@
 """Reads users' files within a limit, and writes them so that a failure never leaves half of one."""
 
+import errno
+import fcntl
+import json
 import os
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +24,19 @@ def read_bytes(path: Path, most_mib: int) -> bytes:
     if len(content) > most_mib * 2**20:
         raise UsageError(f"{path}: it is larger than the limit of {most_mib} MiB")
     return content
+
+
+def decoded(path: Path, content: bytes) -> str:
+    """UTF-8, or UTF-16 as PowerShell writes it."""
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}:{line}: it is not UTF-8 text", "save it as UTF-8") from None
+
+
+def real_path(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
 
 
 @contextmanager
@@ -43,10 +59,36 @@ def require_writable(path: Path) -> None:
     """Refuse a bad output path now, not after the work."""
     if path.is_dir():
         raise UsageError(f"{path}: cannot write it: it is a folder", "name a file in it")
-    if path.name.lower().endswith(".mod.py") and path.exists():
-        raise UsageError(f"{path}: this is a spec, and a report would replace it")
+    with writing(path), suppress(FileNotFoundError):
+        path.stat()
     if not _is_device(path):
-        require_folder(path.resolve().parent if path.is_symlink() else path.parent)
+        require_folder(real_path(path).parent if path.is_symlink() else path.parent)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other nncts commands from writing the path, or refuse if one is at it."""
+    if _is_device(path):
+        yield
+        return
+    # Beside the file, which is replaced as it is written.
+    lock = real_path(path).with_name(f".{real_path(path).name[:200]}.lock")
+    with writing(path):
+        stream = lock.open("ab")
+    with stream:
+        try:
+            fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # Its last holder may have removed it since it was opened.
+            taken = not os.path.samestat(os.fstat(stream.fileno()), lock.stat())
+        except OSError as error:  # Any other cause is a file system without locks.
+            taken = error.errno in (errno.EACCES, errno.EAGAIN, errno.ENOENT)
+        if taken:
+            hint = "wait for it to end, or give each run a file of its own"
+            raise UsageError(f"{path}: another nncts run is writing this file", hint)
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -57,7 +99,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with path.open("wb") as stream:
                 yield stream
             return
-        target = path.resolve()
+        target = real_path(path)
         draft = target.with_name(f".nncts-{os.getpid()}.tmp")
         try:
             with draft.open("wb") as stream:

@@ -1,6 +1,7 @@
 """Reads YAML into typed settings, with errors that name the line."""
 
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def _line(event: Any) -> int:
-    return int(event.start_mark.line) + 1
+    return int(event.start_mark.line)
 
 
 def _words_of(type: Any) -> list[str]:
@@ -39,7 +40,14 @@ def _takes_names(type: Any) -> bool:
 class YamlFile:
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
-        self._lines: dict[Place, int] = {}
+        self.first_lines: dict[Place, int] = {}
+        """Where each value starts, with its key. Lines and columns count from 0."""
+        self.last_lines: dict[Place, int] = {}
+        self.block_columns: dict[Place, int] = {}
+        """Of the keys or dashes of each collection that has a line for each item."""
+        self.text_ends: dict[int, int] = {}
+        """By line: the column at which its last scalar ends, and a comment may follow."""
+        self._last_line = 0
         try:
             events = yaml.parse(content, _LOADER)
             documents = [
@@ -60,8 +68,22 @@ class YamlFile:
         self.data: Any = documents[0] if documents else None
 
     def _read(self, event: Any, events: Iterator[Any], place: Place) -> Any:
-        self._lines.setdefault(place, _line(event))
+        self.first_lines.setdefault(place, _line(event))
+        value = self._value(event, events, place)
+        self.last_lines[place] = self._last_line
+        return value
+
+    def _note_end(self, event: Any) -> None:
+        start, end = event.start_mark, event.end_mark
+        for line in range(start.line, end.line):
+            self.text_ends[line] = sys.maxsize
+        if end.column:  # A block scalar ends at the start of the next line.
+            self.text_ends[end.line] = end.column
+        self._last_line = end.line - (not end.column)
+
+    def _value(self, event: Any, events: Iterator[Any], place: Place) -> Any:
         if isinstance(event, yaml.ScalarEvent):
+            self._note_end(event)
             return event.value if event.value or event.style else None
         if isinstance(event, yaml.AliasEvent):
             raise self.error(place, "aliases are not read", "quote a pattern that starts with *")
@@ -75,16 +97,21 @@ class YamlFile:
                 continue
             if not isinstance(item, yaml.ScalarEvent):
                 raise self.error(place, "a key must be plain text")
-            self._lines[*place, item.value] = _line(item)
+            self.first_lines[*place, item.value] = _line(item)
+            self._note_end(item)
             if item.value in mapping:
                 raise self.error((*place, item.value), f'"{item.value}" is given twice')
             mapping[item.value] = self._read(next(events), events, (*place, item.value))
+        if event.flow_style:
+            self._note_end(item)
+        else:
+            self.block_columns[place] = event.start_mark.column
         return items if isinstance(event, yaml.SequenceStartEvent) else mapping
 
     def located(self, place: Place) -> str:
-        while place and place not in self._lines:
+        while place and place not in self.first_lines:
             place = place[:-1]
-        return f"{self.path}:{self._lines.get(place, 1)}"
+        return f"{self.path}:{self.first_lines.get(place, 0) + 1}"
 
     def error(self, place: Place, message: str, hint: str = "") -> UsageError:
         return UsageError(f"{self.located(place)}: {message}", hint)

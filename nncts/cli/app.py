@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -11,7 +10,7 @@ import typer
 
 from nncts import __version__
 from nncts.cli import authoring, backends, export, fuzz, results, run, serve
-from nncts.cli.command import add_command
+from nncts.cli.command import add_command, output_failure
 from nncts.errors import UsageError
 from nncts.processes import GC_THRESHOLD, keep_freed_memory
 
@@ -75,21 +74,22 @@ def main() -> None:
     try:
         try:
             _app()(prog_name="nncts")
+        except OSError as error:
+            raise output_failure(error) from None
         finally:
             gc.freeze()  # Or Python would search all that is left for cycles as it exits.
-            sys.stdout.flush()
+            _flush()
     except UsageError as error:
-        _fail(str(error), error.hint)
+        from nncts.report.terminal import say_lines
+
+        say_lines(f"error: {error}", file=sys.stderr)
+        if error.hint:
+            say_lines(f"hint: {error.hint}", file=sys.stderr)
+        raise SystemExit(2) from None
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
     except OSError as error:
-        # Such as a full disk or a closed pipe behind standard output, which must not be retried.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        if isinstance(error, BrokenPipeError):
-            raise SystemExit(1) from None
-        _fail(f"{error.filename or 'the system'}: {error.strerror or error}")
-
-
-def _fail(message: str, hint: str = "") -> None:
-    from nncts.report.text import safe
-
-    print(safe(f"error: {message}" + (f"\nhint: {hint}" if hint else "")), file=sys.stderr)
-    raise SystemExit(2)
+        raise output_failure(error) from None

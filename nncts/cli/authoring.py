@@ -28,7 +28,8 @@ def check(
     from nncts.cli import settings
     from nncts.config import load_config
     from nncts.processes import cores
-    from nncts.report.text import counted, one_line
+    from nncts.report.terminal import say
+    from nncts.report.text import counted
     from nncts.spec.discovery import find_specs
     from nncts.spec.sandbox import Sandbox
 
@@ -41,7 +42,7 @@ def check(
             for problem in problems_in(spec):
                 kind = "warning" if problem.warning else "error"
                 counts[kind] += 1
-                print(one_line(f"{path}:{problem.line or 1}: {kind}: {problem.message}"))
+                say(f"{path}:{problem.line or 1}: {kind}: {problem.message}")
     found = ", ".join(counted(count, kind) for kind, count in counts.items())
     print(f"{counted(len(files), 'spec')}: {found}", file=sys.stderr)
     raise SystemExit(
@@ -71,7 +72,8 @@ def show(
     from nncts.cli import settings
     from nncts.cli.cases import SelectedCases
     from nncts.config import load_config
-    from nncts.report.text import counted, located, one_line, safe
+    from nncts.report.terminal import say
+    from nncts.report.text import counted, located, one_line
     from nncts.run.single import run_one
     from nncts.spec.writer import entry, write_spec
 
@@ -91,14 +93,16 @@ def show(
         if as_spec:
             print(write_spec(shown, title))
         else:
-            print(title, *map(one_line, case_lines(shown, all_values)), "", sep="\n")
+            say(title, *case_lines(shown, all_values), "")
         if backend is not None:
             observed, outputs = run_one(launch, packed)
             failed |= observed.outcome != "pass"
             compared = observed.outcome != "pass" or observed.error is not None
             state = f"{observed.outcome}: {observed.message}" if compared else "nothing to compare"
             lines = f"{backend}: {state.removesuffix(': ')}\n{observed.log}".strip().splitlines()
-            print(*(safe(f"# {line}") for line in lines), sep="\n")
+            if observed.precision:
+                lines.append(f"precision asked for: {observed.precision}")
+            say(*(f"# {line}" for line in lines))
             for operand, values in zip(shown.expected, outputs, strict=False):
                 print(f"    # {type_text(operand)}, computed with shape {list(values.shape)}")
                 print(entry(one_line(variable_of(operand, file.path)), values))

@@ -75,7 +75,7 @@ def _print_rows(rows: Mapping[str, str]) -> None:
 
 
 def _check(launch: "Launch") -> None:
-    from nncts.report.text import safe
+    from nncts.report.terminal import say_lines
     from nncts.run.single import try_an_add
 
     driver, observed = try_an_add(launch)
@@ -86,5 +86,7 @@ def _check(launch: "Launch") -> None:
         "one ADD": ": ".join(filter(None, [observed.outcome, observed.message])),
         "log": observed.log,
     }
-    print(*(safe(f"{key}: {value}") for key, value in facts.items() if value), sep="\n")
+    for key, value in facts.items():
+        if value:
+            say_lines(f"{key}: {value}")
     raise SystemExit(int(observed.outcome != "pass"))

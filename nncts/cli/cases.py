@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -11,13 +12,15 @@ from nncts.cli import options as o
 from nncts.cli import settings
 from nncts.config import Config
 from nncts.errors import UsageError
+from nncts.files import real_path
 from nncts.graph.info import PackedCase
 from nncts.processes import cores
-from nncts.report.text import located, safe
-from nncts.results.records import Conditions, Mode, SpecRecord
+from nncts.report.terminal import say_lines
+from nncts.report.text import counted, located
+from nncts.results.records import Conditions, Mode, Run, SpecRecord
 from nncts.run.messages import Job
 from nncts.run.selection import Selected, select
-from nncts.spec.discovery import SpecFile, find_specs
+from nncts.spec.discovery import SpecFile, bundled_specs, find_specs
 from nncts.spec.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -44,8 +47,12 @@ class SelectedCases:
             raise UsageError("--group needs --from FILE")
         else:
             self.files = find_specs(paths)
+        bundled = real_path(bundled_specs())
+        folders = {file.path.parent for file in self.files}
+        ours = {folder for folder in folders if real_path(folder).is_relative_to(bundled)}
         self.records = {
-            file.id: SpecRecord(settings.shown_path(file.path), file.origin) for file in self.files
+            f.id: SpecRecord(settings.shown_path(f.path), f.origin, bundled=f.path.parent in ours)
+            for f in self.files
         }
 
     def added_to(self, conditions: Conditions) -> Conditions:
@@ -76,6 +83,21 @@ class SelectedCases:
     def includes(self, job: Job) -> bool:
         return not self.failures or self.failures.include(job, self.records[job.spec].origin)
 
+    def unrepeated(self, run: Run) -> str:
+        """Says so if failures that `--from` asked for, and nothing else left out, did not run."""
+        if not self.failures or self.filters or self.shard or self._given.mode:
+            return ""
+        missing = self.failures.missing_from(run)
+        if self._given.specs.paths:
+            names = {file.path.name for file in self.files}
+            missing = [
+                r for r in missing if Path(self.failures.run.specs[r.spec].path).name in names
+            ]
+        if not missing:
+            return ""
+        lacking = counted(len(missing), "stored failure")
+        return f"no case was found for {lacking}, such as {missing[0].title}"
+
     def each(self, selected: Iterable[Selected]) -> Iterator[tuple[SpecFile, PackedCase, Mode]]:
         """For commands without a report: prints load errors, and at the end exits like `run`."""
         broken = found = False
@@ -83,7 +105,7 @@ class SelectedCases:
             file = each.spec.file
             if error := each.spec.error:
                 place = located(settings.shown_path(file.path), error.line)
-                print(safe(f"error: {place}: {error.message}"), file=sys.stderr)
+                say_lines(f"error: {place}: {error.message}", file=sys.stderr)
                 broken = True
             for job in filter(self.includes, each.jobs(self.modes)):
                 if job.mode is Mode.PLAIN or unpacked(file, job.case, job.mode):

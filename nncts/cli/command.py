@@ -1,7 +1,9 @@
 """Makes a command of a function whose parameters may be groups of options."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
@@ -10,6 +12,18 @@ import typer
 from typer.core import TyperCommand
 
 from nncts.errors import UsageError
+
+
+class ReportedError(UsageError):
+    """It came once the work had begun, and the reports have been written."""
+
+
+def output_failure(error: OSError) -> BaseException:
+    """What ends a command after, say, a full disk or a closed pipe behind standard output."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python would retry the write as it exits.
+    if isinstance(error, BrokenPipeError):
+        return SystemExit(1)
+    return ReportedError(f"{error.filename or 'the system'}: {error.strerror or error}")
 
 
 def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> None:
@@ -47,11 +61,31 @@ def _is_group(parameter: inspect.Parameter) -> bool:
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        typed = self._as_typed(args)
-        rest = super().parse_args(ctx, args)
-        if not ctx.resilient_parsing:
-            self._refuse_empty(typed)
+        self._typed = self._as_typed(args)
+        with self._reporting_refusal():
+            rest = super().parse_args(ctx, args)
+            if not ctx.resilient_parsing:
+                self._refuse_empty(self._typed)
         return rest
+
+    def invoke(self, ctx: Any) -> Any:
+        with self._reporting_refusal():
+            return super().invoke(ctx)
+
+    @contextmanager
+    def _reporting_refusal(self) -> Iterator[None]:
+        """Whatever stops a command early, the last run's reports must not pass for its own."""
+        try:
+            yield
+        except (typer.Exit, ReportedError):
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if any(parameter.name == "junit" for parameter in self.params):
+                from nncts.cli.not_started import report_not_started
+
+                why = getattr(error, "format_message", error.__str__)() or "it was interrupted"
+                report_not_started(self.name or "", self._typed, why)
+            raise
 
     def _as_typed(self, args: list[str]) -> dict[str, Any]:
         """The values by parameter, as text, even from a command line with mistakes."""

@@ -33,7 +33,8 @@ def export(
     from nncts.convert.export import export_case
     from nncts.errors import UnknownOperation, Unsupported
     from nncts.files import file_stem, require_folder
-    from nncts.report.text import counted, one_line
+    from nncts.report.terminal import say
+    from nncts.report.text import counted
     from nncts.results.records import title
 
     format = settings.one_of("--format", format, FORMATS)
@@ -55,6 +56,6 @@ def export(
                 )
                 written += 1
             except (Unsupported, UnknownOperation) as reason:
-                print(one_line(f"left out {name}: {reason}"))
-    print(one_line(f"wrote {counted(written, 'case')} to {out}"))
+                say(f"left out {name}: {reason}")
+    say(f"wrote {counted(written, 'case')} to {out}")
     raise SystemExit(0 if written else 5)

@@ -51,7 +51,7 @@ def fuzz(
 
     from msgspec.structs import replace
 
-    from nncts.cli import reporting, settings
+    from nncts.cli import outputs, reporting, settings
     from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
     from nncts.fuzz.build import SPEC
@@ -72,7 +72,7 @@ def fuzz(
         filters=tuple(settings.filter_arguments(settings.filters(filters))),
         fuzz_seed=seed,
     )
-    where = reporting.outputs(config.reports, reports, o.Gate(), [config_file or DEFAULT_FILE])
+    wanted = outputs.chosen(config.reports, reports, is_main_run=False)
     _require_out(out)
     specs = {SPEC: SpecRecord("", SPEC)}
     record = Run(
@@ -84,7 +84,10 @@ def fuzz(
     def share_done() -> float:
         return min(max(len(record.results) / count, (time.monotonic() - started) / limit), 1)
 
-    with reporting.reported(record, where):
+    with (
+        outputs.claimed(wanted, conditions, o.Gate(), [config_file or DEFAULT_FILE]) as where,
+        reporting.reported(record, where),
+    ):
         with progress() as on_verdict:
             session = Session(
                 record,
@@ -94,6 +97,7 @@ def fuzz(
                 stored_at=where.json,
                 on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
             )
+            reporting.retire_old_reports(conditions, where)
             numbers = range(first, first + count)
             session.conduct((generator.case(n).job(n, launch.rules) for n in numbers), limit)
         _file_failures(record, generator, launch, out)
@@ -117,16 +121,18 @@ def _file_failures(run: "Run", generator: "Generator", launch: "Launch", folder:
 
     from nncts.cli.settings import shown_path
     from nncts.fuzz.filing import filed_causes, summary
-    from nncts.report.text import one_line
+    from nncts.report import terminal
     from nncts.results.records import SpecRecord
 
     def say(text: str) -> None:
-        print(one_line(text), file=sys.stderr)
+        terminal.say(text, file=sys.stderr)
 
-    for cause, file in filed_causes(run, generator, launch, folder, say):
+    cases = replace(run, results=[result for result in run.results if not result.is_shutdown])
+    for cause, file in filed_causes(cases, generator, launch, folder, say):
         run.specs[file.id] = SpecRecord(shown_path(file.path), file.origin)
         members = {result.position for result in cause.members}
         run.results = [
-            replace(r, spec=file.id) if r.position in members else r for r in run.results
+            replace(r, spec=file.id) if r.position in members and not r.is_shutdown else r
+            for r in run.results
         ]
         say(summary(cause, shown_path(file.path)))

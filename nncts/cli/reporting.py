@@ -4,73 +4,27 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
-from nncts.cli import options as o
-from nncts.config import Reports
+from nncts.cli.command import ReportedError, output_failure
+from nncts.cli.outputs import Outputs, updatable
 from nncts.errors import UsageError
-from nncts.files import replacing, require_writable, write_text
+from nncts.files import replacing, write_text
+from nncts.report.terminal import say, say_lines
 from nncts.report.text import safe
-from nncts.results.baseline import Baseline, load_baseline
-from nncts.results.records import Run
-from nncts.results.store import save_run
-from nncts.results.verdicts import Assessment, assess
+from nncts.results.records import Conditions, Run
+from nncts.results.store import mark_not_started, save_run
+from nncts.results.verdicts import Assessment, assess, seems_dead
 
+if TYPE_CHECKING:
+    from nncts.results.baseline_update import Update
 
-class Outputs(Struct, frozen=True):
-    junit: Path | None
-    locations: bool
-    json: Path | None
-    html: Path | None
-    markdown: Path | None
-    most_failures: int
-    baseline_path: Path | None = None
-    baseline: Baseline | None = None
-    update_baseline: bool = False
-
-
-def outputs(
-    configured: Reports, flags: o.ReportFiles, gate: o.Gate, read: Sequence[Path | None] = ()
-) -> Outputs:
-    """Where the results go, checked before there is work to lose, and apart from files `read`."""
-    junit, json, html, markdown = flags.junit, flags.json, flags.html, flags.markdown
-    baseline, update_baseline = gate.baseline, gate.update_baseline
-    locations, most_failures = flags.junit_locations, flags.max_failures
-    defaults = configured.junit, configured.json, configured.html, configured.markdown
-    junit, json, html, markdown = (
-        flag or (Path(default) if default else None)
-        for flag, default in zip((junit, json, html, markdown), defaults, strict=True)
-    )
-    written = [path for path in (junit, json, html, markdown) if path]
-    files = [path.resolve() for path in (*written, baseline, *read) if path]
-    if repeats := [path for path in files if files.count(path) > 1]:
-        raise UsageError(f"{repeats[0]}: this file is named for two purposes")
-    known = _baseline(baseline, update_baseline)
-    for path in written:
-        require_writable(path)
-    locations = configured.junit_locations if locations is None else locations
-    return Outputs(
-        junit, locations, json, html, markdown, most_failures, baseline, known, update_baseline
-    )
-
-
-def _baseline(path: Path | None, update: bool) -> Baseline | None:
-    if path is None:
-        if update:
-            raise UsageError("--update-baseline needs --baseline FILE")
-        return None
-    if not update:
-        return load_baseline(path)
-    require_writable(path)
-    baseline = load_baseline(path) if path.exists() and path.stat().st_size else Baseline()
-    if baseline.skip_list:
-        raise UsageError(f"{path}: a gtest skip list cannot be updated", "name a new YAML file")
-    return baseline
+_Write = tuple[Path, Callable[[Path], None]]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -105,60 +59,116 @@ def reported(run: Run, where: Outputs) -> Iterator[None]:
         ignore_signals()
     except Interrupted as interruption:
         stop, run.incomplete = interruption, str(interruption)
+        if not (run.results or run.load_errors):
+            write_not_started(run.conditions, where, str(interruption))
+            raise SystemExit(interruption.exit_code) from None
     except UsageError as error:
         if not run.results:
             raise
-        stop = error
+        stop, run.incomplete = error, run.incomplete or str(error)
     run.seconds = round(run.seconds + time.monotonic() - started, 3)
     exit_code = publish([run], where)
     if isinstance(stop, UsageError):
-        raise stop
+        raise ReportedError(str(stop), stop.hint)
     raise SystemExit(stop.exit_code if stop else exit_code)
 
 
-def import_reports(where: Outputs) -> None:
-    """For a command that has to wait anyway, so that `publish` need not."""
+def retire_old_reports(conditions: Conditions, where: Outputs) -> None:
+    """Have the last run's reports say that this one is under way, in case it is killed.
+
+    Call it while the backend starts, which hides the time that the imports take.
+    """
     import_module("nncts.report.console")
-    if where.junit:
-        import_module("nncts.report.junit")
+    under_way = Run(conditions=conditions, incomplete="it is under way, or was killed")
+    for path, write in _pages([assess(under_way)], where):
+        if path.is_file():
+            with suppress(UsageError):  # `publish` will report it.
+                write(path)
+
+
+def write_not_started(conditions: Conditions, where: Outputs, why: str) -> None:
+    why = f"did not start: {safe(why)}"
+    writes = _pages([assess(Run(conditions=conditions, incomplete=why, not_started=True))], where)
+    if where.json and where.json.is_file():
+        writes.append((where.json, partial(mark_not_started, why=why)))
+    for path, write in writes:
+        with suppress(UsageError):  # The cause of the failure matters more.
+            write(path)
 
 
 def publish(runs: Sequence[Run], where: Outputs) -> int:
     """Write each report that can be written, print the summary, and give the exit code."""
     failures: list[UsageError] = []
 
-    def attempt(path: Path | None, write: Callable[[Path], None]) -> None:
+    @contextmanager
+    def attempt() -> Iterator[None]:
         try:
-            if path is not None:
-                write(path)
+            yield
         except UsageError as error:
             failures.append(error)
 
-    attempt(where.json, lambda path: save_run(runs[0], path))
-    baseline = where.baseline
-    if where.update_baseline and baseline is not None:
-        from nncts.results.baseline_update import save_baseline, updated
-
-        baseline = current = updated(baseline, runs[0])
-        attempt(where.baseline_path, lambda path: save_baseline(current, path))
+    if where.json:
+        with attempt():
+            save_run(runs[0], where.json)
+    baseline, update = where.baseline, None
+    if baseline and where.update_baseline:
+        with attempt():
+            update = _update_baseline(baseline.path, runs[0])
+            baseline = update.after
     assessments = [assess(run, baseline) for run in runs]
     # Files first: whoever reads the console may have closed the pipe.
-    attempt(where.junit, lambda path: _write_junit(assessments, path, where.locations))
-    attempt(where.html, lambda path: _write_html(assessments, path))
-    attempt(where.markdown, lambda path: _write_markdown(assessments, path))
+    for path, write in _pages(assessments, where):
+        with attempt():
+            write(path)
+    try:
+        _print(assessments, update, where.most_failures)
+    except OSError as error:  # The files are whole, whatever has become of the console.
+        raise output_failure(error) from None
+    if failures:
+        raise ReportedError("\n".join(map(str, failures)), failures[0].hint)
+    codes = {assessment.exit_code for assessment in assessments}
+    return 1 if 1 in codes else max(codes)
 
+
+def _print(assessments: Sequence[Assessment], update: "Update | None", most: int) -> None:
     from rich.console import Console
 
     from nncts.report.console import print_report
 
     for assessment in assessments:
-        print_report(assessment, Console(highlight=False), where.most_failures)
+        print_report(assessment, Console(highlight=False), most)
         for warning in assessment.run.warnings:
-            print(safe(f"warning: {warning}"), file=sys.stderr)
-    if failures:
-        raise UsageError("\n".join(map(str, failures)))
-    codes = {assessment.exit_code for assessment in assessments}
-    return 1 if 1 in codes else max(codes)
+            say_lines(f"warning: {warning}", file=sys.stderr)
+    if update:
+        from nncts.report.difference import update_lines
+
+        say(*update_lines(update))
+
+
+def _update_baseline(path: Path, run: Run) -> "Update":
+    from nncts.results.baseline_edit import save_update
+    from nncts.results.baseline_update import updated
+
+    if run.not_started:
+        raise UsageError(f"{path}: not updated, since the run did not start")
+    if seems_dead(run):
+        hint = "check the device; if all these cases do fail, run them with some that pass"
+        raise UsageError(f"{path}: not updated, since many cases ran and none passed", hint)
+    # Anew, for the edits that were made while the run went on.
+    baseline, content = updatable(path)
+    baseline.require_backend(run.conditions.backend)
+    update = updated(baseline, run)
+    save_update(path, content, update)
+    return update
+
+
+def _pages(assessments: Sequence[Assessment], where: Outputs) -> list[_Write]:
+    writes = (
+        (where.junit, partial(_write_junit, assessments, locations=where.locations)),
+        (where.html, partial(_write_html, assessments)),
+        (where.markdown, partial(_write_markdown, assessments)),
+    )
+    return [(path, write) for path, write in writes if path]
 
 
 def _write_junit(assessments: Sequence[Assessment], path: Path, locations: bool) -> None:

@@ -20,7 +20,7 @@ def run(
     """Run specs on a backend (by default ref), and say what is wrong.
 
     In filters, repeats and commas mean "or", and different filters "and". Exit codes: 0 all is
-    well, 1 a case failed or a spec did not load, 2 wrong usage, 5 no case ran.
+    well, 1 a case failed or a spec did not load, 2 wrong usage, 5 no case passed.
 
     \b
     Examples:
@@ -30,9 +30,7 @@ def run(
     """
     import shlex
 
-    from msgspec.structs import replace
-
-    from nncts.cli import reporting, settings
+    from nncts.cli import outputs, reporting, settings
     from nncts.cli.cases import SelectedCases
     from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
@@ -42,6 +40,9 @@ def run(
     from nncts.run.rerun import resumable
     from nncts.run.session import Session
 
+    if gate.update_baseline and gate.baseline and choice.backend is None:
+        hint = "without it, the reference kernels would pass every case and empty the baseline"
+        raise UsageError("--update-baseline needs --backend", hint)
     config = load_config(config_file)
     launch = settings.launch_for(config, choice, execution)
     cases = SelectedCases(selection, config)
@@ -53,37 +54,36 @@ def run(
     conditions = cases.added_to(
         settings.conditions(launch, choice, config_file, execution.tolerance)
     )
-    # A rerun of a few cases must not replace the stored run that it came from.
-    is_rerun = selection.stored or selection.filters.case
-    configured = replace(config.reports, json="") if is_rerun else config.reports
-    read = [selection.stored, config_file or DEFAULT_FILE]
-    where = reporting.outputs(configured, reports, gate, read)
-    if execution.dump:
-        require_folder(execution.dump)
-    earlier = resumable(where.json, conditions, cases.files) if resume else None
-    record = Run(
-        conditions=conditions,
-        labels=(earlier.labels if earlier else {}) | settings.pairs("--label", control.label),
-        seconds=earlier.seconds if earlier else 0.0,
-        specs=dict(cases.records),
-    )
-    with (
-        reporting.reported(record, where),
-        cases.loading(control.jobs) as selected,
-        progress() as on_verdict,
-    ):
-        session = Session(
-            record,
-            launch,
-            control.jobs or launch.setup.jobs,
-            baseline=where.baseline,
-            fail_fast=control.fail_fast,
-            stored_at=where.json,
-            resumes=earlier,
-            on_verdict=on_verdict,
-        )
-        reporting.import_reports(where)  # The backend is starting meanwhile.
-        session.conduct(filter(cases.includes, session.jobs_for(selected)))
+    labels = settings.pairs("--label", control.label)
+    record = Run(conditions=conditions, labels=labels, specs=dict(cases.records))
+    is_main_run = not (selection.stored or selection.filters.case)
+    wanted = outputs.chosen(config.reports, reports, is_main_run)
+    with outputs.claimed(
+        wanted, conditions, gate, [selection.stored, config_file or DEFAULT_FILE]
+    ) as where:
+        if execution.dump:
+            require_folder(execution.dump)
+        if earlier := resumable(where.json, record) if resume else None:
+            record.labels, record.seconds = earlier.labels, earlier.seconds
+        with (
+            reporting.reported(record, where),
+            cases.loading(control.jobs) as selected,
+            progress() as on_verdict,
+        ):
+            session = Session(
+                record,
+                launch,
+                control.jobs or launch.setup.jobs,
+                baseline=where.baseline,
+                fail_fast=control.fail_fast,
+                stored_at=where.json,
+                resumes=earlier,
+                repeats=failures,
+                on_verdict=on_verdict,
+            )
+            reporting.retire_old_reports(conditions, where)
+            session.conduct(filter(cases.includes, session.jobs_for(selected)))
+            record.incomplete = record.incomplete or cases.unrepeated(record)
 
 
 def list_cases(
@@ -103,7 +103,8 @@ def list_cases(
     from nncts.cli import settings
     from nncts.cli.cases import SelectedCases
     from nncts.config import load_config
-    from nncts.report.text import located, one_line
+    from nncts.report.terminal import say
+    from nncts.report.text import located
     from nncts.results.records import title
 
     cases = SelectedCases(selection, load_config(config_file))
@@ -116,4 +117,4 @@ def list_cases(
             if long:
                 place = located(settings.shown_path(file.path), info.line)
                 columns += [place, ",".join(info.operations), ",".join(sorted(info.traits))]
-            print(one_line("\t".join(columns)))
+            say("\t".join(columns))

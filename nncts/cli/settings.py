@@ -20,6 +20,7 @@ from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
 from nncts.graph.info import PackedCase
 from nncts.results.records import Conditions, Mode, Shard
+from nncts.run.driver_files import driver_files
 from nncts.run.messages import Launch
 from nncts.spec.discovery import SpecFile, printable_path
 
@@ -81,7 +82,13 @@ def filters(given: o.OpFilters) -> list[Filter]:
 
 
 def filter_arguments(chosen: Iterable[Filter]) -> list[str]:
-    return [word for each in chosen for word in repeated(each.flag, each.values)]
+    return [
+        word
+        for each in chosen
+        for word in repeated(
+            each.flag, each.typed if each.facet is Facet.EXACT_NAME else each.values
+        )
+    ]
 
 
 def plugins(given: Words) -> tuple[str, ...]:
@@ -144,6 +151,7 @@ def conditions(
         options=launch.setup.options,
         tolerances=launch.rules,
         half_precision=launch.setup.half_precision,
+        driver_files=driver_files(launch.setup),
         rerun_arguments=(
             *repeated("--backend", [backend]),
             *repeated("--backend-option", choice.backend_option),

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
-from nncts.report.overview import Cause, causes, varied
+from nncts.report.overview import Cause, causes, caveats, known_flaky, varied
 from nncts.report.tally import Tally, matrix, standings, summary, total, types_by_use
-from nncts.report.text import counted, details, headline, load_error, one_line, safe
+from nncts.report.terminal import defused
+from nncts.report.text import continued, counted, details, headline, load_error, one_line, safe
 from nncts.results.records import Result
 from nncts.results.verdicts import Assessment
 
@@ -40,7 +41,7 @@ def print_report(assessment: Assessment, console: Console, most_failures: int) -
         *_summary(assessment, width),
     ]
     pieces = (piece for line in lines for piece in (*line, ("\n", "")))
-    segments = [Segment(safe(text), Style.parse(style)) for text, style in pieces]
+    segments = [Segment(defused(safe(text)), Style.parse(style)) for text, style in pieces]
     console.print(Segments(segments), soft_wrap=True)
 
 
@@ -50,7 +51,7 @@ def _matrix(results: Sequence[Result], width: int) -> Iterator[Line]:
     if not rows:
         return
     columns = {
-        _SHORT_TYPES.get(type, type): {
+        _SHORT_TYPES.get(type, one_line(type)): {
             op: _cell(row[type]) for op, row in rows.items() if type in row
         }
         for type in types_by_use(results)
@@ -103,13 +104,18 @@ def _table(columns: dict[str, dict[str, Line]]) -> Iterator[Line]:
 
 def _failures(assessment: Assessment, found: Sequence[Cause], most: int) -> Iterator[Line]:
     failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
-    for verdict in varied(failing, found)[:most]:
-        yield [("FAIL ", "bold red"), (one_line(verdict.result.title), "bold")]
-        body = f"{headline(verdict)}\n{details(assessment.run, verdict.result)}"
-        yield [("  " + body.replace("\n", "\n  ") + "\n", "")]
-    if len(failing) > most:
-        more = counted(len(failing) - most, "more failure")
-        yield [(f"... and {more}; --max-failures, --html and --junit show more\n", "dim")]
+    kinds = (
+        ("FAIL", "bold red", "failure", failing),
+        ("FLAKY", "yellow", "flaky case", known_flaky(assessment)),
+    )
+    for mark, colour, noun, verdicts in kinds:
+        for verdict in varied(verdicts, found)[:most]:
+            yield [(f"{mark} ", colour), (one_line(verdict.result.title), "bold")]
+            body = f"{one_line(headline(verdict))}\n{details(assessment.run, verdict.result)}"
+            yield [("  " + body.replace("\n", "\n  ") + "\n", "")]
+        if len(verdicts) > most:
+            more = counted(len(verdicts) - most, f"more {noun}")
+            yield [(f"... and {more}; --max-failures, --html and --junit show more\n", "dim")]
 
 
 def _causes(found: Sequence[Cause], width: int | None) -> Iterator[Line]:
@@ -132,20 +138,23 @@ def _causes(found: Sequence[Cause], width: int | None) -> Iterator[Line]:
 def _summary(assessment: Assessment, width: int | None) -> Iterator[Line]:
     run, stale = assessment.run, assessment.stale
     for error in run.load_errors:
-        yield [(f"error: {load_error(run, error)}", "red")]
+        yield from ([(line, "red")] for line in continued(f"error: {load_error(run, error)}"))
     for entry in stale[:STALE_SHOWN]:
-        yield [(f"baseline: this entry matches nothing: {entry}", "yellow")]
+        yield [(f"baseline: this entry matches nothing: {one_line(str(entry))}", "yellow")]
     if len(stale) > STALE_SHOWN:
         yield [(f"baseline: {len(stale) - STALE_SHOWN:,} more match nothing", "yellow")]
     if assessment.outside:
         yield [(f"baseline: {assessment.outside:,} entries match no case of this run", "")]
     if told := standings(assessment):
         yield [(", ".join(f"{standing}: {count:,}" for standing, count in told.items()), "")]
+    yield from ([(caveat, "yellow")] for caveat in caveats(run).values())
     if run.incomplete:
-        yield [(f"INCOMPLETE: {run.incomplete}", "bold red")]
+        yield from ([(line, "bold red")] for line in continued(f"INCOMPLETE: {run.incomplete}"))
+    elif assessment.exit_code == 5 and run.results:
+        yield [("no valid case passed, so the run is not green", "bold red")]
     colour = "bold red" if assessment.exit_code else "bold green"
     totals = f"{summary(assessment)} on {run.conditions.backend} in {run.seconds:.1f} s"
-    yield [(_wrapped(totals, width, indent=2), colour)]
+    yield [(_wrapped(one_line(totals), width, indent=2), colour)]
 
 
 def _wrapped(text: str, width: int | None, indent: int) -> str:

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncts.report.overview import VERDICTS, causes, run_facts, run_names, varied
+from nncts.report.overview import causes, caveats, overall, run_facts, run_names, varied
 from nncts.report.tally import matrix, standings, types_by_use
 from nncts.report.text import load_error, located, rerun_command, safe
 from nncts.results.records import Observation, Outcome, Run
@@ -92,9 +92,10 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
     return {
         "name": name,
         "facts": run_facts(run),
-        "verdict": VERDICTS[assessment.exit_code],
+        "verdict": overall(assessment),
         "passed": not assessment.exit_code,
         "incomplete": run.incomplete,
+        "caveats": list(caveats(run).values()),
         "load_errors": [load_error(run, error) for error in run.load_errors],
         "stale": [str(entry) for entry in assessment.stale],
         "outcomes": [
@@ -127,7 +128,7 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
 
 
 def _is_excused(verdict: Verdict) -> bool:
-    return not verdict.standing.fails_build
+    return not (verdict.standing.fails_build or verdict.result.observed.flaky)
 
 
 def _tone(outcome: Outcome) -> str:

@@ -8,8 +8,9 @@ from xml.etree import ElementTree
 
 from junit_xml import TestCase, TestSuite
 
+from nncts.report.overview import caveats
 from nncts.report.text import details, headline, load_error, one_line, safe
-from nncts.results.records import Outcome, Run
+from nncts.results.records import Outcome, Result, Run
 from nncts.results.verdicts import Assessment, Standing, Verdict
 
 # GitLab reads no file above 30 MB, so failures past this much text keep only their headline.
@@ -31,7 +32,9 @@ def write_junit(assessments: Sequence[Assessment], stream: BinaryIO, locations: 
     # A suite at a time, so that memory does not grow with the run.
     for assessment in assessments:
         for name, cases in writer.suites(assessment):
-            element = TestSuite(one_line(name), cases).build_xml_doc()
+            element = TestSuite(
+                one_line(name), cases, properties=caveats(assessment.run)
+            ).build_xml_doc()
             # Jenkins' schema has no `disabled`, and takes three decimals at most.
             del element.attrib["disabled"]
             element.set("time", f"{float(element.attrib['time']):.3f}")
@@ -74,18 +77,23 @@ class _Writer:
             return TestCase(one_line(name), classname)
         return TestCase(one_line(name), classname, file=one_line(run.specs[spec].path), line=line)
 
+    def _details(self, run: Run, result: Result) -> str:
+        text = details(run, result) if self._budget > 0 else ""
+        self._budget -= len(text)
+        return text
+
     def _judged(self, run: Run, verdict: Verdict, classname: str) -> TestCase:
         result, kind = verdict.result, _kind(verdict)
         case = self._case(run, result.spec, result.title, classname, result.case.line)
         case.elapsed_sec = result.observed.seconds
         if kind == "skipped":
             case.add_skipped_info(safe(headline(verdict)))
+            if result.observed.flaky:
+                case.stdout = self._details(run, result)
         elif kind:
             # The body repeats the message, which GitLab does not show.
-            body = message = safe(headline(verdict))
-            if self._budget > 0:
-                body += "\n" + safe(details(run, result))
-                self._budget -= len(body)
+            message = safe(headline(verdict))
+            body = f"{message}\n{self._details(run, result)}".rstrip()
             type = (
                 result.observed.outcome if verdict.standing is Standing.FAILED else verdict.standing
             )

@@ -3,7 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from nncts.report.overview import VERDICTS, Cause, causes, run_facts, run_names, varied
+from nncts.report.overview import (
+    Cause,
+    causes,
+    caveats,
+    known_flaky,
+    overall,
+    run_facts,
+    run_names,
+    varied,
+)
 from nncts.report.tally import Tally, matrix, standings, summary, types_by_use
 from nncts.report.text import details, headline, load_error, one_line, safe
 from nncts.results.records import Run
@@ -42,10 +51,11 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
     """The most important first."""
     run, found = assessment.run, causes(assessment)
     mark = "❌" if assessment.exit_code else "✅"
-    yield f"## {mark} nncts on {_span(name)}: {VERDICTS[assessment.exit_code]}"
+    yield f"## {mark} nncts on {_span(name)}: {overall(assessment)}"
     yield f"**{summary(assessment)}**"
     if told := standings(assessment):
         yield ", ".join(f"{standing}: {count:,}" for standing, count in told.items())
+    yield from (f"> {caveat}" for caveat in caveats(run).values())
     if run.incomplete:
         yield f"> **Incomplete:** {_span(run.incomplete)}"
     yield " · ".join(map(_span, run_facts(run)))
@@ -57,12 +67,15 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
         "Baseline entries that match nothing", [_span(str(e)) for e in assessment.stale]
     )
     failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
-    if failing:
-        shown = varied(failing, found)[:_MOST_FAILURES]
-        blocks = [
-            _block(f"{v.result.title}\n{headline(v)}\n{details(run, v.result)}") for v in shown
-        ]
-        yield _folded(f"What fails the build ({len(shown)} of {len(failing):,})", blocks)
+    for heading, verdicts in (
+        ("What fails the build", failing),
+        ("Known to be flaky", known_flaky(assessment)),
+    ):
+        if shown := varied(verdicts, found)[:_MOST_FAILURES]:
+            blocks = [
+                _block(f"{v.result.title}\n{headline(v)}\n{details(run, v.result)}") for v in shown
+            ]
+            yield _folded(f"{heading} ({len(shown)} of {len(verdicts):,})", blocks)
     if run.results:
         legend = "✓ passed, ❌ failed, ○ unsupported"
         yield _folded("Operations by data type", [legend, "\n".join(_matrix(run))])

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from nncts.report.text import one_line
+from nncts.report.text import counted, one_line
 from nncts.results.groups import Group, group_failures
 from nncts.results.records import Run
 from nncts.results.verdicts import Assessment, Verdict
 
-VERDICTS = {0: "passed", 1: "failed", 5: "nothing was tested"}
+_VERDICTS = {0: "passed", 1: "failed", 5: "nothing passed"}
 """By exit code."""
 
 
@@ -30,6 +30,27 @@ class Cause(Struct, frozen=True):
         if self.excused:
             return "known"
         return f"{self.known:,} known" if self.known else ""
+
+
+def overall(assessment: Assessment) -> str:
+    return "did not start" if assessment.run.not_started else _VERDICTS[assessment.exit_code]
+
+
+def caveats(run: Run) -> dict[str, str]:
+    """What a reader must know to take the totals for what they are, by a name for programs."""
+    found = {}
+    if run.conditions.half_precision:
+        found["half_precision"] = "half precision: float32 cases were judged as relaxed ones"
+    if run.carried_over:
+        carried = counted(run.carried_over, "result")
+        found["carried_over"] = f"resumed: {carried} carried over from the stored run"
+    return found
+
+
+def known_flaky(assessment: Assessment) -> list[Verdict]:
+    """The cases that needed a retry and do not fail the build, which reports show all the same."""
+    flaky = (verdict for verdict in assessment.verdicts if verdict.result.observed.flaky)
+    return [verdict for verdict in flaky if not verdict.standing.fails_build]
 
 
 def causes(assessment: Assessment) -> list[Cause]:

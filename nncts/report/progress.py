@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from nncts.report.text import headline, one_line
+from nncts.report.terminal import say
+from nncts.report.text import headline
 from nncts.results.verdicts import Verdict
 
 _LINE_CASES, _LINE_SECONDS, _LINE_FAILURES = 2000, 15, 10
@@ -57,9 +58,7 @@ def _lines(count: _Count) -> Callable[[Verdict, float], None]:
         # A reader that has gone must not cost the run its reports.
         with contextlib.suppress(OSError):
             if verdict.standing.fails_build and count.failing <= _LINE_FAILURES:
-                print(
-                    one_line(f"failed {verdict.result.title}: {headline(verdict)}"), file=sys.stderr
-                )
+                say(f"failed {verdict.result.title}: {headline(verdict)}", file=sys.stderr)
             if count.cases % _LINE_CASES == 0 or time.monotonic() - last > _LINE_SECONDS:
                 print(count, file=sys.stderr)
                 last = time.monotonic()

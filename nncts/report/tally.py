@@ -37,7 +37,7 @@ def matrix(results: Iterable[Result]) -> dict[str, dict[str, Tally]]:
 
 def types_by_use(results: Iterable[Result]) -> list[str]:
     """The matrix's columns: the data types, the commonest first."""
-    counts = Counter(result.case.type for result in results)
+    counts = Counter(result.case.type for result in results if not result.is_shutdown)
     return sorted(counts, key=lambda type: (-counts[type], type))
 
 

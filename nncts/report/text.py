@@ -2,13 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Sequence
+from pathlib import PurePath
 
 from nncts.compare.mismatch import Mismatch
 from nncts.results.records import LoadError, Mode, Result, Run
 from nncts.results.verdicts import Verdict
 
 # Control characters steer a terminal or break XML, and some others reorder what a reader sees.
-_UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def safe(text: str) -> str:
@@ -18,6 +20,12 @@ def safe(text: str) -> str:
 
 def one_line(text: str) -> str:
     return text if text.isprintable() else safe(text).replace("\n", "\\n")
+
+
+def continued(text: str) -> list[str]:
+    """Its lines, each after the first behind a bar."""
+    first, *others = safe(text).split("\n")
+    return [first, *(f"  | {line}" for line in others)]
 
 
 def counted(count: int, noun: str) -> str:
@@ -38,6 +46,8 @@ def headline(verdict: Verdict) -> str:
     what = observed.message.partition("\n")[0] or observed.outcome
     if observed.phase and observed.outcome.failed:
         what += f" (during {observed.phase})"
+    if observed.flaky and verdict.standing != "flaky":
+        what = f"flaky: {what}"
     if verdict.standing not in ("fine", "failed"):
         what = f"{verdict.standing}: {what}"
     return f"{what} [{verdict.note}]" if verdict.note else what
@@ -48,14 +58,18 @@ def details(run: Run, result: Result) -> str:
     observed = result.observed
     path = run.specs[result.spec].path
     lines = [f"at {located(path, result.case.line)}"] if path else []
-    lines += observed.message.splitlines()[1:]
+    lines += continued(observed.message)[1:]
     for index, mismatch in enumerate(observed.mismatches):
         lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch)
-    if observed.rewrites:
-        lines.append(f"rewrites: {'; '.join(observed.rewrites)}")
+    facts = (
+        ("rewrites", "; ".join(observed.rewrites)),
+        ("precision asked for", observed.precision),
+        ("expected values from", observed.reference),
+    )
+    lines += [f"{name}: {value}" for name, value in facts if value]
     if observed.log:
-        lines += ["log:", *(f"  {line}" for line in observed.log.splitlines())]
-    return "\n".join([*lines, f"rerun: {rerun_command(run, result)}"])
+        lines += continued(f"log:\n{observed.log}")
+    return "\n".join(map(one_line, [*lines, f"rerun: {rerun_command(run, result)}"]))
 
 
 def _mismatch_lines(mismatch: Mismatch) -> list[str]:
@@ -73,22 +87,42 @@ def _mismatch_lines(mismatch: Mismatch) -> list[str]:
 
 
 def rerun_command(run: Run, result: Result) -> str:
-    path = run.specs[result.spec].path
-    mode = [] if result.mode is Mode.PLAIN else ["--mode", result.mode.value]
-    where = [f"./{path}" if path.startswith("-") else path]
-    conditions = run.conditions
-    if conditions.fuzz_seed is None:
-        where += ["--case", result.case.name]
-    elif not path:
-        case = [
-            "--seed",
-            str(conditions.fuzz_seed),
-            "--first",
-            str(result.position),
-            "--cases",
-            "1",
-        ]
-        return shlex.join(
-            ["nncts", "fuzz", *case, *conditions.filters, *conditions.rerun_arguments]
+    conditions, path = run.conditions, run.specs[result.spec].path
+    if conditions.fuzz_seed is not None and not path:
+        numbers = (
+            [r.position for r in run.results if not r.is_shutdown] if result.is_shutdown else []
         )
-    return shlex.join(["nncts", "run", *where, *mode, *run.conditions.rerun_arguments])
+        first, count = min(numbers, default=result.position), len(numbers) or 1
+        cases = f"--seed {conditions.fuzz_seed} --first {first} --cases {count}".split()
+        words = ["fuzz", *cases, *conditions.filters]
+    elif result.is_shutdown:
+        words = ["run", *_spec_arguments(run), *conditions.filters, *_modes(conditions.modes)]
+    else:
+        case = ["--case", result.case.name] if conditions.fuzz_seed is None else []
+        words = ["run", _as_argument(path), *case, *_modes([result.mode])]
+    return " ".join(map(_quoted, ["nncts", *words, *conditions.rerun_arguments]))
+
+
+def _spec_arguments(run: Run) -> list[str]:
+    paths = [PurePath(spec.path) for spec in run.suite.values()]
+    folders = {path.parent if run.conditions.whole_folders else path for path in paths}
+    return [_as_argument(str(path)) for path in sorted(folders) if folders.isdisjoint(path.parents)]
+
+
+def _as_argument(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _modes(modes: Sequence[Mode]) -> list[str]:
+    return [] if list(modes) == [Mode.PLAIN] else ["--mode", ",".join(modes)]
+
+
+def _quoted(word: str) -> str:
+    """For a shell, and on one line."""
+    if word.isprintable():
+        return shlex.quote(word)
+    content = word.encode(errors="backslashreplace")
+    plain = set(range(32, 127)) - set(b"'\\#")
+    return (
+        "$'" + "".join(chr(byte) if byte in plain else f"\\x{byte:02x}" for byte in content) + "'"
+    )

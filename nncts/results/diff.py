@@ -1,11 +1,14 @@
 """What changed between two runs."""
 
-from collections import Counter
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from nncts.results.records import MARKED_GROWTH, Outcome, Result, Run
+from nncts.results.gist import gist
+from nncts.results.records import MARKED_GROWTH, Observation, Outcome, Result, Run
 
 # Below this share of its tolerance, an error is rounding noise however much it has grown.
 _NOTICEABLE = 0.5
@@ -28,38 +31,58 @@ class Change(StrEnum):
 class Difference(Struct, frozen=True):
     changes: dict[Change, list[tuple[Result, Result]]]
     unchanged: int
-    only_before: list[Result]
-    only_after: list[Result]
+    vanished: list[Result]
+    """With a verdict in the first run alone."""
+    new_failures: list[Result]
+    new_others: list[Result]
+
+
+# By name and content; then the edited cases by name, and the renamed ones by content.
+_PAIRINGS: tuple[Callable[[Result], Hashable], ...] = (
+    lambda result: result.key,
+    lambda result: (result.spec, result.case.name, result.mode),
+    lambda result: (result.case.fingerprint, result.mode),
+)
 
 
 def diff(before: Run, after: Run) -> Difference:
-    """Cases are paired by name and content, so an edited case is in only one run."""
-    old, new = _judged(before), _judged(after)
+    old, new = _judged(before, after), _judged(after, before)
     changes: dict[Change, list[tuple[Result, Result]]] = {change: [] for change in Change}
     unchanged = 0
-    for key, result in new.items():
-        if key not in old:
-            continue
-        if change := _change(old[key], result):
-            changes[change].append((old[key], result))
-        else:
-            unchanged += 1
+    for key in _PAIRINGS:
+        # Two suites may hold the very same case.
+        waiting: dict[Hashable, deque[Result]] = defaultdict(deque)
+        for result in old:
+            waiting[key(result)].append(result)
+        unpaired = []
+        for result in new:
+            if not waiting[key(result)]:
+                unpaired.append(result)
+            elif change := _change(earlier := waiting[key(result)].popleft(), result):
+                changes[change].append((earlier, result))
+            else:
+                unchanged += 1
+        old, new = [result for results in waiting.values() for result in results], unpaired
     return Difference(
         {change: pairs for change, pairs in changes.items() if pairs},
         unchanged,
-        [result for key, result in old.items() if key not in new],
-        [result for key, result in new.items() if key not in old],
+        old,
+        [result for result in new if result.observed.outcome.failed],
+        [result for result in new if not result.observed.outcome.failed],
     )
 
 
-def _judged(run: Run) -> dict[object, Result]:
-    """The results that say something of the driver. Two suites may hold the very same case."""
-    seen: Counter[object] = Counter()
-    judged: dict[object, Result] = {}
-    for result in run.results:
-        seen[result.key] += 1
-        if result.observed.outcome not in (Outcome.RIG, Outcome.NEVER_RUN):
-            judged[result.key, seen[result.key]] = result
+def _judged(run: Run, other: Run) -> list[Result]:
+    """The results that say something of the driver."""
+    judged = [
+        r for r in run.results if not r.observed.is_lost and r.observed.outcome != "never-run"
+    ]
+    # A shutdown is on record only if it failed.
+    if not run.incomplete and not any(result.is_shutdown for result in run.results):
+        clean = Observation(Outcome.PASS)
+        judged += [
+            replace(result, observed=clean) for result in other.results if result.is_shutdown
+        ]
     return judged
 
 
@@ -72,6 +95,8 @@ def _change(before: Result, after: Result) -> Change | None:
         old_kinds, new_kinds = ({m.kind for m in r.observed.mismatches} for r in (before, after))
         return None if old_kinds == new_kinds else Change.CHANGED
     if was is now:
+        if gist(before.observed) != gist(after.observed):
+            return Change.CHANGED
         old, new = before.observed.error, after.observed.error
         if old is None or new is None or new <= max(old * MARKED_GROWTH, _NOTICEABLE):
             return None

@@ -16,6 +16,9 @@ FORMAT = "nncts-results"
 FORMAT_VERSION = 1
 MARKED_GROWTH = 2.0
 """An error that has grown by more than this factor is no longer the same one."""
+SHUTDOWN = CaseInfo("driver_shutdown", 0, "0000000000", (), "", (), ())
+"""Stands for a case in the result of a driver that failed as it shut down."""
+SHUTDOWN_SPEC = "(driver)"
 
 
 class Outcome(StrEnum):
@@ -43,6 +46,9 @@ class Mode(StrEnum):
     UNKNOWN_SHAPES = "unknown-shapes"
     SIGNED = "signed"
     TWICE = "twice"
+
+
+_MODE_SUFFIXES = tuple(f" [{mode}]" for mode in Mode)
 
 
 class Extent(Struct, frozen=True):
@@ -73,11 +79,16 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     log: str = ""
     """The end of what the driver printed, and of the board's log."""
     flaky: bool = False
-    """It failed like this, and then passed on a retry."""
+    """It failed like this, and went otherwise on a retry."""
     precision: str = ""
     """What the backend asked its device to compute float32 in: float32 or float16."""
     reference: str = ""
     """What worked out the expected values of a case from a model file."""
+
+    @property
+    def is_lost(self) -> bool:
+        """The rig failed, and no retry gave a verdict."""
+        return self.outcome is Outcome.RIG and not self.flaky
 
     @property
     def extent(self) -> "Extent | None":
@@ -96,6 +107,12 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
     case: CaseInfo
     observed: Observation
     mode: Mode = Mode.PLAIN
+    failed_before: bool = False
+    """In the stored run whose failures this run repeats."""
+
+    @property
+    def is_shutdown(self) -> bool:
+        return self.spec == SHUTDOWN_SPEC
 
     @property
     def title(self) -> str:
@@ -108,7 +125,9 @@ class Result(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 def title(name: str, mode: Mode) -> str:
-    return name if mode is Mode.PLAIN else f"{name} [{mode}]"
+    # A name that itself ends like a mode needs its own mode spelled out.
+    bare = mode is Mode.PLAIN and not name.endswith(_MODE_SUFFIXES)
+    return name if bare else f"{name} [{mode}]"
 
 
 class SpecRecord(Struct, frozen=True, omit_defaults=True):
@@ -118,6 +137,7 @@ class SpecRecord(Struct, frozen=True, omit_defaults=True):
     """Its place in its git checkout, or else its name with its nearest folders."""
     digest: str = ""
     """Of its cases, once it has loaded."""
+    bundled: bool = False
 
 
 class LoadError(Struct, frozen=True):
@@ -129,6 +149,14 @@ class LoadError(Struct, frozen=True):
 class Shard(Struct, frozen=True):
     number: int
     of: int
+
+
+class DriverFile(Struct, frozen=True, omit_defaults=True):
+    name: str
+    """As an option has it, or a module's name."""
+    digest: str
+    on_path: bool = False
+    """It is a program that the search path led to."""
 
 
 class Conditions(Struct, frozen=True):
@@ -151,6 +179,7 @@ class Conditions(Struct, frozen=True):
     """Of a run of `nncts fuzz`. A failure's spec is then the shrunk one for its cause, if any."""
     half_precision: bool = False
     """Float32 cases were sent and judged as relaxed ones."""
+    driver_files: tuple[DriverFile, ...] = ()
 
 
 class Run(Struct, kw_only=True):
@@ -163,19 +192,35 @@ class Run(Struct, kw_only=True):
     seconds: float = 0.0
     incomplete: str = ""
     """Why the run ended early, if it did."""
+    not_started: bool = False
+    """The run never began, and `incomplete` says why. Any results are of the run before it."""
+    from_report: bool = False
+    """`nncts report` wrote the file, from other stored runs."""
+    carried_over: int = 0
+    """How many results `--resume` took from the stored run."""
     warnings: list[str] = []
-    """What went wrong outside any case."""
+    """What went wrong outside any case. Only older files have any."""
     specs: dict[str, SpecRecord] = {}
     """By id, in the run's order."""
     load_errors: list[LoadError] = []
     results: list[Result] = []
 
     @property
+    def suite(self) -> dict[str, SpecRecord]:
+        """The specs that are files."""
+        return {id: spec for id, spec in self.specs.items() if id != SHUTDOWN_SPEC}
+
+    def add_shutdown_failure(self, observed: Observation) -> Result:
+        self.specs[SHUTDOWN_SPEC] = SpecRecord("", SHUTDOWN_SPEC)
+        self.results.append(Result(SHUTDOWN_SPEC, 0, SHUTDOWN, observed))
+        return self.results[-1]
+
+    @property
     def gap(self) -> str:
         """Why a selected case may have no verdict, or an empty string."""
         if self.incomplete:
             return f"incomplete: {self.incomplete}"
-        lost = sum(result.observed.outcome is Outcome.RIG for result in self.results)
+        lost = sum(result.observed.is_lost for result in self.results)
         return f"the rig failed on {lost:,} of its cases" if lost else ""
 
     def sort(self) -> None:

@@ -7,7 +7,11 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from nncts.results.baseline import Baseline, Entry, Pin
-from nncts.results.records import Outcome, Result, Run
+from nncts.results.gist import gist
+from nncts.results.records import Observation, Outcome, Result, Run
+
+MANY_CASES = 10
+"""If so many cases ran and none passed, the device is more likely dead than known to fail."""
 
 
 class Standing(StrEnum):
@@ -49,10 +53,31 @@ class Assessment(Struct, frozen=True):
         run = self.run
         if run.load_errors or run.incomplete or any(v.standing.fails_build for v in self.verdicts):
             return 1
-        # A driver that computes nothing has not earned a green build, whatever it rejects.
-        valid = [result for result in run.results if not result.case.expect_failure]
-        outcomes = {result.observed.outcome for result in valid or run.results}
-        return 0 if outcomes - {Outcome.UNSUPPORTED, Outcome.NEVER_RUN, Outcome.INTERNAL} else 5
+        return 0 if any(_passed(observed) for observed in _tried(run)) or _is_spot_check(run) else 5
+
+
+def seems_dead(run: Run) -> bool:
+    tried = _tried(run)
+    return len(tried) >= MANY_CASES and not any(map(_passed, tried))
+
+
+def _tried(run: Run) -> list[Observation]:
+    ran = [r for r in run.results if r.observed.outcome != "never-run" and not r.is_shutdown]
+    # A driver that computes nothing has not earned a green build, whatever it rejects.
+    valid = [result for result in ran if not result.case.expect_failure]
+    return [result.observed for result in valid or ran]
+
+
+def _passed(observed: Observation) -> bool:
+    return observed.outcome is Outcome.PASS or observed.flaky
+
+
+def _is_spot_check(run: Run) -> bool:
+    """Whether the run is of a few known failures, which were picked out or gave values."""
+    tried = _tried(run)
+    outcomes = {observed.outcome for observed in tried} - {Outcome.UNSUPPORTED, Outcome.INTERNAL}
+    picked = bool(outcomes and (run.conditions.filters or run.conditions.shard))
+    return len(tried) < MANY_CASES and (picked or Outcome.MISMATCH in outcomes)
 
 
 def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
@@ -63,17 +88,20 @@ def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
     unmatched = [pin for key, pin in baseline.pins.items() if key not in seen]
     used = {id(entry) for r in run.results for entry in baseline.fitting(r.case, r.mode)}
     unused = [entry for entry in baseline.patterns if id(entry) not in used]
-    stale: list[Pin | Entry] = [*_gone(unmatched, run), *(unused if _is_whole(run) else [])]
+    stale: list[Pin | Entry] = [
+        *_gone(unmatched, run, baseline),
+        *(unused if _is_whole(run) else []),
+    ]
     verdicts = _with_shifted_names(verdicts, unmatched)
     return Assessment(run, verdicts, stale, len(unmatched) + len(unused) - len(stale))
 
 
 def judge(result: Result, baseline: Baseline | None) -> Verdict:
     observed = result.observed
-    if baseline is None and observed.outcome == "pass":
+    if baseline is None and observed.outcome == "pass" and not observed.flaky:
         return Verdict(result, Standing.FINE)
     known = baseline.find(result.case, result.mode) if baseline else None
-    if observed.outcome is Outcome.RIG:
+    if observed.is_lost:
         return Verdict(result, Standing.FAILED)
     if known is not None and known.outcome != "pass":
         standing, change = _against(result, known)
@@ -82,6 +110,8 @@ def judge(result: Result, baseline: Baseline | None) -> Verdict:
         return Verdict(result, Standing.FLAKY)
     if observed.outcome.failed:
         return Verdict(result, Standing.NEW if baseline else Standing.FAILED)
+    if result.failed_before and observed.outcome is Outcome.UNSUPPORTED:
+        return Verdict(result, Standing.LOST_SUPPORT, "it failed before, and is now declined")
     lost = baseline is not None and observed.outcome is not Outcome.PASS
     return Verdict(result, Standing.LOST_SUPPORT if lost else Standing.FINE)
 
@@ -101,6 +131,8 @@ def _against(result: Result, known: Pin | Entry) -> tuple[Standing, str]:
         return Standing.GAINED_SUPPORT if known.outcome == "unsupported" else Standing.FIXED, was
     if known.outcome not in ("failure", outcome):
         return Standing.CHANGED if outcome.failed else Standing.LOST_SUPPORT, was
+    if known.message and not _says(observed, known):
+        return Standing.CHANGED, f'the baseline has the message "{known.message}"'
     if isinstance(known, Pin) and known.outcome == "mismatch":
         before, now = known.extent, observed.extent
         if (before is None) != (now is None):
@@ -110,24 +142,42 @@ def _against(result: Result, known: Pin | Entry) -> tuple[Standing, str]:
     return as_known, ""
 
 
+def _says(observed: Observation, known: Pin | Entry) -> bool:
+    if isinstance(known, Pin):
+        return gist(observed) == known.message
+    return known.message.lower() in observed.message.lower()
+
+
 def _is_whole(run: Run) -> bool:
     conditions = run.conditions
     return not (conditions.filters or conditions.shard or run.incomplete)
 
 
-def _gone(unmatched: Sequence[Pin], run: Run) -> list[Pin]:
+def _gone(unmatched: Sequence[Pin], run: Run, baseline: Baseline) -> list[Pin]:
     """Those pins whose case has changed or left its spec, as opposed to not being selected."""
-    broken = {run.specs[error.spec].origin for error in run.load_errors}
-    loaded = {spec.origin for spec in run.specs.values()} - broken
-    searched = {PurePosixPath(origin).parent for origin in loaded if run.conditions.whole_folders}
-    named = {(run.specs[r.spec].origin, r.case.name, r.mode) for r in run.results}
-
-    def covered(pin: Pin) -> bool:
-        deleted = pin.spec not in broken and PurePosixPath(pin.spec).parent in searched
-        return pin.mode in run.conditions.modes and (pin.spec in loaded or deleted)
-
+    if not unmatched:
+        return []
+    # A spec is known by its checkout and its origin. An older pin has only the origin.
+    places = {
+        id: {(checkout, spec.origin) for checkout in ("", baseline.checkout_of(spec))}
+        for id, spec in run.suite.items()
+    }
+    broken = {place for error in run.load_errors for place in places[error.spec]}
+    loaded = {place for each in places.values() for place in each} - broken
+    folders = {(checkout, PurePosixPath(origin).parent) for checkout, origin in loaded}
+    searched = folders if run.conditions.whole_folders else set()
+    named = {(place, r.case.name, r.mode) for r in run.results for place in places.get(r.spec, ())}
     whole = _is_whole(run)
-    return [p for p in unmatched if (p.spec, p.name, p.mode) in named or (whole and covered(p))]
+
+    def is_gone(pin: Pin) -> bool:
+        if pin.is_shutdown:
+            return whole
+        place = pin.checkout, pin.spec
+        deleted = place not in broken and (pin.checkout, PurePosixPath(pin.spec).parent) in searched
+        covered = pin.mode in run.conditions.modes and (place in loaded or deleted)
+        return (place, pin.name, pin.mode) in named or (whole and covered)
+
+    return list(filter(is_gone, unmatched))
 
 
 def _with_shifted_names(verdicts: Sequence[Verdict], unmatched: Sequence[Pin]) -> list[Verdict]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nncts.errors import UsageError
-from nncts.results.groups import group_failures
-from nncts.results.records import Conditions, Mode, Run
+from nncts.graph.info import CaseInfo
+from nncts.results.builds import resume_difference
+from nncts.results.records import Mode, Result, Run
 from nncts.results.store import journal_path, load_run
 from nncts.run.messages import Job
 from nncts.spec.discovery import SpecFile
@@ -15,19 +16,22 @@ class Failures:
     """A stored run's failures, or one group of them."""
 
     def __init__(self, path: Path, group: int | None) -> None:
+        from nncts.results.groups import group_failures
+
         self.run = load_run(path)
         groups = group_failures(self.run.results)
         if group is not None:
             if group > len(groups):
                 raise UsageError(f"--group: {path} has {len(groups)} groups of failures")
             groups = [groups[group - 1]]
-        self._results = [result for each in groups for result in each.members]
+        failures = [result for each in groups for result in each.members]
+        self._failures = [result for result in failures if not result.is_shutdown]
+        # Any case may have brought a failed shutdown about, so that takes them all.
+        self._results = self._failures if failures == self._failures else self.run.results
         self._broken = [] if group else [error.spec for error in self.run.load_errors]
-        self._keys = {result.key for result in self._results}
-        # By place as well as by content, so that a case is still found after its spec is mended.
-        origins = {spec: record.origin for spec, record in self.run.specs.items()}
-        self._places = {(origins[r.spec], r.case.name, r.mode) for r in self._results}
-        self._broken_origins = {origins[spec] for spec in self._broken}
+        self._wanted = _marks(self.run, self._results)
+        self._failed = _marks(self.run, self._failures)
+        self._broken_origins = {self.run.specs[spec].origin for spec in self._broken}
 
     @property
     def modes(self) -> tuple[Mode, ...]:
@@ -47,16 +51,35 @@ class Failures:
         return [file for file in files if file.path.name in names]
 
     def include(self, job: Job, origin: str) -> bool:
-        case = job.case.info
         return (
-            (case.name, case.fingerprint, job.mode) in self._keys
-            or (origin, case.name, job.mode) in self._places
+            self.failed(job, origin)
+            or not self._wanted.isdisjoint(_marks_of(job.case.info, job.mode, origin))
             or origin in self._broken_origins
-            or self.run.conditions.fuzz_seed is not None  # Its specs hold just a shrunk case each.
         )
 
+    def failed(self, job: Job, origin: str) -> bool:
+        if self.run.conditions.fuzz_seed is not None:  # Its specs hold just a shrunk case each.
+            return True
+        return not self._failed.isdisjoint(_marks_of(job.case.info, job.mode, origin))
 
-def resumable(path: Path | None, conditions: Conditions, files: Sequence[SpecFile]) -> Run | None:
+    def missing_from(self, rerun: Run) -> list[Result]:
+        """The failures that the rerun has no result for."""
+        stored, found = self.run, _marks(rerun, rerun.results)
+        if stored.conditions.fuzz_seed is not None:
+            return [result for result in self._failures if not stored.specs[result.spec].path]
+        return [result for result in self._failures if found.isdisjoint(_marks(stored, [result]))]
+
+
+def _marks_of(case: CaseInfo, mode: Mode, origin: str) -> list[object]:
+    """By place as well as by content, so that a case is still found after its spec is mended."""
+    return [(case.name, case.fingerprint, mode), (origin, case.name, mode)]
+
+
+def _marks(run: Run, results: Sequence[Result]) -> set[object]:
+    return {mark for r in results for mark in _marks_of(r.case, r.mode, run.specs[r.spec].origin)}
+
+
+def resumable(path: Path | None, run: Run) -> Run | None:
     """The stored run to go on with, or None if there is none yet."""
     if path is None:
         raise UsageError("--resume needs --json FILE, the run to go on with")
@@ -64,11 +87,11 @@ def resumable(path: Path | None, conditions: Conditions, files: Sequence[SpecFil
         return None
     stored = load_run(path)
     # Its passes may be of an earlier build of the driver.
-    if not stored.gap:
+    if stored.not_started or not stored.gap:
         raise UsageError(f"--resume: the run in {path} is complete", "leave --resume out")
-    for field in "backend", "options", "tolerances", "modes", "filters", "shard":
-        if getattr(stored.conditions, field) != getattr(conditions, field):
-            raise UsageError(f"--resume: the run in {path} differs in its {field}")
-    if missing := {result.spec for result in stored.results} - {file.id for file in files}:
+    if difference := resume_difference(stored, run):
+        message = f"--resume: the run in {path} differs in its {difference}"
+        raise UsageError(message, "leave --resume out, to run every case anew")
+    if missing := {r.spec for r in stored.results if not r.is_shutdown} - run.specs.keys():
         raise UsageError(f"--resume: the run in {path} has other specs, such as {min(missing)}")
     return stored

@@ -13,6 +13,7 @@ from nncts.results.store import Journal
 from nncts.results.verdicts import Verdict, judge
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import Pool
+from nncts.run.rerun import Failures
 from nncts.run.selection import Selected
 
 _Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...]]
@@ -32,15 +33,16 @@ class Session:
         fail_fast: bool = False,
         stored_at: Path | None = None,
         resumes: Run | None = None,
+        repeats: Failures | None = None,
         on_verdict: Callable[[Verdict, float], None] = lambda verdict, progress: None,
     ) -> None:
         """`on_verdict` also gets the share of the run that is done."""
         self._run, self._baseline, self._fail_fast = run, baseline, fail_fast
-        self._resumes, self._on_verdict = resumes, on_verdict
+        self._resumes, self._repeats, self._on_verdict = resumes, repeats, on_verdict
         earlier = [
             result
             for result in (resumes.results if resumes else [])
-            if result.spec in run.specs and result.observed.outcome is not Outcome.RIG
+            if result.spec in run.specs and not result.observed.is_lost
         ]
         self._earlier = {(result.spec, result.key): result.observed for result in earlier}
         if resumes:
@@ -58,10 +60,13 @@ class Session:
             with self._pool as pool:
                 driver = pool.driver()
                 if self._earlier and driver != run.driver:
-                    raise UsageError("--resume: the stored run had another runtime or device")
+                    had = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
+                    message = f"--resume: the stored run had another runtime or device: {had}"
+                    raise UsageError(message, "leave --resume out, to run every case on this one")
                 run.driver = driver
                 pool.run(filter(self._needs_running, jobs), seconds)
-                run.incomplete, run.warnings = pool.stopped, sorted(pool.warnings)
+                run.incomplete = pool.stopped
+            self._record_shutdown()
         except BaseException as error:
             run.incomplete = str(error).partition("\n")[0] or "interrupted"
             if isinstance(error, UsageError) and not run.results:
@@ -70,7 +75,9 @@ class Session:
         finally:
             if run.incomplete and self._resumes:
                 unreached = self._earlier
-                run.results += [r for r in self._resumes.results if (r.spec, r.key) in unreached]
+                kept = [r for r in self._resumes.results if (r.spec, r.key) in unreached]
+                run.results += kept
+                run.carried_over += len(kept)
             run.sort()
             if self._journal:
                 self._journal.close()
@@ -94,6 +101,7 @@ class Session:
                 (job.spec, (case.name, case.fingerprint, job.mode)), None
             ):
                 self._record(job, observed, is_news=False)
+                self._run.carried_over += 1
             elif known and known.outcome == "never-run":
                 self._record(job, Observation(Outcome.NEVER_RUN, known.reason))
             else:
@@ -111,7 +119,9 @@ class Session:
         info = replace(info, operations=operations, type=type, types=types, variations=variations)
         if observed.error == 0 and not observed.mismatches:
             observed = self._exact_passes.setdefault(observed, observed)
-        result = Result(job.spec, job.position, info, observed, job.mode)
+        origin = self._run.specs[job.spec].origin
+        failed_before = self._repeats is not None and self._repeats.failed(job, origin)
+        result = Result(job.spec, job.position, info, observed, job.mode, failed_before)
         self._run.results.append(result)
         if self._journal and is_news:
             self._journal.add(result)
@@ -120,6 +130,14 @@ class Session:
         self._on_verdict(verdict, loaded * self._jobs_done / max(self._jobs_seen, 1))
         if self._fail_fast and verdict.standing.fails_build:
             self._pool.stop(_FAILED_FAST)
+
+    def _record_shutdown(self) -> None:
+        # The cases that are carried over were not run again, and may be what brought it about.
+        stored = self._resumes.results if self._resumes else []
+        earlier = (r.observed for r in stored if r.is_shutdown and not r.observed.is_lost)
+        if failure := self._pool.shutdown_failure or next(earlier, None):
+            self._run.carried_over += failure is not self._pool.shutdown_failure
+            self._on_verdict(judge(self._run.add_shutdown_failure(failure), self._baseline), 1)
 
     def _record_load_error(self, error: LoadError) -> None:
         with self._pool.lock:

@@ -65,13 +65,15 @@ function mismatchView(mismatch) {
 }
 
 function detailView(item) {
-  const { message, phase, error, log, rewrites, mismatches = [] } = item.observed;
+  const { message, phase, error, log, rewrites, precision, reference, mismatches = [] } = item.observed;
   const facts = [
     item.place,
     item.operations.join(", "),
     item.type,
     phase && `stopped in ${phase}`,
     error > 0 && `error ${rounded(error)} times the tolerance`,
+    precision && `precision asked for: ${precision}`,
+    reference && `expected values from ${reference}`,
     rewrites && `rewritten: ${rewrites.join(", ")}`,
   ];
   const block = (heading, text, className = "") =>

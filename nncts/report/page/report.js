@@ -61,6 +61,7 @@ function caseRow(item) {
     element("span", `badge ${tone}`, outcome),
     element("span", "name", item.title),
     element("span", "gist muted", mismatches[0]?.explanation || message || mismatches[0]?.message),
+    item.observed.flaky && item.standing !== "flaky" && element("span", "badge known", "flaky"),
     telling && element("span", `badge ${standingTone}`, item.standing),
     runs.length > 1 && element("span", "muted", runs[item.run].name),
   );
@@ -92,6 +93,7 @@ function runCard(run, index) {
     bar,
     outcomes,
     standings.length && element("p", "counts", ...standings),
+    ...run.caveats.map((caveat) => element("p", "warning", caveat)),
     run.incomplete && element("p", "warning", `Incomplete: ${run.incomplete}`),
     folded("warning", run.load_errors, "spec did not load", "specs did not load"),
     folded("", run.stale, "baseline entry matches nothing", "baseline entries match nothing"),
