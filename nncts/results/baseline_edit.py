@@ -12,7 +12,7 @@ from nncts.errors import UsageError
 from nncts.files import decoded, replacing
 from nncts.results.baseline import VERSION, Document, Entry, Pin, parse_baseline, parse_pin
 from nncts.results.baseline_update import Update
-from nncts.yaml_edit import edited
+from nncts.results.yaml_edit import edited
 from nncts.yaml_file import YamlFile
 
 _HEADER = "# Known outcomes. `--update-baseline` keeps your reasons, patterns and comments."
