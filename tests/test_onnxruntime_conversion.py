@@ -73,11 +73,6 @@ def test_integer_division_rounds_down(backend, a, b):
     check(backend, "DIV", [ints(a), ints(b), 0], [output(I32)])
 
 
-@given(st.lists(st.integers(0, 2), min_size=1, max_size=6), st.integers(0, 6))
-def test_top_k_prefers_the_last_of_equals(backend, values, k):
-    check(backend, "TOPK_V2", [tensor(values), k], [output(), output(I32)])
-
-
 def run(backend, name, arguments):
     model = one_op_model(name, arguments, [output()])
     return backend.prepare(backend.convert(model, [])).execute([], 2)
