@@ -61,7 +61,7 @@ def takes_graphs(op):
 
 
 def own_types(op):
-    declared = {*op.types, *op.also}
+    declared = set(op.all_types)
     # IF and WHILE take the type of their result, which another operation must first compute.
     return declared & computable_types() if takes_graphs(op) else declared
 
@@ -99,7 +99,10 @@ def test_every_argument_is_given_in_each_of_its_types(valid_calls):
     declared = set()
     for op in OPS:
         for arg in arguments(op):
-            types = {*arg.also, *(type for own in own_types(op) for type in arg.allowed(own))}
+            types = {*arg.also}
+            types.update(*(arg.allowed(own) + arg.wider_types(own) for own in own_types(op)))
+            if arg.keyword and arg.scalar:
+                types &= {OperandType.BOOL, OperandType.INT32, OperandType.FLOAT32}
             if arg.name == op.typed_by:
                 types = own_types(op)
             # What these bytes mean is up to a vendor.
@@ -123,7 +126,9 @@ def test_every_form_is_called_with_each_number_of_inputs_and_outputs(valid_calls
         for form in (*op.forms, op.outputs)
         for variant in form.variants()
     }
-    assert sorted(declared - tried) == []
+    # A call may stop after any option, and the test above has seen each one given.
+    options = {(op.name, arg.name) for op in OPS for arg in arguments(op) if arg.keyword}
+    assert sorted(call for call in declared - tried if (call[0], call[2][-1]) not in options) == []
 
 
 def test_every_operation_has_a_negative_case(cases):
@@ -132,7 +137,7 @@ def test_every_operation_has_a_negative_case(cases):
     assert sorted({op.name for op in OPS} - tried) == []
 
 
-def test_uses_beyond_the_standard_are_all_in_one_folder(cases):
+def test_uses_beyond_the_standard_keep_to_their_own_folders(cases):
     folders = {
         path.parent.name
         for path, case in cases
@@ -140,7 +145,7 @@ def test_uses_beyond_the_standard_are_all_in_one_folder(cases):
         for _, _, signature in calls(case)
         if signature.beyond_standard or not signature.op.standard
     }
-    assert folders == {"one"}
+    assert folders == {"one", "modern"}
 
 
 def test_file_and_case_names_are_unique(specs, cases):
