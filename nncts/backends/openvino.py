@@ -60,7 +60,10 @@ class OpenVino(OnnxBackend):
         self.on_cpu = self._device == "CPU"
         properties = self._core.get_property(self._device, "SUPPORTED_PROPERTIES")
         config = under(options, "config")
-        if "FP32" not in self._core.get_property(self._device, "OPTIMIZATION_CAPABILITIES"):
+        capabilities = self._core.get_property(self._device, "OPTIMIZATION_CAPABILITIES")
+        # Asked for float16, a CPU without it may take bfloat16, which no tolerance allows for.
+        self._has_float16 = "FP16" in capabilities
+        if self._has_float16 and "FP32" not in capabilities:
             self.without_float32 = f"OpenVINO's {self._device}"
         self._has_hint = _PRECISION in properties
         self._given_hint = config.get(_PRECISION)
@@ -97,7 +100,9 @@ class OpenVino(OnnxBackend):
         except Exception as error:
             raise self.while_loading(classify(str(error))) from None
         # Left to itself, a device may choose bfloat16, or float16 for a float32 model.
-        needed = Precision.FLOAT16 if self.without_float32 else needed_precision(program.model)
+        needed = needed_precision(program.model) if self._has_float16 else Precision.FLOAT32
+        if self.without_float32:
+            needed = Precision.FLOAT16
         hint = self._given_hint or _HINTS[needed]
         config = {_PRECISION: hint} if self._has_hint else {}
         try:

@@ -39,8 +39,8 @@ COMMON_FAILURES = Refusal(
     r"|device[ _](\w+ ){0,2}(lost|removed|reset|hung|not found)|timed out|corrupt|internal error",
 )
 LACK_OF_SUPPORT = (
-    r"\bunsupported|\bunimplemented|(\bnot|n't|\bno|\bonly)[ _](\w+ ){0,2}(support|implement)"
-    r"|supports? only|\bonly\b.*\bsupported|\bsupported (\w+ ){0,2}only"
+    r"\bunsupported|\bunimplemented|\bno support|\bonly\b.*\bsupported|\bsupported (\w+ ){0,2}only"
+    r"|(\bnot|n't|cannot|\bonly)[ _](yet |be |\w+ly )*(support|implemented)|\bsupports? only"
 )
 """The word "support" alone says nothing: "contact support" has it too."""
 
