@@ -13,13 +13,21 @@ from nncts.spec.dialect import is_beyond_standard
 from nncts.spec.expand import expand
 from nncts.spec.language import dynamic_tensor, scope
 from nncts.spec.language.example import Example
+from nncts.spec.language.model import Model
 from nncts.spec.language.place import SPEC_FILE, RunningSpec, SpecError
-from nncts.spec.messages import Family, Problem, Reply, Request
+from nncts.spec.messages import Family, Limits, Problem, Reply, Request
 from nncts.spec.packing import pack_families
 from nncts.spec.source import compile_spec
 
 _MAX_MESSAGE = 1000
 _MAX_PROBLEMS = 200
+_REHEARSAL = b"""
+x = Input("x", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+y = Output("y", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
+Model().Operation("ADD", x, Parameter("z", "TENSOR_FLOAT32", "{1}", [1]), 0).To(y)
+quant8 = DataTypeConverter("quant8", scale=0.5, zeroPoint=1)
+Example({x: [0.5, 1], y: [1.5, 2]}).AddNchw(x, y).AddVariations("relaxed", "float16", quant8)
+"""
 
 
 def prepare_interpreter() -> None:
@@ -27,6 +35,11 @@ def prepare_interpreter() -> None:
     warnings.simplefilter("ignore")
     sys.modules.update(dynamic_tensor=dynamic_tensor, test_generator=scope)
     _fix_randomness()
+    # Python and NumPy tune themselves in their first rounds, which each child would do again.
+    for _ in range(10):
+        execute(Request("rehearsal", _REHEARSAL, Limits()))
+        Example.examples.clear()
+    Model.latest = None
 
 
 def prepare_dialect() -> None:
