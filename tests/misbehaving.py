@@ -184,6 +184,7 @@ class Misbehaving(api.Backend):
 class Compiled(api.Prepared):
     def __init__(self, backend, model):
         self.backend, self.model, self.runs = backend, model, 0
+        self.seen = {}
         self.precision = "float16" if model.relaxed else "float32"
 
     def execute(self, inputs, loop_timeout):
@@ -204,9 +205,10 @@ class Compiled(api.Prepared):
             return [outputs[0] * self.runs]
         if fault == "half":
             return [outputs[0].astype(np.float16).astype(np.float32)]
-        if fault == "runs-once":
-            self.last = outputs if self.runs < 3 else self.last
-            return self.last
+        if fault == "skips-repeats":
+            if inputs[0].tobytes() not in self.seen:
+                self.seen[inputs[0].tobytes()] = outputs
+            return list(self.seen.values())[-1]
         if fault == "scribbles":
             inputs[0][...] = 0
         return outputs

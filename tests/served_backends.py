@@ -64,3 +64,13 @@ class _Prepared(api.Prepared):
     def close(self):
         if self.backend.chosen and "closing" in self.backend.options:
             raise getattr(errors, self.backend.options["closing"])("too late")
+
+
+class Identity(api.Backend, api.Prepared):
+    precision = "float16"
+
+    def prepare(self, program):
+        return self
+
+    def execute(self, inputs, loop_timeout):
+        return inputs

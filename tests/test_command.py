@@ -1,11 +1,18 @@
 """The `command` backend: real runtimes in scripts, and simulators that misbehave."""
 
+import io
 import shlex
+import subprocess
 import sys
 
+import numpy as np
 import pytest
-from conftest import ROOT
-from drivers import ENDLESS_LOOP, MUST_FAIL, messages
+from conftest import NNCTS, ROOT, environment
+from drivers import ENDLESS_LOOP, MUST_FAIL, messages, through_exec
+from test_workers import eventually, is_gone
+
+from nncts import api
+from nncts.backends import npy
 
 NEGATING = """
     import os, signal, sys
@@ -78,6 +85,8 @@ def test_raw_files_on_litert(cli, write):
         ("npy", "save(y.astype(object))", "error", "no NumPy array file"),
         ("npy", "save(y); os.truncate(target, 130)", "error", "no NumPy array file"),
         ("npy", "save(y); os.truncate(target, 200)", "error", "bytes after its array"),
+        ("raw", "save(y); y.tofile(source)", "mismatch", "changed input 0"),
+        ("npy", "save(y); np.save(source, y)", "mismatch", "changed input 0"),
     ],
 )
 def test_a_faulty_simulator(cli, write, three_cases, tensors, fault, outcome, message):
@@ -86,6 +95,29 @@ def test_a_faulty_simulator(cli, write, three_cases, tensors, fault, outcome, me
     assert run.outcomes == ["pass", outcome, "pass"]
     assert message in messages(run)[1]
     assert outcome == "unsupported" or "printed by the simulator" in run.observed[1]["log"]
+
+
+@pytest.mark.parametrize("served", [False, True])
+def test_a_killed_run_leaves_no_simulator_and_no_folder(tmp_path, write, three_cases, served):
+    hang = "import time; print(os.getpid(), file=open('pid', 'w'), flush=True); time.sleep(600)"
+    backend = simulated(write("sim.py", NEGATING.format(fault=hang)))
+    route = through_exec(*NNCTS, "serve", *backend) if served else backend
+    (temporary := tmp_path / "tmp").mkdir()
+    variables, pid = environment(TMPDIR=str(temporary)), tmp_path / "pid"
+    with subprocess.Popen([*NNCTS, "run", three_cases, *route], cwd=tmp_path, env=variables) as run:
+        eventually(lambda: pid.exists() and pid.read_text().endswith("\n"))
+        run.kill()
+    eventually(lambda: is_gone(pid.read_text().strip()) and not any(temporary.iterdir()))
+
+
+def test_npy_files_hold_every_type():
+    for type in api.OperandType:
+        values = np.arange(6).reshape(2, 3).astype(type.dtype)
+        for saved in values, npy.storable(values):
+            np.save(file := io.BytesIO(), saved)
+            back = npy.read(file.getvalue(), type)
+            assert (back.dtype, back.shape) == (values.dtype, values.shape)
+            assert back.tobytes() == values.tobytes()
 
 
 def test_an_earlier_runs_output_does_not_count(cli, write, three_cases):

@@ -96,7 +96,7 @@ def test_the_loop_timeout_arrives(cli, write):
 
 
 def test_changed_inputs_come_back(cli, three_cases):
-    run = cli("run", three_cases, "--mode", "twice", *through_exec(*misbehaving("scribble")))
+    run = cli("run", three_cases, *through_exec(*misbehaving("scribble")))
     assert messages(run) == ["", 'executing changed input 0 "x"', ""]
 
 
@@ -154,6 +154,12 @@ def test_a_command_that_does_not_start(cli, three_cases, command, seconds, messa
     options = ["-o", f"command={command}", "-o", f"hello_timeout={seconds}"]
     run = cli("run", three_cases, "-b", "exec", *options)
     assert (run.exit_code, message in run.stderr) == (2, True), run.output
+
+
+@pytest.mark.parametrize("flag", ["--backend", "--plugin", "--config"])
+def test_serve_refuses_an_empty_value(cli, flag):
+    refused = cli("serve", "-b", "ref", flag, "", input="")
+    assert (refused.exit_code, f"{flag} is empty" in refused.stderr) == (2, True)
 
 
 def test_serve_refuses_a_terminal(cli):

@@ -17,7 +17,7 @@ Example({x: [3, 20, 200], y: [10, 20, 200]}).DisableLifeTimeVariation()
         ("trusts-declared-shape", "unknown-shapes"),
         ("unsigned-only", "signed"),
         ("stale-state", "twice"),
-        ("runs-once", "twice"),
+        ("skips-repeats", "twice"),
     ],
 )
 def test_only_one_mode_catches_it(cli, write, fault, mode):

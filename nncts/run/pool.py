@@ -30,7 +30,6 @@ class Pool:
         """`on_result` is called from other threads, one call at a time."""
         self.stopped = ""
         """Why the pool takes no more jobs, if it has stopped early."""
-        self.warnings: set[str] = set()
         self.shutdown_failure: Observation | None = None
         """How the driver failed as it shut down, in the first worker where it did."""
         self.lock = threading.RLock()

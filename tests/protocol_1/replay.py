@@ -1,0 +1,25 @@
+"""A driver of protocol version 1 that knows only the requests in `exchange.txt`, byte for byte.
+
+Each line there was recorded between the host and the `nncts serve` of the first release: a
+request's kind and payload, and its reply's.
+"""
+
+import os
+from pathlib import Path
+
+from nncts.backends.protocol.fields import text, word
+from nncts.backends.protocol.frames import Frame, FrameFinder, Kind
+
+LINES = Path(__file__).with_name("exchange.txt").read_text().splitlines()
+EXCHANGE = {
+    (int(kind), bytes.fromhex(payload)): (int(reply_kind), bytes.fromhex("".join(reply)))
+    for kind, payload, reply_kind, *reply in map(str.split, LINES)
+}
+
+if __name__ == "__main__":
+    frames, unknown = FrameFinder(len), (Kind.FAILED, word(4) + text("never recorded"))
+    while data := os.read(0, 2**16):
+        frames.feed(data)
+        for request in iter(frames.take, None):
+            kind, payload = EXCHANGE.get((request.kind, request.payload), unknown)
+            os.write(1, Frame(kind, request.sequence, payload).encode())
