@@ -28,6 +28,20 @@ ENDLESS_LOOP = """
     model = Model().Operation("WHILE", keep(), keep(), x).To(y)
     Example({x: [True], y: [True]}, model=model).DisableLifeTimeVariation().ExpectFailure()
 """
+LIBANDROID = b"""
+#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int ASharedMemory_create(const char *name, size_t size) {
+    FILE *trace = fopen(getenv("TRACE"), "a");
+    fputs("ASharedMemory_create\\n", trace);
+    fclose(trace);
+    int file = memfd_create(name, 0);
+    return ftruncate(file, (off_t)size) ? -1 : file;
+}
+"""
 
 
 def require(available, what):
@@ -46,6 +60,10 @@ class Built:
         flags = ["-shared", "-fPIC", *["-DFIRST_LEVEL"] * first_level]
         name = "libfirst.so" if first_level else "libfull.so"
         return self._compiled(name, lambda: (ROOT / "tests/nnapi_library.c").read_bytes(), flags)
+
+    def android(self):
+        """A folder with a libandroid.so, which adds its calls to the trace."""
+        return self._compiled("libandroid.so", lambda: LIBANDROID, ["-shared", "-fPIC"]).parent
 
     def driver(self):
         flags = [*SANITIZED, "-Wconversion", "-ldl"]

@@ -1,5 +1,7 @@
 """The `nnapi` backend and the C driver, which must behave alike, on a small test library."""
 
+import shutil
+
 import pytest
 from conftest import ROOT
 from drivers import ENDLESS_LOOP, MUST_FAIL, assert_group_ends, messages, through_exec
@@ -13,25 +15,21 @@ FILL = 0xA5A5A5A5 - 2**32
 
 
 def route_arguments(built, route, library, device):
+    options = {"library": library, "device": device}
+    given = [(name, value) for name, value in options.items() if value is not None]
     if route == "python":
-        return [
-            "-b",
-            "nnapi",
-            "-o",
-            f"library={library}",
-            *["-o", f"device={device}"] * bool(device),
-        ]
-    return through_exec(built.driver(), "--library", library, *["--device", device] * bool(device))
+        return ["-b", "nnapi", *(f"-o{name}={value}" for name, value in given)]
+    return through_exec(built.driver(), *(w for name, value in given for w in (f"--{name}", value)))
 
 
 @pytest.fixture(params=["python", "c"])
 def nnapi(request, cli, built, tmp_path):
-    def run(*arguments, fault="", device="npu", first_level=False, library=None):
-        library = library or built.library(first_level)
+    def run(*arguments, fault="", device="npu", first_level=False, env=(), **options):
+        library = options.get("library", built.library(first_level))
         route = route_arguments(built, request.param, library, device)
         trace = tmp_path / "trace"
         trace.write_text("")
-        env = {"FAULT": fault, "TRACE": str(trace)}
+        env = {"FAULT": fault, "TRACE": str(trace), **dict(env)}
         finished = cli("run", *arguments, *route, env=env, cwd=ROOT)
         finished.calls = trace.read_text().splitlines()
         return finished
@@ -51,7 +49,7 @@ def unary(write):
 def test_compiles_only_for_the_named_device(nnapi, three_cases):
     run = nnapi(three_cases)
     assert run.outcomes == ["pass"] * 3
-    assert run.calls.count("Model_getSupportedOperationsForDevices 1 npu") == 3
+    assert {call.split()[-1] for call in run.calls if "ForDevices" in call} == {"npu"}
     assert run.calls.count("Compilation_createForDevices 1 npu") == 3
     assert "Compilation_create" not in run.calls
     assert "npu 2.0" in run.stored_at.read_text()
@@ -70,6 +68,7 @@ def test_never_guesses_the_device(nnapi, three_cases, device):
         ({"first_level": True}, "has no devices"),
         ({"library": "libmissing.so"}, "cannot load the NNAPI library"),
         ({"library": "libm.so.6"}, "has no function ANeuralNetworksModel_create"),
+        ({"library": ""}, "library"),
         ({"fault": "_getDeviceCount:14"}, "cannot list the devices"),
     ],
 )
@@ -90,10 +89,14 @@ def test_first_api_level(nnapi, three_cases):
         ("Model_addOperation:4", "pass"),
         ("Compilation_finish:4", "pass"),
         ("Execution_compute:4", "pass"),
+        ("", "pass"),  # OP_FAILED, as from Android's reference driver.
         ("unsupported", "unsupported"),
         ("Model_finish:1", "error"),
         ("Compilation_createForDevices:4", "error"),
-        ("Execution_setOutput:4", "error"),
+        ("Execution_setOutputFromMemory:4", "error"),
+        ("Memory_createFromFd:4", "error"),
+        ("Model_finish:5", "error"),
+        ("Compilation_finish:5", "error"),
         ("Execution_compute:5", "error"),
         ("Execution_compute:10", "error"),
         ("Execution_compute:14", "crash"),
@@ -102,6 +105,85 @@ def test_first_api_level(nnapi, three_cases):
 def test_only_a_verdict_on_the_model_passes_an_expected_failure(nnapi, write, fault, outcome):
     spec = write("invalid.mod.py", MUST_FAIL.format(operation="RELU"))
     assert nnapi(spec, fault=fault).outcomes == [outcome]
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome", "message"),
+    [
+        ("gets_stuck", "error", "OP_FAILED, and the device then ran no valid model"),
+        ("only_claims_success", "error", "OP_FAILED, and the device then ran no valid model"),
+        ("dies_running", "crash", "OP_FAILED, it no longer supports"),
+        ("dies_compiling", "crash", "BAD_DATA, it no longer supports"),
+        ("dies_when_asked", "crash", "asked what it supports"),
+        ("stays_dead", "crash", "DEAD_OBJECT"),
+        ("lacks_abs", "unsupported", "does not support this ABS"),
+    ],
+)
+def test_a_broken_driver_neither_rejects_nor_declines(nnapi, write, fault, outcome, message):
+    run = nnapi(write("invalid.mod.py", MUST_FAIL.format(operation="ABS")), fault=fault)
+    assert run.outcomes == [outcome]
+    assert message in messages(run)[0]
+
+
+def test_the_device_is_checked_after_every_op_failed(nnapi, write):
+    specs = [write(f"{op}.mod.py", MUST_FAIL.format(operation=op)) for op in ("RELU", "ABS")]
+    run = nnapi(*specs, fault="gets_stuck")
+    assert dict(zip(run.names, run.outcomes, strict=True)) == {"RELU": "pass", "ABS": "error"}
+
+
+def test_op_failed_for_a_valid_model_is_an_error(nnapi, unary):
+    run = nnapi(unary([-1], [1], "TENSOR_FLOAT32", "ABS"))
+    assert (run.outcomes, "OP_FAILED" in messages(run)[0]) == (["error"], True)
+
+
+def test_op_failed_for_a_newer_model_is_no_rejection(nnapi, write):
+    spec = write("invalid.mod.py", MUST_FAIL.format(operation="ABS"))
+    assert nnapi(spec, device="old-npu").outcomes == ["error"]
+
+
+def test_cases_go_on_after_a_driver_dies_when_asked(nnapi, unary, three_cases):
+    spec = unary([-1], [1], "TENSOR_FLOAT32", "ABS").rename(three_cases.with_name("abs.mod.py"))
+    run = nnapi(spec, three_cases, fault="dies_when_asked")
+    assert run.outcomes == ["crash", "pass", "pass", "pass"]
+
+
+@pytest.mark.parametrize("ending", ["", ".ExpectFailure()"])
+def test_cases_beyond_the_standard_are_unsupported(nnapi, write, ending):
+    spec = f"""
+        # nncts: beyond-standard
+        def add(name, type, operation, *arguments, rank=1):
+            x, y = Input("x", (type, [1] * rank)), Output("y", (type, [1] * rank))
+            model = Model().Operation(operation, x, *arguments).To(y)
+            Example({{x: [0], y: [0]}}, model=model, name=name).DisableLifeTimeVariation(){ending}
+        add("ones_type", "TENSOR_INT32", "REDUCE_MAX", [0], True)
+        add("standard", "TENSOR_INT32", "NEG")
+    """
+    run = nnapi(write("wider.mod.py", spec))
+    assert messages(run)[:-1] == ["the model goes beyond the NNAPI standard"] * 1
+    assert run.outcomes == ["unsupported"] * 1 + ["mismatch" if ending else "pass"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "device", "ending", "outcome"),
+    [
+        ([0], "npu", "", "unsupported"),
+        ([], "npu", ".ExpectFailure()", "unsupported"),
+        ([0], "nnapi-reference", "", "pass"),
+    ],
+)
+def test_control_flow_of_unknown_size(nnapi, write, shape, device, ending, outcome):
+    spec = f"""
+        DATA = "TENSOR_INT32", [2]
+        def branch():
+            return Model().Operation("NEG", Input("a", DATA)).To(Output("b", DATA))
+        flag, x, y = Input("flag", ("TENSOR_BOOL8", [1])), Input("x", DATA), Output("y", DATA)
+        unsized = Internal("unsized", ("TENSOR_INT32", {shape}))
+        model = Model().Operation("NEG", x).To(unsized)
+        model.Operation("IF", flag, branch(), branch(), unsized).To(y)
+        values = {{flag: [True], x: [3, -4], y: [-3, 4]}}
+        Example(values, model=model).DisableLifeTimeVariation(){ending}
+    """
+    assert nnapi(write("if.mod.py", spec), device=device).outcomes == [outcome]
 
 
 @pytest.mark.parametrize(
@@ -178,8 +260,15 @@ def test_extensions_and_relaxation(nnapi):
     run = nnapi(*vendor)
     assert run.outcomes == ["pass", "pass"]
     assert run.calls.count("Model_relaxComputationFloat32toFloat16 1") == 1
-    lacking = nnapi(*vendor, fault="Model_getExtensionOperationType:4")
-    assert messages(lacking) == ["the library lacks the extension com.example.acme"] * 2
+    lacking = nnapi(*vendor, fault="no_extension")
+    assert messages(lacking) == ["the device lacks the extension com.example.acme"] * 2
+
+
+@pytest.mark.parametrize("fault", ["no_extension", "not_on_allow_list"])
+def test_lacking_an_extension_is_no_rejection(nnapi, write, fault):
+    spec = write("invalid.mod.py", MUST_FAIL.format(operation="ACME_LEAKY_RELU"))
+    run = nnapi(spec, "--plugin", "examples.vendor_ops", fault=fault)
+    assert run.outcomes == ["unsupported"]
 
 
 def test_per_channel_and_omitted_operands(nnapi, write):
@@ -211,6 +300,7 @@ def test_buffers_grow_for_unknown_shapes(nnapi, unary, fault, attempts):
         ("wrong_shape", "has shape [1, 3], but needs [3]"),
         ("huge_shape", "does not fit its 12 bytes"),
         ("overrun", "wrote past the end of output 0"),
+        ("underrun", "wrote before the start of output 0"),
         ("skip_first", "1 of 3 elements are wrong"),
         ("Execution_compute:8", "OUTPUT_INSUFFICIENT_SIZE"),
     ],
@@ -227,9 +317,35 @@ def test_an_integer_equal_to_the_fill_passes_only_if_written(nnapi, unary):
     ]
 
 
-def test_changed_inputs_show(nnapi, three_cases):
-    run = nnapi(three_cases, "--mode", "twice", fault="scribble")
-    assert messages(run) == ["", 'executing changed input 0 "x"', ""]
+def test_an_unwritten_zero_shows(nnapi, unary):
+    """In the fresh memory that Android makes for a plain buffer, it would be right by chance."""
+    assert nnapi(unary([0, 1], [0, -1]), fault="skip_first").outcomes == ["error"]
+
+
+@pytest.mark.parametrize("how", [{}, {"first_level": True, "device": None}])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("scribble", 'executing changed input 0 "x"'),
+        ("overrun_input", "the driver wrote past the end of input 0"),
+    ],
+)
+def test_changed_inputs_show(nnapi, three_cases, how, fault, message):
+    run = nnapi(three_cases, "--mode", "twice", fault=fault, **how)
+    assert messages(run) == ["", message, ""]
+
+
+def test_on_android_the_shared_memory_is_androids(nnapi, built, three_cases):
+    run = nnapi(three_cases, env={"LD_LIBRARY_PATH": str(built.android())})
+    assert run.outcomes == ["pass"] * 3
+    assert run.calls.count("ASharedMemory_create") == run.calls.count("Memory_free") >= 6
+
+
+def test_an_android_that_picks_the_device_is_refused(nnapi, built, three_cases, tmp_path):
+    shutil.copy(built.library(first_level=True), tmp_path / "libneuralnetworks.so")
+    env = {"LD_LIBRARY_PATH": f"{built.android()}:{tmp_path}"}
+    run = nnapi(three_cases, library=None, device=None, env=env)
+    assert (run.exit_code, "before Android 10" in run.stderr) == (2, True), run.output
 
 
 def test_prints_do_no_harm(nnapi, three_cases):
@@ -266,3 +382,4 @@ def test_both_routes_make_the_same_calls(cli, built, tmp_path, first_level):
     assert seen[0] == seen[1]
     calls = seen[0][1]
     assert calls.count("Model_create") == calls.count("Model_free") > 100
+    assert calls.count("Memory_free") == sum("Memory_createFromFd" in call for call in calls)

@@ -8,6 +8,7 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <setjmp.h>
@@ -18,6 +19,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,25 +32,46 @@ enum { VERSION = 1, ONE_DEVICE = 1, SUPERVISED = 2, MAX_PAYLOAD = 1 << 30, MAX_R
 enum { HELLO = 1, CONVERT, PREPARE, EXECUTE, RELEASE, DONE = 129, FAILED, DIED };
 enum { UNSUPPORTED = 1, REJECTED, LOOP_TIMEOUT, ERROR, CRASH, RIG_FAULT, UNAVAILABLE };
 enum { INPUT, OUTPUT, CONSTANT, INTERNAL, OMITTED, SUBGRAPH };
-enum { BAD_DATA = 4, INSUFFICIENT_SIZE = 8, MISSED_DEADLINE = 10, DEAD_OBJECT = 14 };
-enum { PER_CHANNEL = 11, OEM_BYTE = 10001, WHILE = 97, FIRST_EX_CODE = 50000 };
+enum { BAD_DATA = 4, OP_FAILED, INSUFFICIENT_SIZE = 8, MISSED_DEADLINE = 10, DEAD_OBJECT = 14 };
+enum { INT32 = 1, TENSOR_FLOAT32 = 3, TENSOR_INT32, QUANT8, TENSOR_FLOAT16 = 8, PER_CHANNEL = 11 };
+enum { QUANT8_SIGNED = 14, OEM_BYTE = 10001 };
+enum { ADD, CONV_2D = 3, MAX_POOL_2D = 17, RELU = 19, NEG = 67, IF = 96, WHILE };
+enum { FIRST_EX_CODE = 50000, INPUT_GUARD = 0xA5 };
 enum { GUARD_BYTES = 64, FIRST_CAPACITY = 1 << 12, MAX_CAPACITY = 1 << 29, MAX_NESTING = 64 };
+#define BEYOND_STANDARD UINT32_MAX /* In place of a model's feature level. */
+#define DEFAULT_LIBRARY "libneuralnetworks.so"
 
 /* ---- Failure and memory ---- */
 
-static jmp_buf on_failure;
-static uint32_t failure_reason;
-static char failure_message[2048];
+static jmp_buf *on_failure;
+static struct Failure {
+    uint32_t reason;
+    int refusal; /* For REJECTED, the library's code. */
+    char message[2048];
+} failure;
 
 /* Ends the request that is being answered. */
 __attribute__((noreturn, format(printf, 2, 3))) static void fail(uint32_t reason,
                                                                  const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failure_message, sizeof failure_message, format, arguments);
+    vsnprintf(failure.message, sizeof failure.message, format, arguments);
     va_end(arguments);
-    failure_reason = reason;
-    longjmp(on_failure, 1);
+    failure.reason = reason;
+    longjmp(*on_failure, 1);
+}
+
+/* False if the action failed, and `failure` then says how. */
+static bool succeeds(void (*action)(const void *), const void *argument) {
+    jmp_buf here, *outer = on_failure;
+    on_failure = &here;
+    if (setjmp(here)) {
+        on_failure = outer;
+        return false;
+    }
+    action(argument);
+    on_failure = outer;
+    return true;
 }
 
 /* Blocks are freed a pool at a time, so that failing leaks nothing. */
@@ -116,7 +140,7 @@ static size_t reply_length, reply_capacity;
 static void put(const void *data, size_t size) {
     if (size > MAX_PAYLOAD - reply_length) fail(ERROR, "the outputs are past the limit of 1 GiB");
     if (reply_length + size > reply_capacity) {
-        size_t capacity = reply_length + size + sizeof failure_message * 2;
+        size_t capacity = reply_length + size + sizeof failure.message * 2;
         uint8_t *larger = realloc(reply, capacity);
         if (!larger) fail(ERROR, "the driver is out of memory");
         reply = larger;
@@ -237,7 +261,7 @@ typedef struct Graph {
     struct Graph *built_before;
 } Graph;
 
-static struct {
+static struct Model {
     bool present, relaxed, loops;
     uint32_t number, level, graph_count;
     Graph *graphs, *built_last;
@@ -288,11 +312,34 @@ static void take_model(Reader request) {
     Reader reader = {duplicate(&model_pool, request.at, request.left), request.left};
     model.relaxed = take_word(&reader);
     model.level = take_word(&reader);
+    if (model.level == BEYOND_STANDARD)
+        fail(UNSUPPORTED, "the model goes beyond the NNAPI standard");
     model.graph_count = take_count(&reader, 16);
     require(model.graph_count > 0);
     model.graphs = allocate(&model_pool, model.graph_count, sizeof(Graph));
     for (uint32_t i = 0; i < model.graph_count; i++) take_graph(&reader, &model.graphs[i]);
-    model.present = true;
+}
+
+static bool any_unsized(const Graph *graph, List inputs, List outputs) {
+    for (uint32_t i = 0; i < inputs.count + outputs.count; i++) {
+        uint32_t index = i < inputs.count ? inputs.at[i] : outputs.at[i - inputs.count];
+        const Operand *operand = &graph->operands[index];
+        bool unsized = !operand->shape.count || !size_of(operand->type, operand->shape);
+        if (unsized && type_of(operand->type).is_tensor) return true;
+    }
+    return false;
+}
+
+static bool has_unsized_control_flow(void) {
+    for (const Graph *graph = model.graphs; graph < model.graphs + model.graph_count; graph++) {
+        if (graph != model.graphs && any_unsized(graph, graph->inputs, graph->outputs)) return true;
+        for (uint32_t i = 0; i < graph->operation_count; i++) {
+            const Operation *step = &graph->operations[i];
+            bool control_flow = (step->code == IF || step->code == WHILE) && !*step->extension;
+            if (control_flow && any_unsized(graph, step->inputs, step->outputs)) return true;
+        }
+    }
+    return false;
 }
 
 /* ---- The library ---- */
@@ -308,6 +355,7 @@ typedef struct { uint32_t axis, count; const void *scales; } NnChannelScales;
 enum { OPTIONAL, REQUIRED, FOR_DEVICES };
 
 #define INDICES uint32_t, const uint32_t *
+#define PLACE const NnType *, void *, size_t, size_t
 #define FUNCTIONS(X)                                                                               \
     X(REQUIRED, int, Model_create, void **)                                                        \
     X(REQUIRED, int, Model_addOperand, void *, const NnType *)                                     \
@@ -334,6 +382,12 @@ enum { OPTIONAL, REQUIRED, FOR_DEVICES };
     X(OPTIONAL, int64_t, _getRuntimeFeatureLevel, void)                                            \
     X(OPTIONAL, int, Device_getVersion, void *, const char **)                                     \
     X(OPTIONAL, int, Device_getFeatureLevel, void *, int64_t *)                                    \
+    X(OPTIONAL, int, Device_getExtensionSupport, void *, const char *, bool *)                     \
+    X(OPTIONAL, int, Device_wait, void *)                                                          \
+    X(OPTIONAL, int, Memory_createFromFd, size_t, int, int, size_t, void **)                       \
+    X(OPTIONAL, void, Memory_free, void *)                                                         \
+    X(OPTIONAL, int, Execution_setInputFromMemory, void *, int32_t, PLACE)                         \
+    X(OPTIONAL, int, Execution_setOutputFromMemory, void *, int32_t, PLACE)                        \
     X(OPTIONAL, int, Model_relaxComputationFloat32toFloat16, void *, bool)                         \
     X(OPTIONAL, int, Model_setOperandSymmPerChannelQuantParams, void *, int32_t,                   \
       const NnChannelScales *)                                                                     \
@@ -348,7 +402,8 @@ enum { OPTIONAL, REQUIRED, FOR_DEVICES };
 #define DECLARE(need, result, name, ...) result (*name)(__VA_ARGS__);
 static struct { FUNCTIONS(DECLARE) } nn;
 
-static const char *library_path = "libneuralnetworks.so", *device_name;
+static const char *library_path = DEFAULT_LIBRARY, *device_name;
+static int (*android_shared_memory)(const char *, size_t); /* NULL anywhere but on Android. */
 static void *device, *execution;
 static int64_t level;
 static bool started;
@@ -364,22 +419,28 @@ static const char *result_name(int code) {
     return code >= 0 && code <= DEAD_OBJECT ? names[code] : number;
 }
 
-/* `bad_data` is the reason to give for that code: from some functions it is a verdict on the
- * model, and from the others only on our call. */
-static void check(int code, const char *function, uint32_t bad_data) {
+/* Which codes from a function are a verdict on the model, and not only on our call. */
+typedef enum { NO_JUDGE, LIBRARY_JUDGES, DRIVER_JUDGES } Judge;
+
+static void check(int code, const char *function, Judge judge) {
     if (!code) return;
     char call[128];
     snprintf(call, sizeof call, "ANeuralNetworks%s returned %s", function, result_name(code));
     if (!started) fail(UNAVAILABLE, "cannot list the devices: %s", call);
     if (code == DEAD_OBJECT) fail(CRASH, "the driver died: %s", call);
     if (model.second_run) fail(ERROR, "on a second run, %s", call);
-    if (code == BAD_DATA && model.level > level)
+    bool too_new = model.level > level;
+    if (code == BAD_DATA && too_new)
         fail(UNSUPPORTED, "the model is newer than feature level %lld: %s", (long long)level, call);
-    fail(code == BAD_DATA ? bad_data : ERROR, "%s", call);
+    /* Android reports a driver's failed checks as OP_FAILED. */
+    bool refused = code == BAD_DATA ? judge != NO_JUDGE
+                                    : code == OP_FAILED && judge == DRIVER_JUDGES && !too_new;
+    failure.refusal = code;
+    fail(refused ? REJECTED : ERROR, "%s", call);
 }
 
-#define CALL(name, ...) check(nn.name(__VA_ARGS__), #name, ERROR)
-#define JUDGE(name, ...) check(nn.name(__VA_ARGS__), #name, REJECTED)
+#define CALL(name, ...) check(nn.name(__VA_ARGS__), #name, NO_JUDGE)
+#define JUDGE(name, ...) check(nn.name(__VA_ARGS__), #name, LIBRARY_JUDGES)
 #define NEED(name) \
     if (!nn.name) fail(UNSUPPORTED, "the library has no ANeuralNetworks" #name)
 #define ENDS(part) part->inputs.count, part->inputs.at, part->outputs.count, part->outputs.at
@@ -393,6 +454,8 @@ static void load_library(void) {
     if (!nn.name && (need == REQUIRED || (need == FOR_DEVICES && nn._getDeviceCount))) \
         fail(UNAVAILABLE, "%s has no function ANeuralNetworks" #name, library_path);
     FUNCTIONS(LOAD)
+    void *android = dlopen("libandroid.so", RTLD_NOW);
+    if (android) *(void **)&android_shared_memory = dlsym(android, "ASharedMemory_create");
     if (nn._getRuntimeFeatureLevel) level = nn._getRuntimeFeatureLevel();
     else if (nn.Execution_setLoopTimeout) level = 30;
     else if (nn.Execution_compute) level = 29;
@@ -427,6 +490,8 @@ static void choose_device(void) {
     for (uint32_t i = 0; i < count; i++) put_text(names[i]);
 }
 
+static void find_supported_probe(void);
+
 static void greet(Reader *reader) {
     static Block *pool;
     static Bytes hello;
@@ -448,11 +513,15 @@ static void greet(Reader *reader) {
         choose_device();
     } else {
         if (device_name) fail(UNAVAILABLE, "%s has no devices; leave out --device", library_path);
+        if (android_shared_memory && !strcmp(library_path, DEFAULT_LIBRARY))
+            fail(UNAVAILABLE, "before Android 10, the runtime picks a device itself and falls back "
+                 "to the CPU; to test it all the same, give its full path with --library");
         put_text("");
         put_word(0);
     }
     hello = (Bytes){(uint32_t)reply_length, duplicate(&pool, reply, reply_length)};
     started = true;
+    if (device) find_supported_probe();
 }
 
 /* ---- Preparing ---- */
@@ -489,17 +558,21 @@ static void add_operation(void *handle, const Operation *operation) {
             nn.Model_getExtensionOperationType(handle, operation->extension, (uint16_t)code, &code);
         if (result == BAD_DATA)
             fail(UNSUPPORTED, "the library lacks the extension %s", operation->extension);
-        check(result, "Model_getExtensionOperationType", ERROR);
+        check(result, "Model_getExtensionOperationType", NO_JUDGE);
     }
+    if (extended) NEED(Model_addOperationEx);
+    int result =
+        (extended ? nn.Model_addOperationEx : nn.Model_addOperation)(handle, code, ENDS(operation));
+    const char *function = extended ? "Model_addOperationEx" : "Model_addOperation";
+    /* Android checks nothing else about an extension's operation here. */
+    if (result == BAD_DATA && *operation->extension)
+        fail(UNSUPPORTED, "this program may not use extensions: ANeuralNetworks%s returned BAD_DATA",
+             function);
     /* Without devices, a library has no other way to say that it lacks an operation. */
-    uint32_t bad_data = device ? REJECTED : UNSUPPORTED;
-    if (extended) {
-        NEED(Model_addOperationEx);
-        check(nn.Model_addOperationEx(handle, code, ENDS(operation)), "Model_addOperationEx",
-              bad_data);
-    } else {
-        check(nn.Model_addOperation(handle, code, ENDS(operation)), "Model_addOperation", bad_data);
-    }
+    if (result == BAD_DATA && !device)
+        fail(UNSUPPORTED, "the library does not take this %s: ANeuralNetworks%s returned BAD_DATA",
+             operation->name, function);
+    check(result, function, LIBRARY_JUDGES);
 }
 
 static void build(Graph *graph, int depth) {
@@ -525,48 +598,167 @@ static void build(Graph *graph, int depth) {
     JUDGE(Model_finish, graph->handle);
 }
 
-static void prepare(void) {
-    Graph *graph = model.graphs;
-    require(!model.built_last);
-    build(graph, 0);
-    if (device) {
-        bool *supported = allocate(&request_pool, graph->operation_count, sizeof(bool));
-        CALL(Model_getSupportedOperationsForDevices, graph->handle, &device, 1, supported);
-        for (uint32_t i = 0; i < graph->operation_count; i++)
-            if (!supported[i])
-                fail(UNSUPPORTED, "the device does not support this %s", graph->operations[i].name);
-        CALL(Compilation_createForDevices, graph->handle, &device, 1, &model.compilation);
-    } else {
-        CALL(Compilation_create, graph->handle, &model.compilation);
-    }
-    JUDGE(Compilation_finish, model.compilation);
+static void convert(Reader request) {
+    take_model(request);
+    /* The reference device is Android's own CPU code, which runs inside the runtime. */
+    if (device && strcmp(device_name, "nnapi-reference") && has_unsized_control_flow())
+        fail(UNSUPPORTED, "Android gives no driver an IF or WHILE of unknown size");
+    model.present = true;
+}
+
+static void require_extensions(void) {
+    for (const Graph *graph = model.graphs; graph < model.graphs + model.graph_count; graph++)
+        for (uint32_t i = 0; i < graph->operation_count; i++) {
+            const char *extension = graph->operations[i].extension;
+            bool present = true;
+            if (*extension) CALL(Device_getExtensionSupport, device, extension, &present);
+            if (!present) fail(UNSUPPORTED, "the device lacks the extension %s", extension);
+        }
+}
+
+/* For each operation of the main graph. */
+static bool *ask_support(void) {
+    bool *supported = allocate(&request_pool, model.graphs->operation_count, sizeof(bool));
+    CALL(Model_getSupportedOperationsForDevices, model.graphs->handle, &device, 1, supported);
+    return supported;
+}
+
+static void require_alive(const char *after);
+
+static void require_support(void) {
+    const Graph *graph = model.graphs;
+    const bool *supported = ask_support();
+    if (!memchr(supported, true, graph->operation_count))
+        require_alive("it was asked what it supports");
+    for (uint32_t i = 0; i < graph->operation_count; i++)
+        if (!supported[i])
+            fail(UNSUPPORTED, "the device does not support this %s", graph->operations[i].name);
+}
+
+static void compile(void) {
+    void *handle = model.graphs->handle;
+    if (device) CALL(Compilation_createForDevices, handle, &device, 1, &model.compilation);
+    else CALL(Compilation_create, handle, &model.compilation);
+    check(nn.Compilation_finish(model.compilation), "Compilation_finish", DRIVER_JUDGES);
     model.compiled = true;
+}
+
+static void prepare(void) {
+    require(!model.built_last);
+    if (device && nn.Device_getExtensionSupport) require_extensions();
+    build(model.graphs, 0);
+    if (device) require_support();
+    compile();
     bool not_relaxed = model.relaxed && !nn.Model_relaxComputationFloat32toFloat16;
     put_word(not_relaxed);
     if (not_relaxed) put_text("not relaxed");
 }
 
-static void release(void) {
+static void free_handles(void) {
     if (model.compilation) nn.Compilation_free(model.compilation);
     for (Graph *graph = model.built_last; graph; graph = graph->built_before)
         nn.Model_free(graph->handle);
+}
+
+static void release(void) {
+    free_handles();
     memset(&model, 0, sizeof model);
     empty(&model_pool);
 }
 
+/* ---- The memory of inputs and outputs. Android copies plain buffers, so what a driver leaves
+ * unwritten, overruns or changes shows only in shared memory. ---- */
+
+typedef struct { uint8_t *at; size_t size, used; int file; void *handle; } Memory;
+typedef struct { uint8_t *at, fill; size_t size; } Buffer;
+static Memory input_memory, output_memory;
+
+/* Of a buffer with its guards, which also keep it aligned. */
+static size_t span(size_t size) { return GUARD_BYTES + size + -size % GUARD_BYTES + GUARD_BYTES; }
+
+static bool shares_memory(void) {
+    return nn.Memory_createFromFd && nn.Memory_free && nn.Execution_setInputFromMemory &&
+           nn.Execution_setOutputFromMemory;
+}
+
+/* The runtime takes any file that can be mapped; on Android, this is the kind that it makes. */
+static int new_file(size_t size) {
+    if (android_shared_memory) return android_shared_memory("nncts", size);
+    int file = (int)syscall(SYS_memfd_create, "nncts", 1 /* MFD_CLOEXEC */);
+    if (file < 0 || !ftruncate(file, (off_t)size)) return file;
+    close(file);
+    return -1;
+}
+
+static void open_memory(Memory *memory, uint64_t size) {
+    if (size > MAX_PAYLOAD) fail(ERROR, "the inputs or the outputs are past the limit of 1 GiB");
+    if (!size) return;
+    memory->size = (size_t)size;
+    if (!shares_memory()) {
+        memory->at = allocate(&request_pool, memory->size, 1);
+        return;
+    }
+    /* Writable even for inputs, so that a write is seen and does not kill the driver. */
+    int access = PROT_READ | PROT_WRITE, file = memory->file = new_file(memory->size);
+    void *at = file < 0 ? MAP_FAILED : mmap(NULL, memory->size, access, MAP_SHARED, file, 0);
+    if (at == MAP_FAILED)
+        fail(ERROR, "cannot make %zu bytes of shared memory: %s", memory->size, strerror(errno));
+    memory->at = at;
+    CALL(Memory_createFromFd, memory->size, access, file, 0, &memory->handle);
+}
+
+static void close_memory(Memory *memory) {
+    if (memory->handle) nn.Memory_free(memory->handle);
+    if (memory->file > 0) { /* Descriptor 0 is always taken, so it stands for none. */
+        if (memory->at) munmap(memory->at, memory->size);
+        close(memory->file);
+    }
+    *memory = (Memory){0};
+}
+
+static Buffer next_buffer(Memory *memory, size_t size, uint8_t fill) {
+    uint8_t *start = memset(memory->at + memory->used, fill, span(size));
+    memory->used += span(size);
+    return (Buffer){start + GUARD_BYTES, fill, size};
+}
+
+static bool holds(const uint8_t *bytes, size_t size, uint8_t fill) {
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] != fill) return false;
+    return true;
+}
+
+static void check_guards(Buffer buffer, const char *kind, uint32_t position) {
+    if (!holds(buffer.at + buffer.size, span(buffer.size) - GUARD_BYTES - buffer.size, buffer.fill))
+        fail(ERROR, "the driver wrote past the end of %s %u", kind, position);
+    if (!holds(buffer.at - GUARD_BYTES, GUARD_BYTES, buffer.fill))
+        fail(ERROR, "the driver wrote before the start of %s %u", kind, position);
+}
+
 /* ---- Executing ---- */
 
-typedef struct { const Operand *operand; List shape; Bytes given; void *buffer; } Input;
+typedef struct {
+    const Operand *operand;
+    List shape;
+    Bytes given;
+    Buffer buffer;
+    const void *changed; /* What the driver made of it, if it wrote to it. */
+} Input;
 
 typedef struct {
     uint32_t type;
     List shape;
     bool has_reported_shape, may_grow;
     size_t capacity;
-    uint8_t *buffer, fill;
+    Buffer buffer;
 } Output;
 
-typedef struct { Input *inputs; Output *outputs; uint32_t output_count; uint64_t timeout; } Run;
+typedef struct {
+    Input *inputs;
+    Output *outputs;
+    uint32_t input_count, output_count;
+    uint64_t timeout;
+} Run;
 
 static size_t output_size(const Output *output) { return size_of(output->type, output->shape); }
 
@@ -581,8 +773,6 @@ static Input *take_inputs(Reader *reader, const Graph *graph) {
         input->given = take_bytes(reader);
         require(input->shape.count <= MAX_RANK);
         require(input->given.size == size_of(input->operand->type, input->shape));
-        if (input->given.size)
-            input->buffer = duplicate(&request_pool, input->given.at, input->given.size);
     }
     return inputs;
 }
@@ -607,26 +797,33 @@ static Output *plan_outputs(const Graph *graph) {
     return outputs;
 }
 
-static void set_input(int32_t position, const Input *input) {
+static void set_input(int32_t position, Input *input) {
+    size_t size = input->given.size;
+    input->buffer = next_buffer(&input_memory, size, INPUT_GUARD);
+    if (!size) {
+        JUDGE(Execution_setInput, execution, position, NULL, NULL, 0);
+        return;
+    }
+    uint8_t *at = memcpy(input->buffer.at, input->given.at, size);
     List declared = input->operand->shape;
-    bool as_declared = !input->buffer || (input->shape.count == declared.count &&
-                       !memcmp(input->shape.at, declared.at, 4 * declared.count));
-    NnType type = nn_type(input->operand, input->shape);
-    JUDGE(Execution_setInput, execution, position, as_declared ? NULL : &type, input->buffer,
-          input->given.size);
+    bool as_declared = input->shape.count == declared.count &&
+                       !memcmp(input->shape.at, declared.at, 4 * declared.count);
+    NnType actual = nn_type(input->operand, input->shape), *type = as_declared ? NULL : &actual;
+    if (shares_memory())
+        JUDGE(Execution_setInputFromMemory, execution, position, type, input_memory.handle,
+              (size_t)(at - input_memory.at), size);
+    else
+        JUDGE(Execution_setInput, execution, position, type, at, size);
 }
 
 static void set_output(int32_t position, Output *output) {
-    output->fill = type_of(output->type).is_float ? 0xFF : model.second_run ? 0x5A : 0xA5;
-    output->buffer = allocate(&request_pool, output->capacity + GUARD_BYTES, 1);
-    memset(output->buffer, output->fill, output->capacity + GUARD_BYTES);
-    CALL(Execution_setOutput, execution, position, NULL, output->buffer, output->capacity);
-}
-
-static bool holds_fill(const Output *output, size_t start, size_t size) {
-    for (size_t i = start; i < start + size; i++)
-        if (output->buffer[i] != output->fill) return false;
-    return true;
+    uint8_t fill = type_of(output->type).is_float ? 0xFF : model.second_run ? 0x5A : 0xA5;
+    output->buffer = next_buffer(&output_memory, output->capacity, fill);
+    if (shares_memory())
+        CALL(Execution_setOutputFromMemory, execution, position, NULL, output_memory.handle,
+             (size_t)(output->buffer.at - output_memory.at), output->capacity);
+    else
+        CALL(Execution_setOutput, execution, position, NULL, output->buffer.at, output->capacity);
 }
 
 static int start_and_wait(void) {
@@ -642,36 +839,55 @@ static int start_and_wait(void) {
 static List reported_shape(int32_t position) {
     uint32_t rank = 0;
     int code = nn.Execution_getOutputOperandRank(execution, position, &rank);
-    if (code != INSUFFICIENT_SIZE) check(code, "Execution_getOutputOperandRank", ERROR);
+    if (code != INSUFFICIENT_SIZE) check(code, "Execution_getOutputOperandRank", NO_JUDGE);
     if (rank > MAX_RANK) fail(ERROR, "output %d is said to have rank %u", position, rank);
     uint32_t *dimensions = allocate(&request_pool, rank, sizeof *dimensions);
     code = rank ? nn.Execution_getOutputOperandDimensions(execution, position, dimensions) : 0;
-    if (code != INSUFFICIENT_SIZE) check(code, "Execution_getOutputOperandDimensions", ERROR);
+    if (code != INSUFFICIENT_SIZE) check(code, "Execution_getOutputOperandDimensions", NO_JUDGE);
     return (List){rank, dimensions};
 }
 
 static void end_execution(void) {
     if (execution) nn.Execution_free(execution);
     execution = NULL;
+    close_memory(&output_memory);
+    close_memory(&input_memory);
+}
+
+static void begin_execution(const Run *run) {
+    uint64_t input_bytes = 0, output_bytes = 0;
+    for (uint32_t i = 0; i < run->input_count; i++) input_bytes += span(run->inputs[i].given.size);
+    for (uint32_t i = 0; i < run->output_count; i++) output_bytes += span(run->outputs[i].capacity);
+    open_memory(&input_memory, input_bytes);
+    open_memory(&output_memory, output_bytes);
+    CALL(Execution_create, model.compilation, &execution);
+    for (uint32_t i = 0; i < run->input_count; i++) set_input((int32_t)i, &run->inputs[i]);
+    for (uint32_t i = 0; i < run->output_count; i++) set_output((int32_t)i, &run->outputs[i]);
+    if (nn.Execution_setLoopTimeout) CALL(Execution_setLoopTimeout, execution, run->timeout);
 }
 
 /* False if an output's buffer was too small. */
 static bool attempt(const Run *run) {
-    CALL(Execution_create, model.compilation, &execution);
-    for (uint32_t i = 0; i < model.graphs->inputs.count; i++)
-        set_input((int32_t)i, &run->inputs[i]);
-    for (uint32_t i = 0; i < run->output_count; i++) set_output((int32_t)i, &run->outputs[i]);
-    if (nn.Execution_setLoopTimeout) CALL(Execution_setLoopTimeout, execution, run->timeout);
+    begin_execution(run);
     int code = start_and_wait();
     for (uint32_t i = 0; i < run->output_count; i++)
-        if (!holds_fill(&run->outputs[i], run->outputs[i].capacity, GUARD_BYTES))
-            fail(ERROR, "the driver wrote past the end of output %u", i);
+        check_guards(run->outputs[i].buffer, "output", i);
+    for (uint32_t i = 0; i < run->input_count; i++) {
+        Input *input = &run->inputs[i];
+        check_guards(input->buffer, "input", i);
+        if (input->given.size && memcmp(input->buffer.at, input->given.at, input->given.size))
+            input->changed = duplicate(&request_pool, input->buffer.at, input->given.size);
+    }
     bool timed_out = code == MISSED_DEADLINE || code == MISSED_DEADLINE + 1;
     if (timed_out && model.loops && !model.second_run)
         fail(LOOP_TIMEOUT, "ANeuralNetworksExecution_compute returned %s", result_name(code));
-    if (code != INSUFFICIENT_SIZE) check(code, "Execution_compute", REJECTED);
-    for (uint32_t i = 0; i < run->output_count; i++)
-        if (run->outputs[i].has_reported_shape) run->outputs[i].shape = reported_shape((int32_t)i);
+    if (code != INSUFFICIENT_SIZE) check(code, "Execution_compute", DRIVER_JUDGES);
+    for (uint32_t i = 0; i < run->output_count; i++) {
+        Output *output = &run->outputs[i];
+        if (output->has_reported_shape) output->shape = reported_shape((int32_t)i);
+        /* A copy, since the memory ends with the execution. */
+        if (!code) output->buffer.at = duplicate(&request_pool, output->buffer.at, output->capacity);
+    }
     end_execution();
     return !code;
 }
@@ -689,7 +905,7 @@ static void grow(const Run *run) {
         if (needed > output->capacity) output->capacity = needed;
         may_grow &= output->capacity <= MAX_CAPACITY;
     }
-    if (!may_grow) check(INSUFFICIENT_SIZE, "Execution_compute", ERROR);
+    if (!may_grow) check(INSUFFICIENT_SIZE, "Execution_compute", NO_JUDGE);
 }
 
 static void compute(const Run *run, bool second) {
@@ -708,7 +924,9 @@ static bool left_filled(const Output *first, const Output *second) {
     if (type.is_float) return false;
     if (size != output_size(second)) return true;
     for (size_t at = 0; at < size; at += type.size)
-        if (holds_fill(first, at, type.size) && holds_fill(second, at, type.size)) return true;
+        if (holds(first->buffer.at + at, type.size, first->buffer.fill) &&
+            holds(second->buffer.at + at, type.size, second->buffer.fill))
+            return true;
     return false;
 }
 
@@ -722,7 +940,7 @@ static void put_tensor(List shape, const void *data, size_t size) {
 static void execute(Reader *reader) {
     const Graph *graph = model.graphs;
     require(model.compiled);
-    Run run = {.output_count = graph->outputs.count};
+    Run run = {.input_count = graph->inputs.count, .output_count = graph->outputs.count};
     memcpy(&run.timeout, take(reader, 8), 8);
     run.inputs = take_inputs(reader, graph);
     run.outputs = plan_outputs(graph);
@@ -738,15 +956,118 @@ static void execute(Reader *reader) {
     for (uint32_t i = 0; i < run.output_count; i++) {
         if (left_filled(&results[i], &run.outputs[i]))
             fail(ERROR, "the driver left part of output %u unwritten", i);
-        put_tensor(results[i].shape, results[i].buffer, output_size(&results[i]));
+        put_tensor(results[i].shape, results[i].buffer.at, output_size(&results[i]));
     }
-    put_word(graph->inputs.count);
-    for (const Input *input = run.inputs; input < run.inputs + graph->inputs.count; input++) {
-        if (input->buffer && memcmp(input->buffer, input->given.at, input->given.size))
-            put_tensor(input->shape, input->buffer, input->given.size);
-        else
-            put_word(0);
+    put_word(run.input_count);
+    for (const Input *input = run.inputs; input < run.inputs + run.input_count; input++) {
+        if (input->changed) put_tensor(input->shape, input->changed, input->given.size);
+        else put_word(0);
     }
+}
+
+/* ---- Probes: tiny valid models that show whether the device still works. Each turns zeros into
+ * a zero. There are several, since no operation or type is one that every device has. ---- */
+
+/* A letter for each operand: an Input, constant Weights, a Bias, the integer 0 or 1, the Output. */
+static const struct { int32_t code; const char *letters; } PROBE_OPERATIONS[] = {
+    {ADD, "II0O"}, {CONV_2D, "IWB1110O"}, {MAX_POOL_2D, "I111110O"}, {RELU, "IO"}, {NEG, "IO"}};
+static const uint32_t PROBE_TYPES[] = {TENSOR_FLOAT32, QUANT8, TENSOR_FLOAT16, QUANT8_SIGNED};
+enum { PROBES_OF_A_TYPE = 5, PROBES = 4 * PROBES_OF_A_TYPE, NO_PROBE = -1, PROBE_OPERANDS = 8 };
+static const uint32_t ZERO, ONES[] = {1, 1, 1, 1}, COUNTING[] = {0, 1, 2, 3, 4, 5, 6, 7};
+static int supported_probe = NO_PROBE, working_probe = NO_PROBE;
+
+static Operand probe_operand(char letter, uint32_t type) {
+    if (letter == '0' || letter == '1')
+        return (Operand){.type = INT32, .role = CONSTANT, .data = {4, letter == '1' ? ONES : &ZERO}};
+    bool quantized = !type_of(type).is_float;
+    Operand operand = {.type = type, .scale = quantized ? 0.5f : 0, .shape = {4, ONES}};
+    operand.role = letter == 'I' ? INPUT : letter == 'O' ? OUTPUT : CONSTANT;
+    if (letter == 'B') {
+        if (quantized) operand.type = TENSOR_INT32;
+        operand.scale *= operand.scale;
+        operand.shape.count = 1;
+    }
+    if (operand.role == CONSTANT) operand.data = (Bytes){type_of(operand.type).size, &ZERO};
+    return operand;
+}
+
+static void claim_probe(const void *unused) {
+    (void)unused;
+    build(model.graphs, 0);
+    if (device && !*ask_support()) fail(UNSUPPORTED, "the device declines the probe");
+}
+
+static void run_probe(const void *unused) {
+    const Graph *graph = model.graphs;
+    claim_probe(unused);
+    compile();
+    Type type = type_of(graph->operands->type);
+    Input input = {.operand = graph->operands, .shape = {4, ONES}, .given = {type.size, &ZERO}};
+    Input inputs[] = {input, input};
+    Run run = {inputs, plan_outputs(graph), graph->inputs.count, 1, 1000000000};
+    compute(&run, false);
+    uint8_t *result = run.outputs->buffer.at;
+    if (type.is_float) result[type.size - 1] &= 0x7F; /* Its sign. */
+    if (output_size(run.outputs) != type.size || !holds(result, type.size, 0))
+        fail(ERROR, "the probe's result is wrong");
+}
+
+/* Does the action with the probe in place of the model. Only a death is a failure of the request. */
+static bool passes(void (*action)(const void *), int probe) {
+    uint32_t type = PROBE_TYPES[probe / PROBES_OF_A_TYPE];
+    int32_t code = PROBE_OPERATIONS[probe % PROBES_OF_A_TYPE].code;
+    const char *letters = PROBE_OPERATIONS[probe % PROBES_OF_A_TYPE].letters;
+    if (code == NEG && !type_of(type).is_float) return false;
+    uint32_t last = (uint32_t)strlen(letters) - 1;
+    Operand operands[PROBE_OPERANDS];
+    for (uint32_t i = 0; i <= last; i++) operands[i] = probe_operand(letters[i], type);
+    Operation operation = {code, "probe", "", {last, COUNTING}, {1, COUNTING + last}};
+    List inputs = {(uint32_t)strspn(letters, "I"), COUNTING};
+    Graph graph = {last + 1, 1, operands, &operation, inputs, operation.outputs, NULL, NULL};
+
+    struct Model held = model;
+    model = (struct Model){.graph_count = 1, .graphs = &graph};
+    bool passed = succeeds(action, NULL);
+    end_execution();
+    free_handles();
+    model = held;
+    if (!passed && failure.reason == CRASH) longjmp(*on_failure, 1);
+    return passed;
+}
+
+static void consider_probe(const void *probe) {
+    if (nn.Device_wait) CALL(Device_wait, device);
+    if (passes(claim_probe, *(const int *)probe)) supported_probe = *(const int *)probe;
+}
+
+/* Asked now, because later on a dead driver looks like one that supports none of them. */
+static void find_supported_probe(void) {
+    for (int probe = 0; probe < PROBES && supported_probe == NO_PROBE; probe++)
+        succeeds(consider_probe, &probe); /* The first case will meet the same fault. */
+}
+
+/* Android answers for a dead driver: it supports nothing, and no error is reported. */
+static void require_alive(const char *after) {
+    if (!device) return;
+    /* Waiting comes second, since it lets Android restart the driver. */
+    if (supported_probe != NO_PROBE && !passes(claim_probe, supported_probe))
+        fail(CRASH, "the driver died: after %s, it no longer supports a model that it did", after);
+    if (nn.Device_wait) CALL(Device_wait, device);
+}
+
+static bool runs_a_probe(void) {
+    if (working_probe != NO_PROBE) return passes(run_probe, working_probe);
+    for (int probe = 0; probe < PROBES && working_probe == NO_PROBE; probe++)
+        if (passes(run_probe, probe)) working_probe = probe;
+    return working_probe != NO_PROBE;
+}
+
+/* Fails unless the refusal came from a driver that still works. */
+static void confirm_rejection(const void *argument) {
+    const struct Failure *rejection = argument;
+    require_alive(rejection->message); /* Compiling for a dead driver gives BAD_DATA too. */
+    if (rejection->refusal == OP_FAILED && !runs_a_probe())
+        fail(ERROR, "%s, and the device then ran no valid model", rejection->message);
 }
 
 /* ---- Serving ---- */
@@ -761,7 +1082,7 @@ static void dispatch(uint32_t kind, Reader *reader) {
     if (kind == CONVERT) {
         release();
         model.number = number;
-        take_model(*reader);
+        convert(*reader);
         return;
     }
     require(model.present && number == model.number && kind >= PREPARE && kind <= RELEASE);
@@ -770,21 +1091,25 @@ static void dispatch(uint32_t kind, Reader *reader) {
     if (kind == RELEASE) release();
 }
 
-static void answer(const Header *header) {
-    if (setjmp(on_failure)) {
-        end_execution();
-        reply_length = 0;
-        put_word(failure_reason);
-        put_text(failure_message);
-        send_reply(FAILED, header->sequence);
-        return;
-    }
+static void reply_to(const void *argument) {
+    const Header *header = argument;
     uint8_t *payload = allocate(&request_pool, header->length, 1);
     bool intact = fread(payload, 1, header->length, requests) == header->length &&
                   crc32_of(payload, header->length) == header->payload_crc;
     if (!intact || header->kind >= 128) return;
     dispatch(header->kind, &(Reader){payload, header->length});
     send_reply(DONE, header->sequence);
+}
+
+static void answer(const Header *header) {
+    if (succeeds(reply_to, header)) return;
+    end_execution();
+    struct Failure first = failure;
+    if (first.reason == REJECTED && succeeds(confirm_rejection, &first)) failure = first;
+    reply_length = 0;
+    put_word(failure.reason);
+    put_text(failure.message);
+    send_reply(FAILED, header->sequence);
 }
 
 static void serve(void) {
@@ -852,7 +1177,8 @@ static bool take_standard_streams(void) {
 int main(int count, char **arguments) {
     bool understood = !isatty(0) && count % 2 == 1;
     for (int i = 1; i + 1 < count; i += 2) {
-        if (!strcmp(arguments[i], "--library")) library_path = arguments[i + 1];
+        if (!*arguments[i + 1]) understood = false;
+        else if (!strcmp(arguments[i], "--library")) library_path = arguments[i + 1];
         else if (!strcmp(arguments[i], "--device")) device_name = arguments[i + 1];
         else understood = false;
     }

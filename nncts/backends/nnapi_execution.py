@@ -1,6 +1,7 @@
 """Executes a compiled model with the NNAPI C functions, in buffers that show what it wrote."""
 
 import math
+from contextlib import ExitStack
 from ctypes import byref, c_uint32, c_void_p
 
 import numpy as np
@@ -13,18 +14,22 @@ from nncts.backends.nnapi_library import (
     failure,
     words,
 )
+from nncts.backends.nnapi_memory import Buffer, MemoryPool
 from nncts.backends.nnapi_model import c_type
 from nncts.errors import DriverError, Unsupported
 from nncts.graph.model import MAX_RANK, Array, Graph, Operand
 
-GUARD_BYTES = 64
 FIRST_CAPACITY = 2**12
 MAX_CAPACITY = 2**29
+_INPUT_GUARD = 0xA5
 _RANK = "Execution_getOutputOperandRank"
 _DIMENSIONS = "Execution_getOutputOperandDimensions"
 
 
 class _Output:
+    buffer: Buffer
+    """That of the latest attempt."""
+
     def __init__(self, position: int, operand: Operand, reports_shapes: bool) -> None:
         self.position, self.type, self.shape = position, operand.type, operand.shape
         self.has_reported_shape = reports_shapes and self.type.is_tensor
@@ -37,16 +42,9 @@ class _Output:
     def size(self) -> int:
         return math.prod(self.shape) * self.type.itemsize
 
-    def allocate(self, second: bool) -> int:
-        """The address of a new, prefilled buffer."""
+    def fill(self, second: bool) -> int:
         inverted = second and not self.type.is_float
-        self._fill = self.type.unwritten_byte ^ (0xFF if inverted else 0)
-        self._buffer = np.full(self.capacity + GUARD_BYTES, self._fill, np.uint8)
-        return self._buffer.ctypes.data
-
-    def check_guard(self) -> None:
-        if self._buffer[self.capacity :].tobytes() != bytes([self._fill]) * GUARD_BYTES:
-            raise DriverError(f"the driver wrote past the end of output {self.position}")
+        return self.type.unwritten_byte ^ (0xFF if inverted else 0)
 
     def values(self) -> Array:
         if self.size > self.capacity:
@@ -54,14 +52,14 @@ class _Output:
                 f"output {self.position} is said to have shape {list(self.shape)}, "
                 f"which does not fit its {self.capacity} bytes"
             )
-        return np.ndarray(self.shape, self.type.dtype, self._buffer)
+        return np.ndarray(self.shape, self.type.dtype, self.buffer.bytes)
 
     def still_filled(self) -> Array:
         """Which elements hold the fill. A float's is NaN, which fails without our help."""
         if self.type.is_float:
             return np.zeros(0, bool)
-        elements = self._buffer[: self.size].reshape(-1, self.type.itemsize)
-        return np.asarray((elements == self._fill).all(axis=1))
+        elements = self.buffer.bytes[: self.size].reshape(-1, self.type.itemsize)
+        return np.asarray((elements == self.buffer.fill).all(axis=1))
 
 
 class Execution:
@@ -69,7 +67,8 @@ class Execution:
         self, library: Library, compilation: int, graph: Graph, inputs: Inputs, loop_timeout: float
     ) -> None:
         self._library, self._compilation, self._graph = library, compilation, graph
-        self._inputs = [None if given is None else np.asarray(given, order="C") for given in inputs]
+        self._inputs = inputs
+        self._input_bytes = [b"" if values is None else values.tobytes() for values in inputs]
         self._loop_timeout = loop_timeout
         reports_shapes = library.has(_RANK) and library.has(_DIMENSIONS)
         self._outputs = [
@@ -105,36 +104,49 @@ class Execution:
 
     def _attempt(self, second: bool) -> bool:
         """False if an output's buffer was too small."""
-        library = self._library
-        execution = library.get(c_void_p, "Execution_create", self._compilation)
-        try:
-            self._set_inputs(execution)
-            for output in self._outputs:
-                buffer = output.allocate(second), output.capacity
-                library.call("Execution_setOutput", execution, output.position, None, *buffer)
+        library, outputs = self._library, self._outputs
+        with ExitStack() as cleanup:
+            sizes = [len(given) for given in self._input_bytes]
+            input_pool = MemoryPool(library, sizes, [_INPUT_GUARD] * len(sizes), cleanup)
+            sizes = [output.capacity for output in outputs]
+            fills = [output.fill(second) for output in outputs]
+            output_pool = MemoryPool(library, sizes, fills, cleanup)
+            execution = library.get(c_void_p, "Execution_create", self._compilation)
+            cleanup.callback(library.result, "Execution_free", execution)
+            self._set_inputs(execution, input_pool)
+            for output in outputs:
+                output.buffer = output_pool.buffers[output.position]
+                output_pool.bind("Execution_setOutput", execution, output.position, None)
             if library.has("Execution_setLoopTimeout"):
                 library.call("Execution_setLoopTimeout", execution, round(self._loop_timeout * 1e9))
             code = self._start_and_wait(execution)
-            for output in self._outputs:
-                output.check_guard()
+            for output in outputs:
+                output.buffer.check_guards(f"output {output.position}")
+            self._pass_on_changed_inputs(input_pool)
             if code not in (0, OUTPUT_INSUFFICIENT_SIZE):
                 raise failure("Execution_compute", code)
-            for output in self._outputs:
+            for output in outputs:
                 if output.has_reported_shape:
                     output.shape = self._shape(execution, output.position)
             return code == 0
-        finally:
-            library.result("Execution_free", execution)
 
-    def _set_inputs(self, execution: int) -> None:
+    def _set_inputs(self, execution: int, pool: MemoryPool) -> None:
         for position, values in enumerate(self._inputs):
+            if values is None or not values.size:
+                self._library.call("Execution_setInput", execution, position, None, None, 0)
+                continue
             operand = self._graph.operands[self._graph.inputs[position]]
-            arguments: tuple[object, ...] = (None, None, 0)
-            if values is not None and values.size:
-                as_declared = values.shape == operand.shape
-                type = None if as_declared else byref(c_type(operand, values.shape))
-                arguments = (type, values.ctypes.data, values.nbytes)
-            self._library.call("Execution_setInput", execution, position, *arguments)
+            type = None if values.shape == operand.shape else byref(c_type(operand, values.shape))
+            pool.buffers[position].bytes[:] = np.frombuffer(self._input_bytes[position], np.uint8)
+            pool.bind("Execution_setInput", execution, position, type)
+
+    def _pass_on_changed_inputs(self, pool: MemoryPool) -> None:
+        """The caller looks for changes in the arrays that it gave."""
+        for position, (values, buffer) in enumerate(zip(self._inputs, pool.buffers, strict=True)):
+            buffer.check_guards(f"input {position}")
+            changed = buffer.bytes.tobytes() != self._input_bytes[position]
+            if changed and values is not None and values.flags.writeable:
+                values[...] = np.ndarray(values.shape, values.dtype, buffer.bytes)
 
     def _start_and_wait(self, execution: int) -> int:
         library = self._library

@@ -5,10 +5,11 @@ from ctypes import POINTER, c_bool, c_char_p, c_float, c_int32, c_size_t, c_uint
 from ctypes import c_void_p as pointer
 from typing import Any
 
-from nncts.backends.nnapi_levels import LEVEL_1, LEVEL_2, LEVEL_3, LEVEL_4
+from nncts.backends.nnapi_levels import level_code
 from nncts.errors import BackendUnavailable, DriverCrash, DriverError
 
 BAD_DATA = 4
+OP_FAILED = 5
 OUTPUT_INSUFFICIENT_SIZE = 8
 MISSED_DEADLINES = (10, 11)
 DEAD_OBJECT = 14
@@ -57,11 +58,19 @@ _FOR_DEVICES = {
     "Model_getSupportedOperationsForDevices": (pointer, pointer, c_uint32, pointer),
     "Compilation_createForDevices": (pointer, pointer, c_uint32, pointer),
 }
+_FOR_MEMORY = {
+    "Memory_createFromFd": (c_size_t, ctypes.c_int, ctypes.c_int, c_size_t, pointer),
+    "Memory_free": (pointer,),
+    "Execution_setInputFromMemory": (*_BUFFER, c_size_t),
+    "Execution_setOutputFromMemory": (*_BUFFER, c_size_t),
+}
 _OPTIONAL = {
     "_getDeviceCount": (pointer,),
     "_getRuntimeFeatureLevel": (),
     "Device_getVersion": (pointer, pointer),
     "Device_getFeatureLevel": (pointer, pointer),
+    "Device_getExtensionSupport": (pointer, c_char_p, pointer),
+    "Device_wait": (pointer,),
     "Model_relaxComputationFloat32toFloat16": (pointer, c_bool),
     "Model_setOperandSymmPerChannelQuantParams": (pointer, c_int32, pointer),
     "Model_setOperandValueFromModel": (pointer, c_int32, pointer),
@@ -73,10 +82,10 @@ _OPTIONAL = {
     "Execution_getOutputOperandDimensions": (pointer, c_int32, pointer),
 }
 _FIRST_AT_LEVEL = {
-    "Execution_setLoopTimeout": LEVEL_4,
-    "Execution_compute": LEVEL_3,
-    "Model_relaxComputationFloat32toFloat16": LEVEL_2,
-    "Model_create": LEVEL_1,
+    "Execution_setLoopTimeout": 4,
+    "Execution_compute": 3,
+    "Model_relaxComputationFloat32toFloat16": 2,
+    "Model_create": 1,
 }
 
 
@@ -111,11 +120,12 @@ class Library:
             hint = 'the option "library" gives its path'
             raise BackendUnavailable(f"cannot load the NNAPI library: {error}", hint) from None
         self._functions: dict[str, Any] = {}
-        for name, parameters in (_REQUIRED | _FOR_DEVICES | _OPTIONAL).items():
+        for name, parameters in (_REQUIRED | _FOR_DEVICES | _FOR_MEMORY | _OPTIONAL).items():
             if (function := getattr(loaded, _PREFIX + name, None)) is not None:
                 function.argtypes = parameters
                 self._functions[name] = function
         self.has_devices = self.has("_getDeviceCount")
+        self.shares_memory = all(map(self.has, _FOR_MEMORY))
         for name in _REQUIRED | (_FOR_DEVICES if self.has_devices else {}):
             if not self.has(name):
                 raise BackendUnavailable(f"{path} has no function {_PREFIX}{name}")
@@ -127,7 +137,7 @@ class Library:
         if self.has("_getRuntimeFeatureLevel"):
             self._functions["_getRuntimeFeatureLevel"].restype = ctypes.c_int64
             return self.result("_getRuntimeFeatureLevel")
-        return next(level for name, level in _FIRST_AT_LEVEL.items() if self.has(name))
+        return next(level_code(level) for name, level in _FIRST_AT_LEVEL.items() if self.has(name))
 
     def result(self, name: str, *arguments: object) -> int:
         code: int = self._functions[name](*arguments)
@@ -142,6 +152,12 @@ class Library:
         stored = kind()
         self.call(name, *arguments, ctypes.byref(stored))
         return stored.value
+
+    def new_compilation(self, model: int, device: pointer | None) -> int:
+        if device is None:
+            return int(self.get(pointer, "Compilation_create", model))
+        devices = ctypes.byref(device), 1
+        return int(self.get(pointer, "Compilation_createForDevices", model, *devices))
 
 
 def failure(function: str, code: int) -> Exception:

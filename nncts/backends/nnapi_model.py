@@ -20,19 +20,19 @@ from nncts.ops.registry import lookup
 RELAX = "Model_relaxComputationFloat32toFloat16"
 
 
-class Builder:
+class ModelWriter:
     """What it creates is freed with `cleanup`. The model's constants must outlive that."""
 
     def __init__(self, library: Library, model: Model, cleanup: ExitStack) -> None:
         self._library, self._model, self._cleanup = library, model, cleanup
         self._subgraphs: dict[int, int | None] = {}
 
-    def build(self, graph: Graph) -> int:
+    def write(self, graph: Graph) -> int:
         library = self._library
-        # Built first and so freed last, since a model must not outlive those that it refers to.
+        # Written first and so freed last, since a model must not outlive those that it refers to.
         for operand in graph.operands:
             if operand.role is Role.SUBGRAPH:
-                self._build_subgraph(operand.subgraph)
+                self._write_subgraph(operand.subgraph)
         handle: int = library.get(c_void_p, "Model_create")
         self._cleanup.callback(library.result, "Model_free", handle)
         for index, operand in enumerate(graph.operands):
@@ -45,11 +45,11 @@ class Builder:
         library.call("Model_finish", handle)
         return handle
 
-    def _build_subgraph(self, place: int) -> None:
+    def _write_subgraph(self, place: int) -> None:
         self._require("Model_setOperandValueFromModel")
         if place not in self._subgraphs:
             self._subgraphs[place] = None
-            self._subgraphs[place] = self.build(self._model.referenced[place])
+            self._subgraphs[place] = self.write(self._model.referenced[place])
         if self._subgraphs[place] is None:
             raise Unsupported("NNAPI cannot express a subgraph that refers to itself")
 
@@ -81,6 +81,9 @@ class Builder:
         try:
             library.call(function, handle, code, *_ends(operation))
         except CallFailed as error:
+            # Android checks nothing else about an extension's operation here.
+            if error.code == BAD_DATA and op.extension:
+                raise Unsupported(f"this program may not use extensions: {error}") from None
             # Without devices, a library has no other way to say that it lacks an operation.
             if error.code == BAD_DATA and not library.has_devices:
                 raise Unsupported(f"the library does not take this {op.name}: {error}") from None
