@@ -1,9 +1,9 @@
 /* A small libneuralnetworks.so that computes a few operations, and misbehaves on request.
  *
  * It treats buffers, refusals, dead drivers, extensions and control flow as Android's runtime does.
- * -DFIRST_LEVEL makes it a bare library instead: the first API level, without shared memory, which
- * computes in the caller's buffers. In the environment, FAULT names a misbehaviour or is
- * FUNCTION:CODE, and TRACE names a file that gets a line for each call.
+ * -DFIRST_LEVEL makes it a bare library instead: it has the first API level, computes in the
+ * caller's buffers, and maps shared memory privately, as ONE's ann-ref does. In the environment,
+ * FAULT names a misbehaviour or is FUNCTION:CODE, and TRACE names a file with a line for each call.
  */
 #define _GNU_SOURCE
 #include <signal.h>
@@ -20,6 +20,11 @@ enum { BAD_DATA = 4, OP_FAILED = 5, INSUFFICIENT_SIZE = 8, MISSED_DEADLINE = 10,
 enum { ABS = 38, NEG = 67, REDUCE_MAX = 77, IF = 96, WHILE = 97, CAST_EX = 50000 };
 enum { LEAKY_RELU = 1 << 16, UNKNOWN_EXTENSION = 2 << 16 };
 enum { FLOAT32 = 3, INT32 = 4, SLACK = 4096 };
+#ifdef FIRST_LEVEL
+enum { BARE = true };
+#else
+enum { BARE = false };
+#endif
 enum { MOST = 256, MOST_RANK = 32 };
 
 typedef struct { int32_t type; uint32_t rank; const uint32_t *dims; float scale; int32_t zero; } Type;
@@ -225,9 +230,7 @@ static int apply(const Model *model, Value *input, Value *output) {
 
 /* The driver gets fresh memory for a plain buffer. Only an output's own bytes come back. */
 static int apply_to_copies(const Model *model, Value *input, Value *output) {
-#ifdef FIRST_LEVEL
-    input->shared = output->shared = true;
-#endif
+    if (BARE) return apply(model, input, output);
     uint8_t *fresh = calloc(1, input->size + output->size + 3 * SLACK);
     Value seen = *input;
     void *destination = output->data;
@@ -265,6 +268,42 @@ int ANeuralNetworksExecution_startCompute(Execution *run, Execution **event) {
 
 int ANeuralNetworksEvent_wait(Execution *event) { ENTER(""); return compute(event); }
 void ANeuralNetworksEvent_free(Execution *event) { (void)event; enter(__func__, ""); }
+
+typedef struct { uint8_t *at; size_t size; } Memory;
+
+int ANeuralNetworksMemory_createFromFd(size_t size, int access, int file, size_t offset,
+                                       Memory **memory) {
+    ENTER("%zu %d %zu", size, access, offset);
+    void *at = mmap(NULL, size, access, BARE ? MAP_PRIVATE : MAP_SHARED, file, (off_t)offset);
+    if (at == MAP_FAILED) return BAD_DATA;
+    *memory = malloc(sizeof **memory);
+    **memory = (Memory){at, size};
+    return 0;
+}
+
+void ANeuralNetworksMemory_free(Memory *memory) {
+    enter(__func__, "");
+    munmap(memory->at, memory->size);
+    free(memory);
+}
+
+static bool lies_in(const Memory *memory, size_t offset, size_t size) {
+    return size && offset % 4 == 0 && offset + size <= memory->size;
+}
+
+int ANeuralNetworksExecution_setInputFromMemory(Execution *run, int32_t at, Type *type,
+                                                Memory *memory, size_t offset, size_t n) {
+    if (!lies_in(memory, offset, n)) return BAD_DATA;
+    ENTER("%d %d %zu %zu #%x", at, type != NULL, offset, n, digest(memory->at + offset, n));
+    return set_input(run, at, memory->at + offset, n, true);
+}
+
+int ANeuralNetworksExecution_setOutputFromMemory(Execution *run, int32_t at, Type *type,
+                                                 Memory *memory, size_t offset, size_t n) {
+    if (!lies_in(memory, offset, n)) return BAD_DATA;
+    ENTER("%d %d %zu %zu", at, type != NULL, offset, n);
+    return set_output(run, at, memory->at + offset, n, true);
+}
 
 #ifndef FIRST_LEVEL
 typedef const struct { const char *name; int64_t level; } Device;
@@ -310,42 +349,6 @@ int ANeuralNetworksCompilation_createForDevices(Model *model, Device **chosen, u
     model->for_reference = !strcmp(chosen[0]->name, "nnapi-reference");
     *compilation = model;
     return 0;
-}
-
-typedef struct { uint8_t *at; size_t size; } Memory;
-
-int ANeuralNetworksMemory_createFromFd(size_t size, int access, int file, size_t offset,
-                                       Memory **memory) {
-    ENTER("%zu %d %zu", size, access, offset);
-    void *at = mmap(NULL, size, access, MAP_SHARED, file, (off_t)offset);
-    if (at == MAP_FAILED) return BAD_DATA;
-    *memory = malloc(sizeof **memory);
-    **memory = (Memory){at, size};
-    return 0;
-}
-
-void ANeuralNetworksMemory_free(Memory *memory) {
-    enter(__func__, "");
-    munmap(memory->at, memory->size);
-    free(memory);
-}
-
-static bool lies_in(const Memory *memory, size_t offset, size_t size) {
-    return size && offset % 4 == 0 && offset + size <= memory->size;
-}
-
-int ANeuralNetworksExecution_setInputFromMemory(Execution *run, int32_t at, Type *type,
-                                                Memory *memory, size_t offset, size_t n) {
-    if (!lies_in(memory, offset, n)) return BAD_DATA;
-    ENTER("%d %d %zu %zu #%x", at, type != NULL, offset, n, digest(memory->at + offset, n));
-    return set_input(run, at, memory->at + offset, n, true);
-}
-
-int ANeuralNetworksExecution_setOutputFromMemory(Execution *run, int32_t at, Type *type,
-                                                 Memory *memory, size_t offset, size_t n) {
-    if (!lies_in(memory, offset, n)) return BAD_DATA;
-    ENTER("%d %d %zu %zu", at, type != NULL, offset, n);
-    return set_output(run, at, memory->at + offset, n, true);
 }
 
 int ANeuralNetworksModel_relaxComputationFloat32toFloat16(Model *model, bool allow) {

@@ -676,9 +676,10 @@ static Memory input_memory, output_memory;
 /* Of a buffer with its guards, which also keep it aligned. */
 static size_t span(size_t size) { return GUARD_BYTES + size + -size % GUARD_BYTES + GUARD_BYTES; }
 
+/* Off Android, a library without devices computes in place, and may share only in name. */
 static bool shares_memory(void) {
     return nn.Memory_createFromFd && nn.Memory_free && nn.Execution_setInputFromMemory &&
-           nn.Execution_setOutputFromMemory;
+           nn.Execution_setOutputFromMemory && (device || android_shared_memory);
 }
 
 /* The runtime takes any file that can be mapped; on Android, this is the kind that it makes. */

@@ -125,7 +125,7 @@ class Library:
                 function.argtypes = parameters
                 self._functions[name] = function
         self.has_devices = self.has("_getDeviceCount")
-        self.shares_memory = all(map(self.has, _FOR_MEMORY))
+        self.has_memory = all(map(self.has, _FOR_MEMORY))
         for name in _REQUIRED | (_FOR_DEVICES if self.has_devices else {}):
             if not self.has(name):
                 raise BackendUnavailable(f"{path} has no function {_PREFIX}{name}")

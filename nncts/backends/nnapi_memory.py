@@ -48,7 +48,7 @@ class Buffer:
 
 
 class MemoryPool:
-    """Prefilled buffers, shared with the driver unless the library has no functions for that."""
+    """Prefilled buffers, side by side."""
 
     def __init__(
         self, library: Library, sizes: Sequence[int], fills: Sequence[int], cleanup: ExitStack
@@ -56,7 +56,7 @@ class MemoryPool:
         self._library = library
         total = sum(map(_span, sizes))
         self._handle = None
-        if library.shares_memory and total:
+        if _shares_memory(library) and total:
             pool, self._handle = _shared(library, total, cleanup)
         else:
             pool = np.empty(total, np.uint8)
@@ -73,6 +73,11 @@ class MemoryPool:
         if self._handle:
             function, place = function + "FromMemory", (self._handle, buffer.offset)
         self._library.call(function, execution, position, type, *place, buffer.bytes.size)
+
+
+def _shares_memory(library: Library) -> bool:
+    """Off Android, a library without devices computes in place, and may share only in name."""
+    return library.has_memory and (library.has_devices or android_library() is not None)
 
 
 def _span(size: int) -> int:
