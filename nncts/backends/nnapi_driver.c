@@ -252,6 +252,10 @@ typedef struct {
 
 typedef struct { int32_t code; const char *name, *extension; List inputs, outputs; } Operation;
 
+static bool is_ones(const Operation *operation) {
+    return operation->code >= FIRST_EX_CODE && !*operation->extension;
+}
+
 typedef struct Graph {
     uint32_t operand_count, operation_count;
     Operand *operands;
@@ -262,7 +266,7 @@ typedef struct Graph {
 } Graph;
 
 static struct Model {
-    bool present, relaxed, loops;
+    bool present, relaxed, loops, has_ones_operation;
     uint32_t number, level, graph_count;
     Graph *graphs, *built_last;
     void *compilation;
@@ -302,6 +306,7 @@ static void take_graph(Reader *reader, Graph *graph) {
         operation->inputs = take_indices(reader, operands);
         operation->outputs = take_indices(reader, operands);
         model.loops |= operation->code == WHILE && !*operation->extension;
+        model.has_ones_operation |= is_ones(operation);
     }
     graph->inputs = take_indices(reader, operands);
     graph->outputs = take_indices(reader, operands);
@@ -551,7 +556,7 @@ static void add_operand(void *handle, int32_t index, const Operand *operand) {
 static void add_operation(void *handle, const Operation *operation) {
     int32_t code = operation->code;
     if (code < 0) fail(UNSUPPORTED, "%s has no NNAPI code", operation->name);
-    bool extended = code >= FIRST_EX_CODE && !*operation->extension;
+    bool extended = is_ones(operation);
     if (*operation->extension) {
         NEED(Model_getExtensionOperationType);
         int result =
@@ -560,7 +565,6 @@ static void add_operation(void *handle, const Operation *operation) {
             fail(UNSUPPORTED, "the library lacks the extension %s", operation->extension);
         check(result, "Model_getExtensionOperationType", NO_JUDGE);
     }
-    if (extended) NEED(Model_addOperationEx);
     int result =
         (extended ? nn.Model_addOperationEx : nn.Model_addOperation)(handle, code, ENDS(operation));
     const char *function = extended ? "Model_addOperationEx" : "Model_addOperation";
@@ -646,6 +650,8 @@ static void compile(void) {
 static void prepare(void) {
     require(!model.built_last);
     if (device && nn.Device_getExtensionSupport) require_extensions();
+    /* Asked first, or a library that is not ONE's might refuse an operand of ONE's instead. */
+    if (model.has_ones_operation) NEED(Model_addOperationEx);
     build(model.graphs, 0);
     if (device) require_support();
     compile();

@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 
 from nncts.errors import InvalidModel
+from nncts.graph.info import Dialect
 from nncts.graph.model import Graph, Model, Operand, Operation
-from nncts.graph.types import Q8_SIGNED, OperandType, Role
+from nncts.graph.types import B8, Q8_SIGNED, OperandType, Role
+from nncts.ops.declaration import Op
 from nncts.ops.decode import Signature, decode
 from nncts.ops.levels import EXPERIMENTAL, Usage
 from nncts.ops.registry import lookup
 
 BEYOND_STANDARD = 2**32 - 1
 """In place of a level's code, for a model that no level has."""
-FIRST_EX_CODE = 50_000
+_FIRST_EX_CODE = 50_000
 _EXTENSIONS_LEVEL = 3
 _CONTROL_FLOW = ("IF", "WHILE")
 
@@ -37,11 +39,23 @@ def level_needed(model: Model) -> int:
 
 def beyond_standard(model: Model) -> bool:
     """Whether it uses what NNAPI lacks, not counting the operations of ONE and of vendors."""
-    return any(
-        any(operand.type.code is None for operand in graph.operands)
-        or any(_is_beyond(graph, operation) for operation in graph.operations)
-        for graph in model.graphs
-    )
+    operands = [operand for graph in model.graphs for operand in graph.operands]
+    if any(operand.type.code is None for operand in operands):
+        return True
+    # ONE gives booleans a scale of 1, which only its own library takes.
+    if any(each.type is B8 and each.scale == 1 for each in operands):
+        if not has_ones_operation(model):
+            return True
+    return any(_is_beyond(graph, each) for graph in model.graphs for each in graph.operations)
+
+
+def is_ones(op: Op) -> bool:
+    """Whether it takes ONE's `ANeuralNetworksModel_addOperationEx`."""
+    return not op.extension and (op.code or 0) >= _FIRST_EX_CODE
+
+
+def has_ones_operation(model: Model) -> bool:
+    return any(is_ones(lookup(each.type)) for graph in model.graphs for each in graph.operations)
 
 
 def has_unsized_control_flow(model: Model) -> bool:
@@ -63,7 +77,8 @@ def _is_beyond(graph: Graph, operation: Operation) -> bool:
     if op.code is None:
         return True
     signature = _signature(graph, operation)
-    return op.standard and signature is not None and bool(signature.beyond_standard)
+    departures = signature.beyond_standard if signature else ()
+    return any(op.standard or departure.dialect is Dialect.MODERN for departure in departures)
 
 
 def _operand_level(operand: Operand) -> int:
@@ -79,7 +94,7 @@ def _operation_levels(graph: Graph, operation: Operation) -> Iterator[int]:
     op = lookup(operation.type)
     if op.extension:
         yield _EXTENSIONS_LEVEL
-    if not op.standard:
+    if not op.standard or is_ones(op):
         return
     yield op.level
     if op.later and (signature := _signature(graph, operation)):

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from ctypes import byref, c_float, c_int32, c_void_p
 
-from nncts.backends.nnapi_levels import FIRST_EX_CODE
+from nncts.backends.nnapi_levels import has_ones_operation, is_ones
 from nncts.backends.nnapi_library import (
     BAD_DATA,
     CallFailed,
@@ -18,6 +18,7 @@ from nncts.graph.types import Q8_PER_CHANNEL, Role
 from nncts.ops.registry import lookup
 
 RELAX = "Model_relaxComputationFloat32toFloat16"
+_ADD_EX = "Model_addOperationEx"
 
 
 class ModelWriter:
@@ -26,6 +27,9 @@ class ModelWriter:
     def __init__(self, library: Library, model: Model, cleanup: ExitStack) -> None:
         self._library, self._model, self._cleanup = library, model, cleanup
         self._subgraphs: dict[int, int | None] = {}
+        # Asked first, or a library that is not ONE's might refuse an operand of ONE's instead.
+        if has_ones_operation(model):
+            self._require(_ADD_EX)
 
     def write(self, graph: Graph) -> int:
         library = self._library
@@ -71,13 +75,9 @@ class ModelWriter:
     def _add_operation(self, handle: int, operation: Operation) -> None:
         library = self._library
         op = lookup(operation.type)
-        code, function = op.code, "Model_addOperation"
-        if code is None:
-            raise Unsupported(f"{op.name} has no NNAPI code")
-        if op.extension:
-            code = self._extension_code(handle, op.extension, code)
-        elif code >= FIRST_EX_CODE:
-            function = self._require("Model_addOperationEx")
+        assert op.code is not None  # Such a model is beyond the standard.
+        code = self._extension_code(handle, op.extension, op.code) if op.extension else op.code
+        function = _ADD_EX if is_ones(op) else "Model_addOperation"
         try:
             library.call(function, handle, code, *_ends(operation))
         except CallFailed as error:
