@@ -156,11 +156,14 @@ def test_cases_beyond_the_standard_are_unsupported(nnapi, write, ending):
             model = Model().Operation(operation, x, *arguments).To(y)
             Example({{x: [0], y: [0]}}, model=model, name=name).DisableLifeTimeVariation(){ending}
         add("ones_type", "TENSOR_INT32", "REDUCE_MAX", [0], True)
+        add("new_type", "TENSOR_INT64", "NEG")
+        add("new_operation", "TENSOR_FLOAT32", "ERF")
+        add("new_rank", "TENSOR_FLOAT32", "RELU", rank=5)
         add("standard", "TENSOR_INT32", "NEG")
     """
     run = nnapi(write("wider.mod.py", spec))
-    assert messages(run)[:-1] == ["the model goes beyond the NNAPI standard"] * 1
-    assert run.outcomes == ["unsupported"] * 1 + ["mismatch" if ending else "pass"]
+    assert messages(run)[:-1] == ["the model goes beyond the NNAPI standard"] * 4
+    assert run.outcomes == ["unsupported"] * 4 + ["mismatch" if ending else "pass"]
 
 
 @pytest.mark.parametrize(
@@ -178,8 +181,9 @@ def test_control_flow_of_unknown_size(nnapi, write, shape, device, ending, outco
             return Model().Operation("NEG", Input("a", DATA)).To(Output("b", DATA))
         flag, x, y = Input("flag", ("TENSOR_BOOL8", [1])), Input("x", DATA), Output("y", DATA)
         unsized = Internal("unsized", ("TENSOR_INT32", {shape}))
-        model = Model().Operation("NEG", x).To(unsized)
+        model = Model().Operation("CAST_EX", x).To(unsized)
         model.Operation("IF", flag, branch(), branch(), unsized).To(y)
+        model.IdentifyInputs(flag, x)
         values = {{flag: [True], x: [3, -4], y: [-3, 4]}}
         Example(values, model=model).DisableLifeTimeVariation(){ending}
     """
