@@ -46,6 +46,11 @@ static bool dead, stuck; /* A stuck driver answers, but fails whatever it runs. 
 
 static bool fault(const char *name) { return getenv("FAULT") && !strcmp(getenv("FAULT"), name); }
 
+__attribute__((destructor)) static void shut_down(void) {
+    if (fault("slow_shutdown")) usleep(1500000);
+    if (fault("crash_at_shutdown")) abort();
+}
+
 /* Traces the call, and gives the code that FAULT asks of it. */
 static int enter(const char *function, const char *format, ...) {
     function += strlen("ANeuralNetworks");

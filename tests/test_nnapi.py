@@ -364,6 +364,14 @@ def test_a_crash_costs_one_case(nnapi, three_cases, fault, message):
     assert run.observed[1]["phase"] == "execute"
 
 
+@pytest.mark.parametrize(("fault", "exit_code"), [("slow_shutdown", 0), ("crash_at_shutdown", 1)])
+def test_a_crash_at_shutdown_fails_the_run_but_a_slow_one_does_not(
+    nnapi, three_cases, fault, exit_code
+):
+    run = nnapi(three_cases, fault=fault)
+    assert (run.outcomes[:3], run.exit_code) == (["pass"] * 3, exit_code), run.output
+
+
 def test_a_hang_leaves_no_process(nnapi, three_cases):
     run = nnapi(three_cases, "--timeout", 3, fault="hang")
     assert run.outcomes == ["pass", "timeout", "pass"]

@@ -1119,18 +1119,22 @@ static void answer(const Header *header) {
     send_reply(FAILED, header->sequence);
 }
 
+/* Shared with the supervisor: the requests have ended, and the library is shutting down. */
+static volatile bool *closing;
+
 static void serve(void) {
     Header header;
     while (read_header(&header)) {
         answer(&header);
         empty(&request_pool);
     }
+    *closing = true;
     release();
 }
 
 /* ---- Supervising: through ssh or adb, the host can neither see a signal nor send one. ---- */
 
-enum { WATCH_MILLISECONDS = 25, CLOSING_MILLISECONDS = 1000 };
+enum { WATCH_MILLISECONDS = 25, BUSY_MILLISECONDS = 1000, CLOSING_MILLISECONDS = 100000 };
 static pid_t child;
 static volatile sig_atomic_t told_to_end;
 
@@ -1139,6 +1143,12 @@ static void end_soon(int signal_number) { told_to_end = signal_number; }
 static bool hung_up(int milliseconds) {
     struct pollfd stream = {fileno(requests), POLLRDHUP, 0};
     return poll(&stream, 1, milliseconds) > 0;
+}
+
+/* How long the child may go on after a hang-up. A slow shutdown is no fault if the host waits. */
+static int grace(void) {
+    struct pollfd stream = {fileno(replies), 0, 0};
+    return *closing && poll(&stream, 1, 0) == 0 ? CLOSING_MILLISECONDS : BUSY_MILLISECONDS;
 }
 
 static void say_last_words(int status) {
@@ -1162,7 +1172,7 @@ static int supervise(void) {
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) signal(endings[i], end_soon);
     int status = 0, waited = 0;
     while (waitpid(child, &status, WNOHANG) == 0) {
-        if (told_to_end || waited >= CLOSING_MILLISECONDS) kill(-child, SIGKILL);
+        if (told_to_end || waited >= grace()) kill(-child, SIGKILL);
         if (!hung_up(WATCH_MILLISECONDS)) continue;
         poll(NULL, 0, WATCH_MILLISECONDS);
         waited += WATCH_MILLISECONDS;
@@ -1198,7 +1208,8 @@ int main(int count, char **arguments) {
     signal(SIGPIPE, SIG_IGN);
     /* Out of the host's process group, to outlive its end and clear up after the driver. */
     setpgid(0, 0);
-    if (!take_standard_streams() || (child = fork()) < 0) {
+    closing = mmap(NULL, sizeof *closing, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (closing == MAP_FAILED || !take_standard_streams() || (child = fork()) < 0) {
         perror(arguments[0]);
         return 2;
     }
