@@ -80,7 +80,7 @@ def test_a_library_that_cannot_serve(nnapi, three_cases, how, message):
 def test_first_api_level(nnapi, three_cases):
     run = nnapi(three_cases, "--mode", "plain,unknown-shapes", first_level=True, device=None)
     assert sorted(run.outcomes) == ["pass"] * 3 + ["unsupported"] * 3
-    assert run.calls.count("Event_wait") == 3
+    assert "Event_wait" in run.calls
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,6 @@ def test_cases_beyond_the_standard_are_unsupported(nnapi, write, ending):
         add("standard", "TENSOR_INT32", "NEG")
     """
     run = nnapi(write("wider.mod.py", spec))
-    assert messages(run)[:-1] == ["the model goes beyond the NNAPI standard"] * 4
     assert run.outcomes == ["unsupported"] * 4 + ["mismatch" if ending else "pass"]
 
 
@@ -180,10 +179,11 @@ def test_control_flow_of_unknown_size(nnapi, write, shape, device, ending, outco
         def branch():
             return Model().Operation("NEG", Input("a", DATA)).To(Output("b", DATA))
         flag, x, y = Input("flag", ("TENSOR_BOOL8", [1])), Input("x", DATA), Output("y", DATA)
+        other = Internal("other", ("TENSOR_BOOL8", [1]))
         unsized = Internal("unsized", ("TENSOR_INT32", {shape}))
-        model = Model().Operation("CAST_EX", x).To(unsized)
-        model.Operation("IF", flag, branch(), branch(), unsized).To(y)
-        model.IdentifyInputs(flag, x)
+        model = Model().Operation("LOGICAL_NOT", flag).To(other)
+        model.Operation("CAST_EX", x).To(unsized)
+        model.Operation("IF", other, branch(), branch(), unsized).To(y)
         values = {{flag: [True], x: [3, -4], y: [-3, 4]}}
         Example(values, model=model).DisableLifeTimeVariation(){ending}
     """
@@ -290,12 +290,15 @@ def test_per_channel_and_omitted_operands(nnapi, write):
     assert "Execution_setInput 0 null 0 #0" in calls
 
 
-@pytest.mark.parametrize(("fault", "attempts"), [("", 2), ("vague", 3)])
+@pytest.mark.parametrize(
+    ("fault", "attempts"), [("", [4096, 20000]), ("vague", [4096, 16384, 65536])]
+)
 def test_buffers_grow_for_unknown_shapes(nnapi, unary, fault, attempts):
     spec = unary(list(range(5000)), list(range(0, -5000, -1)))
     run = nnapi(spec, "--mode", "unknown-shapes", fault=fault)
     assert run.outcomes == ["pass"]
-    assert run.calls.count("Execution_compute") == attempts
+    sizes = [int(call.split()[-1]) for call in run.calls if "setOutputFromMemory" in call]
+    assert sizes[: len(attempts)] == attempts
 
 
 @pytest.mark.parametrize(

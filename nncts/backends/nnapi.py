@@ -128,7 +128,8 @@ class Nnapi(Backend[Model]):
             raise
 
     def _compile(self, handle: int, cleanup: ExitStack) -> int:
-        compilation = self.library.new_compilation(handle, self._device and self._device.handle)
+        device = self._device.handle if self._device else None
+        compilation = self.library.new_compilation(handle, device)
         cleanup.callback(self.library.result, "Compilation_free", compilation)
         self.library.call("Compilation_finish", compilation)
         return compilation

@@ -48,7 +48,7 @@ class Device:
         )
 
     def wait(self) -> None:
-        """Until the driver is alive, if the library can tell. Raises DriverCrash if it stays dead."""
+        """Until the driver is alive, where the library can. Raises DriverCrash if it stays dead."""
         if self._library.has("Device_wait"):
             self._library.call("Device_wait", self.handle)
 
