@@ -38,3 +38,4 @@ nncts:
   #     timeout: 120
   #     jobs: 1
   #     tolerance: cts
+  #     half_precision: true       # for a device without float32

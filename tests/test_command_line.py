@@ -39,6 +39,7 @@ for op, result in ("NEG", -2), ("ABS", 2):
         ("-k *_relaxed", 2),
         ("-k neg --exclude *internal", 3),
         ("--case s_abs", 1),
+        ("--case s_abs,s_neg", 2),
     ],
 )
 def test_filters(cli, write, arguments, count):
@@ -70,12 +71,44 @@ def test_filters(cli, write, arguments, count):
         ("--junit s.mod.py/junit.xml", "cannot write it"),
         ("--junit same --html same", "two purposes"),
         ("--update-baseline", "needs --baseline"),
+        ("--case s_abs,s_nag", 'did you mean "s_neg"?'),
     ],
 )
 def test_wrong_usage_stops_before_any_case_runs(cli, write, arguments, said):
     run = cli("run", write("s.mod.py", TWO_OPS), *arguments.split())
     assert (run.exit_code, run.stored) == (2, None)
     assert said in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["run", "--backend", ""], "--backend is empty"),
+        (["fuzz", "--backend", ""], "--backend is empty"),
+        (["serve", "--backend", " "], "--backend is empty"),
+        (["run", "--tolerance", ""], "--tolerance is empty"),
+        (["run", "--mode", ","], "--mode needs a value"),
+        (["run", "-o", "delegate="], '"delegate" is empty'),
+        (["run", ""], "an argument is empty"),
+        (["report", ""], "an argument is empty"),
+        (["report", "."], ".: cannot read it"),
+        (["diff", ".", "/"], ".: cannot read it"),
+        (["run", "--from", "."], ".: cannot read it"),
+        (["run", "--json", "loop"], "loop: cannot write it"),
+        (["run", "--baseline", "loop"], "loop: cannot read it"),
+        (["run", "-b", "ref", "--baseline", "loop", "--update-baseline"], "loop: cannot write it"),
+        (["run", "--backend", "a\udcff:B"], "is not UTF-8"),
+    ],
+)
+def test_an_empty_or_odd_value_is_a_usage_error(cli, tmp_path, arguments, said):
+    (tmp_path / "loop").symlink_to("loop")
+    refused = cli(command=[*NNCTS, *arguments])
+    assert refused.exit_code == 2 and said in refused.stderr
+
+
+def test_a_name_with_a_comma_can_be_selected(cli, write, three_cases):
+    write("neg.mod.py", three_cases.read_text().replace('"second"', '"a,b"'))
+    assert cli("list", three_cases, "--case", "neg_a,b").stdout == "neg_a,b\n"
 
 
 def test_no_case_is_exit_code_5(cli, write, tmp_path):
@@ -182,8 +215,13 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
             'did you mean "jobs"?',
         ),
         ("nncts: " + "[" * 100_000, 1, "nest"),
+        ("nncts:\n  reports:\n    junit: ~nouser/x", 3, "home folder"),
+        ('nncts:\n  reports:\n    junit: "a\\0b"', 3, "NUL"),
+        ('nncts:\n  setups:\n    a: {backend: ref, env: {"A=B": c}}', 3, 'be named "A=B"'),
+        ('nncts:\n  setups:\n    a: {backend: ref, log: " "}', 3, "no words"),
+        ('nncts:\n  setups:\n    a: {backend: ref, options: {delegate: ""}}', 3, "is empty"),
     ],
-    ids=range(18),
+    ids=range(23),
 )
 def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, line, said):
     write("config.yaml", text)

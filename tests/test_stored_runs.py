@@ -1,17 +1,23 @@
+import json
+import shutil
 import tempfile
 from pathlib import Path
 
+import made_up_runs as made
 import numpy as np
 import pytest
 from conftest import NNCTS
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up_runs import ABORT, PASS
 from misbehaving import options
+from msgspec.structs import replace
 
 from nncts.compare.mismatch import Element, Mismatch
 from nncts.errors import UsageError
 from nncts.graph.info import CaseInfo
 from nncts.results import records
+from nncts.results.baseline import load_baseline
 from nncts.results.store import Journal, journal_path, load_run, save_run
 
 FORMAT_1 = Path(__file__).parent / "formats"
@@ -112,6 +118,69 @@ def test_files_of_format_1_still_open(cli, three_cases):
     baseline = "--baseline", FORMAT_1 / "baseline-1.yaml"
     assert "known failure: 1" in cli("report", FORMAT_1 / "results-1.json", *baseline).stdout
     assert cli("run", three_cases, *options(fault="value", on=2), *baseline).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("files", "exit_codes", "said"),
+    [
+        ("every-outcome.json", [1, 0], "known failure: 15\n24 cases: 5 passed, 15 failed"),
+        ("shard-1.json shard-2.json", [1, 0], "known failure: 6\n11 cases: 3 passed, 6 failed"),
+        ("broken.json", [1, 1], "1 passed, 1 failed (1 rig), 1 spec did not load"),
+        ("fuzz.json", [0, 0], "2 cases: 2 passed"),
+    ],
+)
+def test_the_first_releases_files_give_the_verdicts_that_it_gave(cli, files, exit_codes, said):
+    paths = [FORMAT_1 / "1" / name for name in files.split()]
+    runs = cli("report", *paths), cli("report", *paths, "--baseline", FORMAT_1 / "1/known.yaml")
+    assert [run.exit_code for run in runs] == exit_codes and said in runs[1].stdout
+
+
+@pytest.mark.parametrize("path", sorted(FORMAT_1.rglob("*.json")), ids=lambda path: path.name)
+def test_the_first_releases_runs_open_whole(tmp_path, path):
+    save_run(load_run(path), tmp_path / "again.json")
+    old, new = (json.loads(each.read_bytes()) for each in (path, tmp_path / "again.json"))
+    assert old.pop("conditions").items() <= new["conditions"].items() and old.items() <= new.items()
+
+
+def test_an_update_of_the_first_releases_baseline_loses_nothing(cli, tmp_path):
+    old = shutil.copy(FORMAT_1 / "1/known.yaml", tmp_path)
+    before = load_baseline(Path(old))
+    run = cli("report", FORMAT_1 / "1/every-outcome.json", "--baseline", old, "--update-baseline")
+    after = load_baseline(Path(old))
+    assert "added 0, removed 0, changed 0" in run.stdout and after.backends == ("assorted:Driver",)
+    assert [replace(pin, message="") for pin in after.pins.values()] == list(before.pins.values())
+    assert (
+        after.patterns == before.patterns and "message=stride * is wrong" in Path(old).read_text()
+    )
+
+
+def test_diff_fails_on_cases_that_vanish_and_on_new_ones_that_fail(cli, tmp_path):
+    one = made.stored(tmp_path / "one.json", [made.result("a", PASS)])
+    two = made.stored(tmp_path / "two.json", [made.result("a", PASS), made.result("b", PASS)])
+    bad = made.stored(tmp_path / "bad.json", [made.result("a", PASS), made.result("b", ABORT)])
+    vanished, new = cli("diff", two, one), cli("diff", one, bad)
+    assert vanished.exit_code == 1 and "only in the first run: 1 case\n  b" in vanished.stdout
+    assert new.exit_code == 1 and "new, and failing: 1 case\n  b: crash" in new.stdout
+    assert (
+        cli("diff", one, two).exit_code == cli("diff", two, one, "--allow-missing").exit_code == 0
+    )
+
+
+def test_from_fails_on_failures_that_are_declined_or_gone(cli, write, three_cases):
+    failed = cli("run", three_cases, *options(fault="value", on="1+2")).stored_at
+    assert cli("list", "--from", failed).stdout.split() == ["neg_first", "neg_second"]
+    declined = cli("run", "--from", failed, *options(fault="decline", on=2))
+    assert declined.exit_code == 1 and "is now declined" in declined.stdout
+    write("neg.mod.py", three_cases.read_text().replace('("second", 2), ', ""))
+    gone = cli("run", "--from", failed, *options())
+    assert gone.exit_code == 1 and "1 stored failure, such as neg_second" in gone.stdout
+
+
+def test_export_takes_the_selection_of_run(cli, tmp_path, three_cases, onnxruntime):
+    failed = cli("run", three_cases, *options(fault="value", on=2), "--mode", "unknown-shapes")
+    assert cli("export", "--format", "onnx", "--from", failed.stored_at).exit_code == 0
+    (folder,) = (tmp_path / "exported").iterdir()
+    assert folder.name.startswith("neg_second_unknown_shapes")
 
 
 def test_lifetime_variations_keep_their_fingerprints(cli, write):

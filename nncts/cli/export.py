@@ -23,7 +23,7 @@ def export(
     Example:
       nncts export specs/ --format tflite --op PRELU --variation float16 --out bug/
     """
-    from nncts.backends.catalog import resolve
+    from nncts.backends.packages import require_converter
     from nncts.backends.plugins import load_plugins
     from nncts.cli import settings
     from nncts.cli.cases import SelectedCases, unpacked
@@ -38,7 +38,7 @@ def export(
     from nncts.results.records import title
 
     format = settings.one_of("--format", format, FORMATS)
-    resolve(FORMATS[format])  # Says how to install the converter's packages.
+    require_converter(format)
     config = load_config(config_file)
     cases = SelectedCases(selection, config)
     rules = settings.launch_for(config, o.BackendChoice()).rules

@@ -56,7 +56,7 @@ def _content_of(path: Path) -> str:
     for what, suffixes in _BY_SUFFIX.items():
         if any(name.endswith(suffixes) for name in names):
             return what
-    if text.startswith("#!") or "\0" in text or os.access(path, os.X_OK):
+    if text.startswith("#!") or re.search("[\0\ufffd]", text) or os.access(path, os.X_OK):
         return "a program or other binary file"
     if re.search(r"\b(?:Model|Example)\(", text):
         return "a spec"

@@ -184,7 +184,3 @@ def unpacked(file: SpecFile, packed: PackedCase) -> "Case":
         return unpack(packed)
     except ValueError as error:
         raise UsageError(f"{file.path}: its process gave a broken case: {error}") from None
-
-
-def launch(config: Config, backend: str, options: Words, plugin: Words) -> Launch:
-    return launch_for(config, o.BackendChoice(backend, options, plugin))

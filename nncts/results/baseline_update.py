@@ -83,4 +83,5 @@ def updated(baseline: Baseline, run: Run) -> Update:
 def _reason(result: Result) -> str:
     if result.observed.outcome is Outcome.PASS:
         return "passes, though a pattern covers it"
-    return result.observed.message.partition("\n")[0]
+    # What follows is the runtime's own words, which would give each case an entry of its own.
+    return result.observed.message.partition("\n")[0].partition(": ")[0]
