@@ -10,6 +10,7 @@ from misbehaving import BACKEND
 
 from nncts.backends.exec import Exec
 
+SIMULATOR = ["--backend", "command", "-o", "command=true {model} {outputs}"]
 WITHOUT_LITERT = [
     sys.executable,
     "-c",
@@ -25,6 +26,26 @@ def test_a_missing_runtime_gets_its_install_command(cli, three_cases):
     ):
         said = cli(*arguments, command=WITHOUT_LITERT).output
         assert "-m pip install 'ai-edge-litert>=" in said
+
+
+@pytest.mark.parametrize(
+    ("runtime", "package", "command"),
+    [
+        ("litert", "ai_edge_litert", ["run", "--backend", "litert"]),
+        ("litert", "ai_edge_litert", ["export", "--format", "tflite"]),
+        ("litert", "ai_edge_litert", ["run", *SIMULATOR, "-o", "format=tflite"]),
+        ("onnxruntime", "onnxruntime", ["run", "--backend", "onnxruntime"]),
+        ("onnxruntime", "onnx", ["export", "--format", "onnx"]),
+        ("openvino", "openvino", ["run", "--backend", "openvino"]),
+    ],
+)
+def test_an_old_runtime_is_one_message(cli, write, request, three_cases, runtime, package, command):
+    request.getfixturevalue(runtime)
+    metadata = write(f"old/{package}-1.0.3.dist-info/METADATA", f"Name: {package}\nVersion: 1.0.3")
+    run = cli(*command, three_cases, env={"PYTHONPATH": str(metadata.parents[1])})
+    assert run.exit_code == 2
+    assert run.output.count(f"but {package} 1.0.3 is installed") == 1
+    assert "-m pip install" in run.output
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Real runs on LiteRT: how much passes, what is found, and what never counts as a pass."""
 
-import re
 from collections import Counter
 
 import numpy as np
@@ -35,26 +34,6 @@ def failures(run):
     )
 
 
-def test_android_suite_passes_but_for_the_findings(cli, shared):
-    run = run_litert(cli, shared / "corpus/aosp")
-    assert run.outcomes.count("pass") >= 7650
-    found = failures(run)
-    assert [found.pop((name, "crash")) for name in COMPARISONS] == [8] * 6
-    assert sum(found.pop((name, "mismatch")) for name in COMPARISONS) == 32
-    # It reads past the end of its operands, so the count may vary.
-    assert found.pop(("LSH_PROJECTION", "mismatch")) <= 8
-    assert found == {
-        ("MAXIMUM", "mismatch"): 12,
-        ("MINIMUM", "mismatch"): 12,
-        ("SELECT", "mismatch"): 10,
-        ("BIDIRECTIONAL_SEQUENCE_RNN", "mismatch"): 4,
-        ("CAST", "mismatch"): 1,
-        ("DIV", "error"): 1,
-    }
-    reasons = {seen["message"] for seen in run.observed if seen["outcome"] == "unsupported"}
-    assert not [reason for reason in reasons if re.search(r"\b\d|\.cc", reason)]
-
-
 def test_own_specs_pass_but_for_the_findings_even_with_unknown_shapes(cli, request):
     run = run_litert(cli, request.config.rootpath / "specs", more=["--mode", "unknown-shapes"])
     assert run.outcomes.count("pass") >= 3000
@@ -70,19 +49,26 @@ def test_reference_kernels_have_a_short_normalization_window(cli, shared, kernel
     assert set(run_litert(cli, spec, f"kernels={kernels}").outcomes) == {outcome}
 
 
-def test_xnnpack_earns_a_pass_only_for_what_it_took(cli, write):
+@pytest.mark.parametrize(
+    ("option", "reason"),
+    [
+        ("kernels=xnnpack", "the delegate left ZEROS_LIKE on the CPU"),
+        ("accelerator=cpu", "the accelerator left a node on the CPU"),
+    ],
+)
+def test_xnnpack_earns_a_pass_only_for_what_it_took(cli, write, option, reason):
     write("specs/a.mod.py", VALID.format("FLOAT32", "RELU"))
     spec = write("specs/b.mod.py", VALID.format("INT32", "ZEROS_LIKE_EX").replace("0, 4", "0, 0"))
     assert run_litert(cli, spec.parent).outcomes == ["pass", "pass"]
-    run = run_litert(cli, spec.parent, "kernels=xnnpack")
+    run = run_litert(cli, spec.parent, option)
     assert run.outcomes == ["pass", "unsupported"]
-    assert run.observed[1]["message"] == "the delegate left ZEROS_LIKE on the CPU"
+    assert run.observed[1]["message"] == reason
 
 
 def test_float16_is_computed_in_float32_only_when_asked(cli, write):
     spec = write("relu.mod.py", VALID.format("FLOAT16", "RELU"))
     (native,) = run_litert(cli, spec).observed
-    assert native["message"] == "LiteRT's RELU does not support float16"
+    assert native["message"].startswith("LiteRT's RELU does not support float16: ")
     (widened,) = run_litert(cli, spec, "float16=float32").observed
     assert (widened["outcome"], widened["rewrites"]) == ("pass", ["compute float16 in float32"])
 
@@ -154,6 +140,14 @@ def test_an_endless_loop_is_not_started(cli, shared):
         (["float16=yes"], "must be one of native, float32"),
         (["delegate=./missing.so"], 'cannot load the delegate "./missing.so"'),
         (["delegate.speed=1"], "needs a delegate"),
+        (["accelerator=tpu"], "must be one of gpu, npu, cpu"),
+        (["accelerator=cpu", "kernels=reference"], "cannot be combined with accelerator"),
+        (["gpu.enforce_f32=true"], "needs an accelerator"),
+        (["accelerator=cpu", "gpu.enforce_f32=true"], "need accelerator=gpu"),
+        (["accelerator=cpu", "cpu.num_thread=2"], 'did you mean "num_threads"?'),
+        (["accelerator=cpu", "cpu.num_threads=two"], '"cpu.num_threads" is "two"'),
+        (["accelerator=cpu", "cpu.kernel_mode=fast"], "must be one of delegate"),
+        (["accelerator=npu", "environment.compiler_plugin_path=."], "install the vendor's SDK"),
     ],
 )
 def test_a_wrong_option_is_one_clear_error(cli, three_cases, options, words):

@@ -3,45 +3,56 @@
 import subprocess
 
 import pytest
+from conftest import ROOT
 
 pytestmark = pytest.mark.usefixtures("litert")
 
-# With no option it claims no node. Otherwise it claims `all` or the `first`, and computes nothing.
+# It computes nothing. By its option it claims no node, `all`, the `first` or the `third`. With
+# `scribble`, it claims the first and overwrites the model's input.
 SOURCE = """
+#include <stdio.h>
 #include <string.h>
 
 typedef struct { void *calls[5]; int code; const char *name; int version; void *rest[3]; } Kernel;
 typedef struct Context {
     size_t tensor_count;
     int (*get_plan)(struct Context *, void **);
-    void *others[6];
+    struct { int type; float *data; } *first_tensor;
+    void *others[5];
     int (*replace_nodes)(struct Context *, Kernel, void *, void *);
 } Context;
 
+static char mode[16];
+
 static int succeed(void) { return 0; }
 
-static int claim_all(Context *context, void *delegate) {
-    Kernel kernel = {{0, 0, succeed, succeed}, 0, "Idle", 1};
-    void *plan;
-    context->get_plan(context, &plan);
-    return context->replace_nodes(context, kernel, plan, delegate);
+static void *start(Context *context, struct { void *delegate; int *nodes; } *partition) {
+    fprintf(stderr, "a partition of %d\\n", partition->nodes[0]);
+    return 0;
 }
 
-static int claim_first(Context *context, void *delegate) {
-    Kernel kernel = {{0, 0, succeed, succeed}, 0, "Idle", 1};
-    int size_and_node[] = {1, 0};
-    return context->replace_nodes(context, kernel, size_and_node, delegate);
+static int invoke(Context *context) {
+    if (!strcmp(mode, "scribble")) context->first_tensor->data[0] = 9;
+    return 0;
+}
+
+static int claim(Context *context, void *delegate) {
+    Kernel kernel = {{start, 0, succeed, invoke}, 0, "Idle", 1};
+    int size_and_node[] = {1, strcmp(mode, "third") ? 0 : 2};
+    void *nodes = size_and_node;
+    if (!strcmp(mode, "all")) context->get_plan(context, &nodes);
+    return context->replace_nodes(context, kernel, nodes, delegate);
 }
 
 void *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void report(char *)) {
     static struct { void *data, *prepare, *rest[5]; } delegate = {0, succeed};
     if (!count) return &delegate;
-    if (!strcmp(values[0], "all")) delegate.prepare = claim_all;
-    else if (!strcmp(values[0], "first")) delegate.prepare = claim_first;
-    else {
+    if (!strstr("all first third scribble", values[0])) {
         report("no such setting");
         return 0;
     }
+    strcpy(mode, values[0]);
+    delegate.prepare = claim;
     return &delegate;
 }
 
@@ -52,11 +63,13 @@ void tflite_plugin_destroy_delegate(void *delegate) {}
 @pytest.fixture
 def run_delegate(cli, write, tmp_path):
     library = tmp_path / "idle.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, write("idle.c", SOURCE)], check=True)
+    subprocess.run(
+        ["cc", "-w", "-shared", "-fPIC", "-o", library, write("idle.c", SOURCE)], check=True
+    )
 
-    def run(spec, *options):
+    def run(spec, *options, more=(), backend="litert"):
         settings = [word for option in (f"delegate={library}", *options) for word in ("-o", option)]
-        return cli("run", spec, "--backend", "litert", "--jobs", 1, *settings)
+        return cli("run", spec, "--backend", backend, "--jobs", 1, *settings, *more)
 
     return run
 
@@ -106,6 +119,39 @@ def test_nor_does_it_where_the_cpu_passes_its_result_on(run_delegate, write):
     )
     assert run_delegate(spec).outcomes == ["unsupported"] * 2
     assert run_delegate(spec, "delegate.claims=first").outcomes == ["mismatch"] * 2
+
+
+def test_nor_is_it_blamed_for_dynamic_tensors_or_a_crash_of_the_cpu(run_delegate):
+    run = run_delegate(ROOT / "specs", more=["--op", "FILL,PAD,TILE,LSTM,WHILE"])
+    assert set(run.outcomes) == {"unsupported"}
+    assert any("shapes are found during the run" in seen["message"] for seen in run.observed)
+    assert any("a CPU kernel crashes" in seen["message"] for seen in run.observed)
+
+
+CHAIN = """
+    x, y = Input("x", "TENSOR_FLOAT32", "{4}"), Output("y", "TENSOR_FLOAT32", "{4}")
+    a, b, c = (Internal(name, "TENSOR_FLOAT32", "{4}") for name in "abc")
+    model = Model().Operation("ABS", x).To(a).Operation("SQRT", a).To(b)
+    model = model.Operation("ABS", b).To(c).Operation("SQRT", c).To(y)
+    Example({x: [1, 0, 1, 0], y: [1, 0, 1, 0]}).DisableLifeTimeVariation()
+"""
+
+
+def test_a_delegate_gets_the_partitions_of_an_application(run_delegate, write):
+    (seen,) = run_delegate(write("chain.mod.py", CHAIN), "delegate.claims=all").observed
+    assert "a partition of 4" in seen["log"]
+
+
+def test_a_result_does_not_inherit_the_values_of_an_earlier_tensor(run_delegate, write):
+    """The third node's result would get the memory of the first's, which has the right values."""
+    spec = write("chain.mod.py", CHAIN)
+    run = run_delegate(spec, "delegate.claims=third", backend="faulty_runtimes:third_node_tested")
+    assert run.outcomes == ["mismatch"]
+
+
+def test_a_delegate_that_overwrites_an_input_is_caught(run_delegate, three_cases):
+    seen = run_delegate(three_cases, "delegate.claims=scribble").observed[0]
+    assert "input" in [mismatch["kind"] for mismatch in seen["mismatches"]]
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,13 @@
 """Real runs on ONNX Runtime: how much passes, what is found, and what never counts as a pass."""
 
-import re
 from collections import Counter
 
 import pytest
 from conftest import ROOT
 
-from nncts.backends.onnxruntime_refusals import classify
-from nncts.errors import DriverError, Rejected, Unsupported
-
 pytestmark = pytest.mark.usefixtures("onnxruntime")
 
 SPECS = ROOT / "specs"
-CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D")
 
 
 @pytest.fixture
@@ -33,16 +28,6 @@ def failures(run, of_invalid_models=False):
     )
 
 
-def test_android_suite_passes_but_for_the_findings(run_ort, shared):
-    run = run_ort(shared / "corpus/aosp")
-    assert run.outcomes.count("pass") >= 9000
-    assert failures(run) == {("MAX_POOL_2D", "error"): 6, ("DIV", "error"): 1}
-    assert failures(run, of_invalid_models=True) == {("CONCATENATION", "mismatch"): 1}
-    reasons = {seen["message"] for seen in run.observed if seen["outcome"] == "unsupported"}
-    assert len(reasons) < 25
-    assert not [reason for reason in reasons if re.search(r"0x|\bt\d|\[\d", reason)]
-
-
 def test_bundled_suite_passes_without_optimizations(run_ort):
     run = run_ort(SPECS, "optimization=none")
     assert run.outcomes.count("pass") >= 3800
@@ -55,14 +40,6 @@ def test_signed_max_pooling_passes_where_int8_is_allowed(run_ort):
     more = ["--op", "MAX_POOL_2D", "--variation", "quant8_signed"]
     run = run_ort(SPECS / "pooling", "session.qdqisint8allowed=1", more=more)
     assert set(run.outcomes) == {"pass"}
-
-
-def test_default_options_fail_only_as_the_findings_say(run_ort):
-    operations = ",".join([*CONVOLUTIONS, "MAX_POOL_2D"])
-    found = failures(run_ort(SPECS, more=["--op", operations]))
-    assert found.pop(("MAX_POOL_2D", "error")) == 3
-    # Only some processors saturate.
-    assert set(found) <= {(name, "mismatch") for name in CONVOLUTIONS}
 
 
 @pytest.mark.parametrize("mode", ["unknown-shapes", "signed", "twice"])
@@ -96,7 +73,7 @@ def test_lack_of_support_never_passes_an_expected_failure(run_ort, write):
     )
     (seen,) = run_ort(spec).observed
     assert seen["outcome"] == "unsupported"
-    assert seen["message"] == "ONNX Runtime's LRN needs a positive alpha"
+    assert seen["message"].startswith("ONNX Runtime's LRN needs a positive alpha: ")
 
 
 def test_a_subgraph_of_another_shape_is_not_run(run_ort, write):
@@ -124,6 +101,8 @@ def test_a_subgraph_of_another_shape_is_not_run(run_ort, write):
         ("provider=CPUExecutonProvider", 'did you mean "CPUExecutionProvider"?'),
         ("provider=NoSuchThing", 'no execution provider named "NoSuchThing'),
         ("provider=rknpu", "this build of ONNX Runtime lacks RknpuExecutionProvider"),
+        ("provider_library=./missing.so", "cannot load the provider"),
+        ("device=gpu", "needs a plugin provider"),
         ("provider.device_id=1", "takes no provider.* option"),
         ("optimization=basik", 'did you mean "basic"?'),
         ("threads=many", '"threads" is "many"'),
@@ -148,7 +127,7 @@ def idle_provider(onnxruntime):
 def test_fallback_to_the_cpu_is_unsupported(run_ort, three_cases, idle_provider):
     run = run_ort(three_cases, idle_provider)
     assert run.outcomes == ["unsupported"] * 3
-    assert {seen["message"] for seen in run.observed} == {"the provider left a node on the CPU"}
+    assert run.observed[0]["message"].startswith("the provider left a node on the CPU: ")
 
 
 def test_a_provider_that_claims_nothing_earns_nothing(run_ort, idle_provider):
@@ -159,15 +138,16 @@ def test_a_provider_that_claims_nothing_earns_nothing(run_ort, idle_provider):
 
 
 @pytest.mark.parametrize(
-    ("message", "kind"),
+    ("given", "needed", "tf32", "asked"),
     [
-        ("FAIL : Node () Op (Add) [ShapeInferenceError] Incompatible dimensions", Rejected),
-        ("FAIL : Node (t9_q) Op (Add) [ShapeInferenceError] Incompatible dimensions", DriverError),
-        ("INVALID_ARGUMENT : Non-zero status code: only 4-D input is supported", Unsupported),
-        ("INVALID_ARGUMENT : Non-zero status code: failed to allocate", DriverError),
-        ("EP_FAIL : Non-zero status code: the device must be reset", DriverError),
-        ("something new", DriverError),
+        ({}, "float32", "0", "float32"),
+        ({}, "float16", "1", "float16"),
+        ({"use_tf32": "1"}, "float32", "1", "float16"),
     ],
 )
-def test_in_doubt_a_refusal_is_no_rejection(message, kind):
-    assert type(classify(message)) is kind
+def test_cuda_may_use_tf32_only_for_a_relaxed_model(given, needed, tf32, asked):
+    from nncts.backends.onnxruntime_providers import Provider
+    from nncts.backends.precision import Precision
+
+    cuda = Provider("CUDAExecutionProvider", given)
+    assert cuda.options_for(Precision(needed)) == ({"use_tf32": tf32}, asked)

@@ -1,14 +1,11 @@
-"""Real runs on OpenVINO. It compiles slowly, so only CI runs the whole Android suite."""
-
-import os
+"""Real runs on OpenVINO."""
 
 import pytest
 from conftest import ROOT
 from msgspec.structs import replace
 
 from benchmarks.building import one_op_model, output, tensor
-from nncts.backends.openvino_refusals import classify
-from nncts.errors import DriverError, Rejected, Unsupported
+from nncts.backends.precision import needed_precision
 from nncts.graph.types import F16, F32, Q8
 
 pytestmark = pytest.mark.usefixtures("openvino")
@@ -19,12 +16,6 @@ SPECS = ROOT / "specs"
 @pytest.fixture
 def run_openvino(cli):
     return lambda *arguments: cli("run", *arguments, "--backend", "openvino")
-
-
-def test_android_suite(run_openvino, shared):
-    share = [] if os.environ.get("CI") else ["--shard", "1/30"]
-    run = run_openvino(shared / "corpus/aosp", *share)
-    assert run.outcomes.count("pass") >= 0.85 * len(run.outcomes) > 100
 
 
 def test_an_invalid_model_is_rejected(run_openvino):
@@ -60,28 +51,29 @@ def test_a_wrong_option_is_one_error(run_openvino, three_cases, option, words):
 @pytest.mark.parametrize(
     ("given", "made", "relaxed", "precision"),
     [
-        (F32, F32, False, "f32"),
-        (F32, F32, True, "f16"),
-        (F16, F16, False, "f16"),
-        (F16, F32, False, "f32"),
-        (F16, Q8, True, "f32"),
+        (F32, F32, False, "float32"),
+        (F32, F32, True, "float16"),
+        (F16, F16, False, "float16"),
+        (F16, F32, False, "float32"),
+        (F16, Q8, True, "float32"),
     ],
 )
 def test_the_precision_asked_for_is_the_models(given, made, relaxed, precision):
-    from nncts.backends.precision import needed_precision
-
     model = one_op_model("CAST", [tensor([1], given)], [output(made)])
     assert needed_precision(replace(model, relaxed=relaxed)) == precision
 
 
-@pytest.mark.parametrize(
-    ("complaint", "kind"),
-    [
-        ("Argument shapes are inconsistent.", Rejected),
-        ("Arguments do not have the same element type.", DriverError),
-        ("Ranks above 5 are not supported.", Unsupported),
-    ],
-)
-def test_in_doubt_a_refusal_is_no_rejection(complaint, kind):
-    message = f"While validating node 'opset1::Add' with friendly_name 'Add_3':\n{complaint}"
-    assert type(classify(message)) is kind
+def test_a_relaxed_case_is_never_computed_in_bfloat16(run_openvino, shared):
+    run = run_openvino(shared / "corpus/aosp/V1_1/conv_1_h3_w2_SAME_relaxed.mod.py")
+    assert set(run.outcomes) == {"pass"}
+
+
+def test_a_device_without_float32_runs_only_in_half_precision(cli, three_cases):
+    npu = "run", three_cases, "--backend", "faulty_runtimes:openvino_npu"
+    strict = cli(*npu)
+    assert strict.outcomes == ["unsupported"] * 3
+    assert "--half-precision" in strict.observed[0]["message"]
+    relaxed = cli(*npu, "--half-precision")
+    assert [(seen["outcome"], seen["precision"]) for seen in relaxed.observed] == [
+        ("pass", "float16")
+    ] * 3

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from nncts.backends import packages
-from nncts.backends.packages import install_command as install_command
 from nncts.errors import BackendUnavailable, did_you_mean
 
 if TYPE_CHECKING:

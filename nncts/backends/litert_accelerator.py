@@ -87,8 +87,8 @@ class Accelerator:
             compiled.append(self._compile(probe("tflite")))
 
         printed = printed_by(start)
-        if not compiled:
-            cause = _CAUSE.search(printed)
+        cause = _CAUSE.search(printed)
+        if not compiled and (cause or self._name != "npu"):  # An NPU may just decline floats.
             message = f"LiteRT's {self._name.upper()} accelerator cannot start"
             raise BackendUnavailable(
                 message + (f": {cause[0]}" if cause else ""), _HINTS[self._name]

@@ -24,7 +24,7 @@ from nncts.backends.runtime_options import choice, under
 from nncts.backends.runtime_program import RuntimeProgram, probe
 from nncts.errors import BackendUnavailable, DriverError, LoopTimeout, Unsupported
 from nncts.graph.info import BackendInfo
-from nncts.graph.model import Array
+from nncts.graph.model import Array, Model
 
 os.environ.update(NO_TELEMETRY)
 
@@ -40,6 +40,8 @@ _LEVELS = {
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
 }
 _NO_FALLBACK = "disable_cpu_ep_fallback"
+_LIKE_HELPERS = ("ADD", "ADDV2_EX", "QUANTIZE", "DEQUANTIZE")
+"""Their nodes are also those of the ADD that a variation puts beside an operation."""
 _FATAL_ONLY = 4
 # The timeout is for the loop, not for the rest of a first run on a busy machine.
 _LOOP_GRACE = 0.05
@@ -122,11 +124,23 @@ class OnnxRuntime(OnnxBackend):
         except Exception as error:
             raise self.while_loading(classify(str(error))) from None
         if not self.on_cpu:
-            # A model that the optimizer leaves no node of passes the runtime's own check.
-            parts = opened.session.get_provider_graph_assignment_info()
-            if {part.ep_name for part in parts if part.get_nodes()} != {self._provider.name}:
-                raise Unsupported(LEFT_ON_CPU)
+            self._require_assigned(opened.session, program.model)
         return opened
+
+    def _require_assigned(self, session: Any, model: Model) -> None:
+        """The runtime's own check passes a model whose operation the optimizer has removed."""
+        parts = [part for part in session.get_provider_graph_assignment_info() if part.get_nodes()]
+        if any(part.ep_name != self._provider.name for part in parts):
+            raise Unsupported(LEFT_ON_CPU)
+        operators = {node.op_type for part in parts for node in part.get_nodes()}
+        operations = model.main.operations
+        only_helpers = (
+            operators - {"QuantizeLinear", "DequantizeLinear"} == {"Add"}
+            and any(operation.helper for operation in operations)
+            and all(op.helper or op.type not in _LIKE_HELPERS for op in operations)
+        )
+        if not operators or only_helpers:
+            raise Unsupported("the optimizer removed the operation before the provider saw it")
 
 
 class _Session(Prepared):

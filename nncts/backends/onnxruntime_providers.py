@@ -64,7 +64,7 @@ class Provider(Struct, frozen=True):
 
 def find_provider(options: Mapping[str, str]) -> Provider:
     settings = under(options, "provider")
-    if library := options.get("provider_library"):
+    if (library := options.get("provider_library")) is not None:
         name = options.get("provider")
         return _plugin(Path(library), name and _full_name(name), settings, options)
     name = _full_name(options.get("provider", CPU))

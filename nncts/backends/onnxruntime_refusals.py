@@ -9,8 +9,14 @@ LEFT_ON_CPU = "the provider left a node on the CPU"
 
 TABLE = (
     COMMON_FAILURES,
-    Refusal(Meaning.FAILURE, r"EP_FAIL|ENGINE_ERROR|terminate flag"),
-    Refusal(Meaning.UNSUPPORTED, r"fallback to CPU EP has been explicitly disabled", LEFT_ON_CPU),
+    Refusal(
+        Meaning.FAILURE, r"EP_FAIL(?! : User disabled CPU EP fallback)|ENGINE_ERROR|terminate flag"
+    ),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"fallback to CPU EP has been explicitly disabled|User disabled CPU EP fallback",
+        LEFT_ON_CPU,
+    ),
     Refusal(
         Meaning.UNSUPPORTED,
         r"inserted using the NHWC format .* but was not selected",
