@@ -147,16 +147,20 @@ class _Session(Prepared):
     def __init__(self, session: Any, program: RuntimeProgram, precision: str) -> None:
         self.session = session
         self._program = program
+        self._is_new = True
         self.rewrites = program.converted.rewrites
         self.precision = precision
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         converted = self._program.converted
         feed = converted.feed(inputs)
-        # Only a run tells the shapes for certain, and a buffer of another shape is refused.
         outputs = self._run(feed, None, loop_timeout)
-        filled = [_value(unwritten(output.dtype, output.shape)) for output in outputs]
-        return converted.collect(marked_unwritten(outputs, self._run(feed, filled, loop_timeout)))
+        if self._is_new:
+            # Only a run tells the shapes for certain, and a buffer of another shape is refused.
+            self._is_new = False
+            filled = [_value(unwritten(output.dtype, output.shape)) for output in outputs]
+            outputs = marked_unwritten(outputs, self._run(feed, filled, loop_timeout))
+        return converted.collect(outputs)
 
     def _run(
         self, feed: Sequence[Array], buffers: Sequence[Any] | None, loop_timeout: float
