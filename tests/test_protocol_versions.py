@@ -51,6 +51,20 @@ def test_a_first_version_driver_gets_the_recorded_requests(cli, write):
     assert "version 1 of the driver protocol" in messages(run)[2]
 
 
+@pytest.mark.parametrize(("rank", "outcome"), [(4, "error"), (5, "unsupported")])
+def test_the_line_withholds_only_a_model_that_needs_it(cli, write, rank, outcome):
+    code = f"""
+        # nncts: beyond-standard
+        type = "TENSOR_FLOAT32", [1] * {rank}
+        x, y = Input("x", type), Output("y", type)
+        Model().Operation("RESHAPE", x, type[1]).To(y)
+        Example({{x: [1], y: [1]}}).DisableLifeTimeVariation()
+    """
+    run = cli("run", write("ranked.mod.py", code), *through_exec(*OLD_DRIVER))
+    assert run.outcomes == [outcome]
+    assert (messages(run) == ["never recorded"]) == (rank == 4)
+
+
 def test_a_first_version_host_gets_the_recorded_replies():
     requests = b"".join(Frame(kind, 1, payload).encode() for kind, payload in EXCHANGE)
     frames, replies = FrameFinder(len), []

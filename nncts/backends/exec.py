@@ -11,6 +11,7 @@ from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.programs import command_words
 from nncts.backends.protocol.connection import Connection
 from nncts.backends.protocol.fields import Malformed, Reader, word
+from nncts.backends.protocol.first_version import require_first_version
 from nncts.backends.protocol.frames import Kind
 from nncts.backends.protocol.messages import NEWEST_VERSION, Hello, decode_tensors, encode_tensors
 from nncts.backends.protocol.models import encode_model
@@ -57,6 +58,8 @@ class Exec(Backend[Sent]):
         return self._hello.info
 
     def convert(self, model: Model, inputs: Inputs) -> Sent:
+        if self._connection.version == 1:
+            require_first_version(model, inputs)
         self._models_sent += 1
         sent = Sent(word(self._models_sent), model.main)
         encoded = encode_model(model, self._connection.version)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from nncts.backends.nnapi_levels import level_needed
 from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, several, text, word
-from nncts.errors import Unsupported, WrongFormat
+from nncts.errors import Unsupported
 from nncts.graph.case import check_structure
 from nncts.graph.model import Graph, Model, Native, Operand, Operation
 from nncts.graph.types import NNAPI_TYPES, OperandType, Role
@@ -19,17 +19,12 @@ _TYPES = {type.code: type for type in NNAPI_TYPES}
 _MODEL = struct.Struct("<II")
 _OPERAND = struct.Struct("<iIfiiI")
 _OPERATION = struct.Struct("<iI")
-_ONLY_VERSION_1 = "the driver speaks version 1 of the driver protocol, which cannot carry"
 
 
 def encode_model(model: Model, version: int) -> bytes:
-    """Raises Unsupported or WrongFormat for what the version cannot express."""
+    """For version 1, it must have passed `require_first_version`."""
     native = model.native
-    if version == 1:
-        _require_first_version(model)
     level = BEYOND_STANDARD if native else level_needed(model)
-    if version == 1 and model.beyond_standard and level == BEYOND_STANDARD:
-        raise Unsupported(f"{_ONLY_VERSION_1} a model beyond the standard")
     try:
         graphs = [_encode_graph(graph, version, native is not None) for graph in model.graphs]
     except (struct.error, OverflowError):
@@ -55,18 +50,6 @@ def decode_model(reader: Reader, version: int) -> Model:
     except ValueError as error:
         raise Malformed(str(error)) from None
     return model
-
-
-def _require_first_version(model: Model) -> None:
-    if model.native:
-        raise WrongFormat(
-            f"{_ONLY_VERSION_1} a model file ({model.native.format})",
-            "a model file needs a driver of version 2, such as this release's `nncts serve`",
-        )
-    for graph in model.graphs:
-        for operand in graph.operands:
-            if operand.type.code is None:
-                raise Unsupported(f"{_ONLY_VERSION_1} {operand.type}")
 
 
 def _encode_graph(graph: Graph, version: int, is_native: bool) -> bytes:
