@@ -51,18 +51,9 @@ def test_a_first_version_driver_gets_the_recorded_requests(cli, write):
     assert "version 1 of the driver protocol" in messages(run)[2]
 
 
-@pytest.mark.parametrize(("rank", "outcome"), [(4, "error"), (5, "unsupported")])
-def test_the_line_withholds_only_a_model_that_needs_it(cli, write, rank, outcome):
-    code = f"""
-        # nncts: beyond-standard
-        type = "TENSOR_FLOAT32", [1] * {rank}
-        x, y = Input("x", type), Output("y", type)
-        Model().Operation("RESHAPE", x, type[1]).To(y)
-        Example({{x: [1], y: [1]}}).DisableLifeTimeVariation()
-    """
-    run = cli("run", write("ranked.mod.py", code), *through_exec(*OLD_DRIVER))
-    assert run.outcomes == [outcome]
-    assert (messages(run) == ["never recorded"]) == (rank == 4)
+def test_the_line_does_not_withhold_a_model_that_can_do_without_it(cli):
+    run = cli("run", ROOT / "specs/one/added_types.mod.py", *through_exec(*OLD_DRIVER))
+    assert set(messages(run)) == {"never recorded"}
 
 
 def test_a_first_version_host_gets_the_recorded_replies():

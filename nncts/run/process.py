@@ -36,7 +36,6 @@ from nncts.run.messages import (
 
 _LEAST_CLOSE_SECONDS = 5.0
 _WATCH_SECONDS = 0.05
-_QUICK_CASE_SECONDS = 0.0002
 # Overwriting gets this long, and so many times what its case took.
 _OVERWRITE_SECONDS, _OVERWRITE_FACTOR = 3.0, 10
 _ready = msgspec.msgpack.Decoder(Ready)
@@ -91,14 +90,8 @@ class WorkerProcess:
         self._deadline = time.monotonic() + self._launch.timeout
         with contextlib.suppress(OSError):  # Then no answer comes either.
             send(self._requests, len(jobs), *jobs)  # One by one, so that no buffer holds them all.
-        for remaining in reversed(range(len(jobs))):
-            asked = time.monotonic()
-            answer = self._answer()
-            had_to_wait = time.monotonic() - asked > _QUICK_CASE_SECONDS / 2
-            yield answer
-            # Waking for each result would cost over 3% of a whole run, so let them gather.
-            if had_to_wait and remaining:
-                time.sleep(remaining * _QUICK_CASE_SECONDS)
+        for _ in jobs:
+            yield self._answer()
 
     def close(self) -> Observation | None:
         """Let an idle backend shut down in order. Says how that failed, if it did."""

@@ -4,7 +4,7 @@ import struct
 
 from msgspec.structs import replace
 
-from nncts.backends.nnapi_levels import level_needed
+from nncts.backends.nnapi_levels import BEYOND_STANDARD, level_needed
 from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, several, text, word
 from nncts.errors import Unsupported
 from nncts.graph.case import check_structure
@@ -13,7 +13,6 @@ from nncts.graph.types import NNAPI_TYPES, OperandType, Role
 from nncts.ops.registry import lookup
 
 NO_CODE = -1
-BEYOND_STANDARD = 2**32 - 1
 _ROLES = (Role.INPUT, Role.OUTPUT, Role.CONSTANT, Role.INTERNAL, Role.OMITTED, Role.SUBGRAPH)
 _TYPES = {type.code: type for type in NNAPI_TYPES}
 _MODEL = struct.Struct("<II")
