@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
-from nncts.processes import keep_freed_memory, take_standard_streams
+from nncts.processes import take_standard_streams
 from nncts.processes.fork_server import become_child
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
@@ -35,7 +35,6 @@ from nncts.run.runner import JobRunner
 
 def main() -> None:
     """It ends as any program does, so that a driver's exit handlers and destructors are tested."""
-    keep_freed_memory()
     scratch_folders: list[bytes] = []
 
     def clear_up() -> None:
