@@ -62,8 +62,8 @@ class _Reader:
 
     def graph(self, graph: Graph, inputs: Sequence[Symbol | None], depth: int) -> LoweredGraph:
         self._graphs += 1
-        require(depth <= MAX_NESTING, f"nests subgraphs more than {MAX_NESTING} deep")
-        require(self._graphs <= MAX_GRAPHS + 1, f"has more than {MAX_GRAPHS} uses of subgraphs")
+        if depth > MAX_NESTING or self._graphs > MAX_GRAPHS + 1:
+            raise Unsupported(f"uses more than {MAX_GRAPHS} subgraphs, or {MAX_NESTING} in a chain")
         symbols: list[Any] = [None] * len(graph.operands)
         for index, operand in enumerate(graph.operands):
             if operand.type not in self._target.types:
@@ -91,8 +91,9 @@ class _Reader:
         signature = decode(graph, operation)
         node = _node(signature, [symbols[index] for index in operation.inputs])
         for index in operation.outputs:
-            require(graph.operands[index].role is not Role.OMITTED, "omits an output")
-            symbols[index] = _symbol(graph.operands[index])
+            operand = graph.operands[index]
+            require(operand.role is not Role.OMITTED, "omits an output")
+            symbols[index] = _symbol(operand)
             node.outputs.append(symbols[index])
         node.tested = not operation.helper
         if node.tested:
@@ -101,7 +102,10 @@ class _Reader:
         if name := self._target.custom_name(signature.op):
             _make_custom(node, name, signature)
         else:
-            if not any(node.op in ops for ops in (self._target.operators, DECOMPOSITIONS, RENAMED)):
+            if (
+                RENAMED.get(node.op, node.op) not in self._target.operators
+                and node.op not in DECOMPOSITIONS
+            ):
                 raise Inexpressible(f"{self._target.name} has no operator for {node.op}")
             if self._widen_float16 and node.op not in _NEVER_WIDENED and not node.ill_typed:
                 _widen(rewriter, node)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.convert.lowering.graph import Node, Scaling, Symbol, integers, require
 from nncts.convert.lowering.rewriter import Rewriter
@@ -86,17 +87,16 @@ def _set_window(node: Node, image: Sequence[int], taps: Sequence[int]) -> None:
     """`padding` becomes SAME or VALID if either puts the window in the same places, else None."""
     named = node.attributes
     padding = named.get("padding")
-    spans = Window.over(image, taps, {**named, "padding": None}).spans
+    spans = Window.over(image, taps, named | {"padding": None}).spans
     if padding is None and not any(span.before or span.after for span in spans):
         padding = VALID
     elif padding != VALID and all(s.size and s.taps and s.stride > 0 for s in spans):
-        same = Window.over(image, taps, {**named, "padding": SAME}).spans
-        plain = [Span(s.size, s.taps, s.stride, s.dilation) for s in spans]
+        same = Window.over(image, taps, named | {"padding": SAME}).spans
         if padding == SAME:
             spans = same
         elif _places(spans) == _places(same):
             padding = SAME
-        elif _places(spans) == _places(plain):
+        elif _places(spans) == _places([replace(s, before=0, after=0) for s in spans]):
             padding = VALID
     require(all(span.padded <= _LARGEST_SIZE for span in spans), "pads past the range of int32")
     _keep(node, spans=tuple(spans), padding=padding)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from nncts.convert.lowering.graph import Inexpressible, Node, Scaling, Symbol, integers, require
 from nncts.convert.lowering.target import Rewrite, Target
+from nncts.errors import Unsupported
 from nncts.graph.types import B8, F32
 
 # Recurrent layers are unrolled, so a small model can stand for very many nodes.
@@ -69,8 +70,9 @@ class Rewriter:
             self.note(f"{Rewrite.DECOMPOSE} {node.origin}")
             parts.write(self, node.outputs, **node.inputs, **node.attributes)
         else:
-            require(len(self._nodes) < MAX_NODES, f"needs more than {MAX_NODES:,} nodes")
             self._nodes.append(node)
+            if len(self._nodes) > MAX_NODES:
+                raise Unsupported(f"needs more than {MAX_NODES:,} nodes")
         for later in reversed(self._later):
             self._lower(later)
 

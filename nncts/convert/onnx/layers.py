@@ -18,18 +18,16 @@ Spans = tuple[Span, ...]
 def _linear(
     g: OnnxWriter, kind: str, input: Symbol, stored: Symbol, real: Symbol, scaling: Any
 ) -> Symbol:
-    scales = scaling.array(stored)
     # The scales have the type of the real numbers.
-    with np.errstate(over="ignore"):
-        exact = real.type is not F16 or (scales.astype(np.float16) == scales).all()
-    require(exact, "has a scale that float16 cannot hold")
+    if real.type is F16:
+        with np.errstate(over="ignore"):
+            exact = (np.array(scaling.scales, np.float16) == np.array(scaling.scales)).all()
+        require(exact, "has a scale that float16 cannot hold")
     result = (real if input is stored else stored).type
     if scaling.axis is None:
-        scale, zero = (
-            g.literal(scales.item(), real.type),
-            g.literal(scaling.zero_point, stored.type),
-        )
-        return g.op(kind, input, scale, zero, type=result)
+        scale = g.literal(scaling.scales[0], real.type)
+        return g.op(kind, input, scale, g.literal(scaling.zero_point, stored.type), type=result)
+    scales = scaling.array(stored)
     scale = constant(scales.astype(real.type.dtype), real.type)
     zero = constant(np.full(scales.shape, scaling.zero_point, stored.type.dtype), stored.type)
     blocks = {"block_size": scaling.block_size} if scaling.block_size else {}

@@ -10,7 +10,7 @@ import onnx
 from onnx import helper
 
 from nncts.convert.lowering import Lowered, LoweredGraph, Rewrite, Symbol
-from nncts.convert.lowering.graph import Inexpressible, Sizes, require
+from nncts.convert.lowering.graph import Inexpressible, Sizes
 from nncts.errors import Unsupported
 from nncts.graph.model import Array
 from nncts.graph.types import I64, NNAPI_TYPES, OperandType
@@ -40,8 +40,8 @@ class OnnxFile:
         self._numbers = count(1)
 
     def new_name(self) -> str:
-        number = next(self._numbers)
-        require(number <= MAX_TENSORS, f"needs more than {MAX_TENSORS:,} tensors")
+        if (number := next(self._numbers)) > MAX_TENSORS:
+            raise Unsupported(f"needs more than {MAX_TENSORS:,} tensors")
         return f"t{number}"
 
     def name(self, symbol: Symbol) -> str:
@@ -113,12 +113,16 @@ class OnnxWriter:
         file, names = self.file, []
         lead = inputs[0].type if isinstance(inputs[0], Symbol) else I64
         for input in inputs:
-            if input is not None and not isinstance(input, Symbol):
-                input = self.literal(input, I64 if isinstance(input, list) else lead)
-            names.append(file.name(input) if input else "")
-        results = [Symbol(type or lead, None) for type in types]
-        outputs = [file.new_name() for _ in results]
-        file.names.update(zip(results, outputs, strict=True))
+            if isinstance(input, Symbol):
+                names.append(file.names.get(input) or file.name(input))
+            elif input is None:
+                names.append("")
+            else:
+                names.append(file.name(self.literal(input, I64 if type(input) is list else lead)))
+        results, outputs = [], []
+        for each in types:
+            results.append(result := Symbol(each or lead, None))
+            outputs.append(file.names.setdefault(result, file.new_name()))
         file.read.update(names)
         if kind != "Shape" and not file.varying.isdisjoint(names):
             file.varying.update(outputs)

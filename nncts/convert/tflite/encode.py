@@ -1,31 +1,54 @@
 """A TFLite model as the bytes of a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
 from typing import Any
 
 import flatbuffers
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from nncts.convert.lowering import Symbol
+from nncts.convert.lowering import Scaling, Symbol
+from nncts.convert.lowering.graph import Sizes
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.convert.tflite.versions import version
 from nncts.convert.tflite.writer import Operator, OperatorGraph, TFLiteWriter
-from nncts.graph.types import NNAPI_TYPES
+from nncts.graph.types import NNAPI_TYPES, OperandType
 
 _SCHEMA_VERSION = 3
 _TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in NNAPI_TYPES}
+
+
+class _Packed:
+    """A table with all that it refers to. Its offsets are relative, so it fits into any file."""
+
+    def __init__(self, table: Any) -> None:
+        builder = flatbuffers.Builder(256)
+        builder.Finish(table.Pack(builder))
+        self._bytes = bytes(builder.Output())
+        self._root = int.from_bytes(self._bytes[:4], "little")
+
+    def Pack(self, builder: Any) -> Any:
+        builder.Prep(8, len(self._bytes))
+        return builder.CreateByteVector(self._bytes) - 4 - self._root
+
+
+def _reused(make: Callable[..., Any]) -> Callable[..., _Packed]:
+    """Cases repeat their tables, and packing each anew in Python was a third of a whole run."""
+    return lru_cache(maxsize=4096)(wraps(make)(lambda *arguments: _Packed(make(*arguments))))
 
 
 class _AlignedBuffer:
     """The schema asks for data at a multiple of 16 bytes, which its Python code leaves out."""
 
     def __init__(self, data: bytes) -> None:
-        self._data = np.frombuffer(data, np.uint8)
+        self._data = data
 
     def Pack(self, builder: Any) -> Any:
-        builder.Prep(16, self._data.size)
-        return schema.BufferT(data=self._data).Pack(builder)
+        builder.Prep(16, len(self._data))
+        data = builder.CreateByteVector(self._data)
+        schema.BufferStart(builder)
+        schema.BufferAddData(builder, data)
+        return schema.BufferEnd(builder)
 
 
 def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
@@ -43,17 +66,12 @@ def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
         name = f"graph_{len(graphs)}" if graphs else "main"
         graphs.append(schema.SubGraphT(tensors, outline.inputs, outline.outputs, operators, name))
         outlines.append(outline)
-    signature = schema.SignatureDefT(signatureKey="serving_default")
-    signature.inputs, signature.outputs = (
-        [schema.TensorMapT(f"{side}_{place}", index) for place, index in enumerate(indices)]
-        for side, indices in (("input", outlines[0].inputs), ("output", outlines[0].outputs))
-    )
     model = schema.ModelT(
         version=_SCHEMA_VERSION,
         operatorCodes=[_operator_code(*code) for code in codes],
         subgraphs=graphs,
         buffers=buffers,
-        signatureDefs=[signature],
+        signatureDefs=[_signature(outlines[0].inputs, outlines[0].outputs)],
     )
     builder = flatbuffers.Builder(2048)
     builder.Finish(model.Pack(builder), b"TFL3")
@@ -86,38 +104,69 @@ def _names(symbols: dict[Symbol, int]) -> list[tuple[str, Symbol]]:
     return list(named.items())
 
 
+@_reused
+def _signature(inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
+    def named(side: str, indices: tuple[int, ...]) -> list[Any]:
+        # With leading zeros, since some readers sort by name.
+        digits = len(str(len(indices) - 1))
+        return [schema.TensorMapT(f"{side}_{n:0{digits}}", at) for n, at in enumerate(indices)]
+
+    return schema.SignatureDefT(named("input", inputs), named("output", outputs), "serving_default")
+
+
 def _operator(operator: Operator, node: NodeOutline, symbols: dict[Symbol, int], code: int) -> Any:
+    intermediates = tuple([symbols[symbol] for symbol in operator.intermediates])
+    options = operator.table, tuple(operator.options.items()), operator.custom_options
+    return _operator_table(code, node.inputs, node.outputs, intermediates, *options)
+
+
+@_reused
+def _operator_table(
+    code: int,
+    inputs: tuple[int, ...],
+    outputs: tuple[int, ...],
+    intermediates: tuple[int, ...],
+    table: str,
+    options: tuple[tuple[str, Any], ...],
+    custom_options: bytes | None,
+) -> Any:
     encoded = schema.OperatorT(
-        opcodeIndex=code,
-        inputs=node.inputs,
-        outputs=node.outputs,
-        intermediates=[symbols[symbol] for symbol in operator.intermediates] or None,
-        customOptions=operator.custom_options,
+        code, inputs, outputs, intermediates=intermediates or None, customOptions=custom_options
     )
-    if operator.table:
-        encoded.builtinOptionsType = getattr(schema.BuiltinOptions, f"{operator.table}Options")
-        encoded.builtinOptions = getattr(schema, f"{operator.table}OptionsT")(**operator.options)
+    if table:
+        encoded.builtinOptionsType = getattr(schema.BuiltinOptions, f"{table}Options")
+        encoded.builtinOptions = getattr(schema, f"{table}OptionsT")(**dict(options))
     return encoded
 
 
 def _tensor(name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any]) -> Any:
-    shape = symbol.shape or ()
+    buffer = 0
+    if symbol.constant and symbol.values.size:
+        buffer = len(buffers)
+        buffers.append(_AlignedBuffer(symbol.values.tobytes()))
+    use = buffer, symbol in w.variables, w.sparsity.get(symbol)
+    return _tensor_table(name, symbol.type, symbol.shape or (), symbol.scaling, *use)
+
+
+@_reused
+def _tensor_table(
+    name: str,
+    type: OperandType,
+    shape: Sizes,
+    scaling: Scaling | None,
+    buffer: int,
+    variable: bool,
+    sparsity: Any,
+) -> Any:
     encoded = schema.TensorT(
-        shape=shape,
-        type=_TYPES[symbol.type],
-        name=name,
-        isVariable=symbol in w.variables,
-        sparsity=w.sparsity.get(symbol),
+        shape, _TYPES[type], buffer, name, isVariable=variable, sparsity=sparsity
     )
-    if scaling := symbol.scaling:
+    if scaling:
         encoded.quantization = schema.QuantizationParametersT(
             scale=scaling.scales,
             zeroPoint=[scaling.zero_point] * len(scaling.scales),
             quantizedDimension=scaling.axis or 0,
         )
-    if symbol.constant and symbol.values.size:
-        encoded.buffer = len(buffers)
-        buffers.append(_AlignedBuffer(symbol.values.tobytes()))
     if None in shape:
         # TFLite's way to say that a size is known only at run time.
         encoded.shapeSignature = [-1 if size is None else size for size in shape]
@@ -125,6 +174,7 @@ def _tensor(name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any]) -> A
     return encoded
 
 
+@_reused
 def _operator_code(name: str, is_custom: bool, version: int) -> Any:
     code = getattr(schema.BuiltinOperator, "CUSTOM" if is_custom else name)
     return schema.OperatorCodeT(

@@ -7,7 +7,7 @@ from ai_edge_litert.schema_py_generated import Padding, TensorType
 from flatbuffers import flexbuffers
 
 from nncts.convert.converted import Converted, Written
-from nncts.convert.lowering import Lowered, Node, Rewrite, Target, adaptations, integers
+from nncts.convert.lowering import Lowered, Node, Rewrite, Symbol, Target, adaptations, integers
 from nncts.convert.lowering.graph import require
 from nncts.convert.lowering.resolving import POOLS, REDUCTIONS
 from nncts.convert.lowering.rewriter import Rewriter
@@ -15,7 +15,7 @@ from nncts.convert.outline import Limit
 from nncts.convert.tflite import lookup, recurrent
 from nncts.convert.tflite.encode import encode
 from nncts.convert.tflite.rules import breaks_rules
-from nncts.convert.tflite.writer import Entry, TFLiteWriter, builtin
+from nncts.convert.tflite.writer import Entry, OperatorGraph, TFLiteWriter, builtin
 from nncts.graph.types import F16, I32, NNAPI_TYPES, Q8, Q8_SIGNED
 from nncts.ops.window import SAME
 
@@ -143,6 +143,8 @@ _BINARY = (
     "EQUAL FLOOR_DIV GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM "
     "NOT_EQUAL POW"
 )
+_ORDERINGS = ("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+_ON_STORED_VALUES = ("BITCAST", "CAST", "LSH_PROJECTION")
 _ARITHMETIC = ("ADD", "SUB", "MUL", "DIV")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV_2D")
 _REDUCER = {"table": "Reducer", "keepDims": "keep_dims"}
@@ -255,6 +257,7 @@ TARGET = Target(
     adaptations={
         **{op: [adaptations.requantize_inputs] for op in ("MAXIMUM", "MINIMUM", "SELECT")},
         **{op: [adaptations.axis_last] for op in ("L2_NORMALIZATION", "LOG_SOFTMAX", "SOFTMAX")},
+        **{op: [adaptations.order_booleans] for op in _ORDERINGS},
         "AVERAGE_POOL_2D": [adaptations.pool_everywhere],
         "CAST": [_saturate_integers],
         "CONCATENATION": [_requantize_int8],
@@ -273,8 +276,21 @@ TARGET = Target(
 )
 
 
+def _drop_idle_scalings(graph: OperatorGraph) -> None:
+    """A delegate takes a tensor with a scale for real numbers, even in a CAST of its bytes."""
+    as_stored: set[Symbol | None] = set()
+    as_real: set[Symbol | None] = set()
+    for operator in graph.operators:
+        used = as_stored if operator.name in _ON_STORED_VALUES else as_real
+        used.update(operator.inputs, operator.outputs)
+    for symbol in filter(None, as_stored - as_real):
+        symbol.scaling = None
+
+
 def write(lowered: Lowered) -> Written:
     w = TFLiteWriter(lowered, ENTRIES)
+    for graph in w.graphs:
+        _drop_idle_scalings(graph)
     main = w.graphs[0]
     read = {symbol for operator in main.operators for symbol in operator.inputs}
     main.inputs = [each for each in main.inputs if each in read or each in main.outputs]
