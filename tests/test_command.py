@@ -12,7 +12,7 @@ from drivers import ENDLESS_LOOP, MUST_FAIL, messages, through_exec
 from test_workers import eventually, is_gone
 
 from nncts import api
-from nncts.backends import npy
+from nncts.graph import npy
 
 NEGATING = """
     import os, signal, sys

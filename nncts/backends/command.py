@@ -12,7 +12,6 @@ from typing import ClassVar
 import numpy as np
 from msgspec import Struct
 
-from nncts.backends import npy
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.packages import require_converter
 from nncts.backends.programs import command_words, start
@@ -25,6 +24,7 @@ from nncts.errors import (
     RigFault,
     Unsupported,
 )
+from nncts.graph import npy
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import MAX_ELEMENTS, Array, Model, Operand
 from nncts.graph.types import OperandType

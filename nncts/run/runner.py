@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.backends import npy
 from nncts.backends.catalog import start_backend
 from nncts.backends.plugins import load_plugins
 from nncts.errors import BackendUnavailable, UsageError, WrongFormat, did_you_mean
 from nncts.files import file_stem, replacing
+from nncts.graph import npy
 from nncts.graph.case import Case, unpack
 from nncts.ops.registry import operations
 from nncts.results.records import Observation, Outcome, title

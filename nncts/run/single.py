@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.backends import npy
+from nncts.graph import npy
 from nncts.graph.case import Case, pack, unpack
 from nncts.graph.info import BackendInfo, PackedCase
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
