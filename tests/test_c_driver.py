@@ -11,7 +11,7 @@ from nncts import api
 from nncts.backends.protocol.connection import Connection
 from nncts.backends.protocol.fields import word
 from nncts.backends.protocol.frames import Frame, FrameFinder, Kind
-from nncts.backends.protocol.messages import VERSION, encode_tensors
+from nncts.backends.protocol.messages import FIRST_VERSION, encode_tensors
 from nncts.backends.protocol.models import encode_model
 
 EDGES = [0, 1, 2, 3, 5, 15, 33, 96, 97, 2**16, 2**29, 2**30, 2**31, 2**32 - 4, 2**32 - 1]
@@ -35,12 +35,12 @@ def test_mutated_requests_are_all_answered(command, capfd):
     cases = api.load(specs / "control_flow/branch.mod.py", specs / "elementwise/unary.mod.py")
     negations = [case for case in cases if case.model.main.operations[0].type == "NEG"]
     chance, connection, done = random.Random(1), Connection(command), set()
-    connection.ask(Kind.HELLO, word(VERSION))
+    connection.ask(Kind.HELLO, word(FIRST_VERSION))
     for _ in range(1500):
         case = chance.choice(chance.choice([cases, negations]))
         inputs = encode_tensors([operand.value for operand in case.inputs])
         for kind, payload in (
-            (Kind.CONVERT, mutated(encode_model(case.model), chance)),
+            (Kind.CONVERT, mutated(encode_model(case.model, FIRST_VERSION), chance)),
             (Kind.PREPARE, b""),
             (Kind.EXECUTE, mutated(struct.pack("<Q", 1) + inputs, chance)),
             (chance.randrange(2, 8), b""),
@@ -58,7 +58,7 @@ def test_mutated_requests_are_all_answered(command, capfd):
 def test_only_intact_frames_are_answered(command):
     chance, stream, intact = random.Random(2), b"", []
     for sequence in range(300):
-        frame = bytearray(Frame(Kind.HELLO, sequence, word(VERSION)).encode())
+        frame = bytearray(Frame(Kind.HELLO, sequence, word(FIRST_VERSION)).encode())
         stream += chance.randbytes(chance.randrange(9)) + frame[: chance.randrange(12)]
         if chance.random() < 0.5:
             frame[chance.randrange(len(frame))] ^= 1 << chance.randrange(8)
