@@ -15,6 +15,11 @@ Value = TypeVar("Value")
 Place = tuple[str | int, ...]
 """The keys and indices that lead to a value."""
 _MAX_DEPTH = 16
+_HINTS = {
+    b"\t": "YAML is indented with spaces, not tabs",
+    "\xa0".encode(): "there is a no-break space here, or on the line before; type a plain one",
+    b"```": "remove the Markdown fence",
+}
 # Every scalar stays a string, so that `no`, `1e-5` and `0123` mean what the schema says.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -57,8 +62,8 @@ class YamlFile:
             ]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line if error.problem_mark else 0
-            tabs = b"\t" in b"".join(content.splitlines()[line : line + 1])
-            hint = "YAML is indented with spaces, not tabs" if tabs else ""
+            near = b"".join(content.splitlines()[max(line - 1, 0) : line + 1])
+            hint = next((hint for culprit, hint in _HINTS.items() if culprit in near), "")
             raise UsageError(f"{path}:{line + 1}: {error.problem}", hint) from None
         except yaml.reader.ReaderError as error:
             line = content.count(b"\n", 0, error.position)

@@ -220,8 +220,9 @@ def test_another_tools_config_is_left_alone(cli, tmp_path, three_cases, foreign)
         ('nncts:\n  setups:\n    a: {backend: ref, env: {"A=B": c}}', 3, 'be named "A=B"'),
         ('nncts:\n  setups:\n    a: {backend: ref, log: " "}', 3, "no words"),
         ('nncts:\n  setups:\n    a: {backend: ref, options: {delegate: ""}}', 3, "is empty"),
+        ("nncts:\n  jobs:\xa01\n  timeout: 3", 3, "no-break space"),
     ],
-    ids=range(23),
+    ids=range(24),
 )
 def test_a_mistake_in_the_config_names_its_line(cli, write, three_cases, text, line, said):
     write("config.yaml", text)

@@ -40,7 +40,7 @@ def test_a_mistake_in_the_config_reaches_the_reports_that_it_names(cli, write, t
 
 def test_a_killed_run_leaves_no_green_report(cli, write, tmp_path, three_cases):
     killer = """
-        import os, pathlib, time
+        import os, pathlib
         from misbehaving import Misbehaving
 
         class Backend(Misbehaving):
@@ -51,7 +51,11 @@ def test_a_killed_run_leaves_no_green_report(cli, write, tmp_path, three_cases):
     write("killer.py", killer)
     cli("report", stored(tmp_path / "old.json", [result("earlier", PASS)]), *PAGES)
     shell = ["sh", "-c", 'echo $$ > pid; exec "$@"', "sh", *NNCTS]
-    assert cli("run", three_cases, "-b", "killer:Backend", *PAGES, command=shell).exit_code == -9
+    run = cli(
+        "run", three_cases, "-b", "killer:Backend", *PAGES, "--json", "old.json", command=shell
+    )
+    assert run.exit_code == -9 and run.names == ["earlier"]
+    assert cli("report", "old.json").exit_code == 1
     assert all("was killed" in page for page in pages(tmp_path))
 
 

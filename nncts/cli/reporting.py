@@ -80,20 +80,22 @@ def retire_old_reports(conditions: Conditions, where: Outputs) -> None:
     """
     import_module("nncts.report.console")
     under_way = Run(conditions=conditions, incomplete="it is under way, or was killed")
-    for path, write in _pages([assess(under_way)], where):
-        if path.is_file():
-            with suppress(UsageError):  # `publish` will report it.
-                write(path)
+    _supersede(under_way, where, existing_only=True)
 
 
 def write_not_started(conditions: Conditions, where: Outputs, why: str) -> None:
-    why = f"did not start: {safe(why)}"
-    writes = _pages([assess(Run(conditions=conditions, incomplete=why, not_started=True))], where)
+    run = Run(conditions=conditions, incomplete=f"did not start: {safe(why)}", not_started=True)
+    _supersede(run, where)
+
+
+def _supersede(empty: Run, where: Outputs, existing_only: bool = False) -> None:
+    writes = _pages([assess(empty)], where)
     if where.json and where.json.is_file():
-        writes.append((where.json, partial(mark_not_started, why=why)))
+        writes.append((where.json, partial(mark_not_started, why=empty.incomplete)))
     for path, write in writes:
-        with suppress(UsageError):  # The cause of the failure matters more.
-            write(path)
+        if path.is_file() or not existing_only:
+            with suppress(UsageError):  # `publish` reports that, if nothing worse has happened.
+                write(path)
 
 
 def publish(runs: Sequence[Run], where: Outputs) -> int:

@@ -10,7 +10,7 @@ from nncts.results.groups import Group, group_failures
 from nncts.results.records import Run
 from nncts.results.verdicts import Assessment, Verdict
 
-_VERDICTS = {0: "passed", 1: "failed", 5: "nothing passed"}
+_VERDICTS = {0: "passed", 1: "failed", 5: "nothing was tested"}
 """By exit code."""
 
 
@@ -33,7 +33,12 @@ class Cause(Struct, frozen=True):
 
 
 def overall(assessment: Assessment) -> str:
-    return "did not start" if assessment.run.not_started else _VERDICTS[assessment.exit_code]
+    run, exit_code = assessment.run, assessment.exit_code
+    if run.not_started:
+        return "did not start"
+    if exit_code == 5 and any(result.observed.outcome.failed for result in run.results):
+        return "nothing passed"
+    return _VERDICTS[exit_code]
 
 
 def caveats(run: Run) -> dict[str, str]:
