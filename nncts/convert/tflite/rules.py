@@ -21,8 +21,15 @@ _REQUIREMENTS: dict[str, list[Requirement]] = {}
 _BIAS_SCALE_SLACK = 0.02
 
 
-def breaks_rules(graphs: Iterable[OperatorGraph]) -> bool:
-    for operator in (operator for graph in graphs for operator in graph.operators):
+def breaks_rules(graphs: Iterable[OperatorGraph], variables: set[Symbol]) -> bool:
+    # A kernel replaces the shape that an output declares, so what reads one cannot be judged.
+    operators = [
+        operator
+        for graph in graphs
+        for operator in graph.operators
+        if set(graph.outputs).difference(graph.inputs, variables).isdisjoint(operator.inputs)
+    ]
+    for operator in operators:
         for holds in _REQUIREMENTS.get(operator.name, ()):
             # What is known only at run time, or has another fault, proves nothing by this rule.
             with suppress(Unsupported, ArithmeticError, LookupError, ValueError):

@@ -302,4 +302,4 @@ def write(lowered: Lowered) -> Written:
     content, outline = encode(w)
     on_constants = lowered.main.on_constants(varying)
     converted = Converted.of(lowered, content, main.inputs, on_constants, outline)
-    return converted, partial(breaks_rules, w.graphs)
+    return converted, partial(breaks_rules, w.graphs, w.variables)
