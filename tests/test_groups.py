@@ -10,6 +10,7 @@ from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_runs import ABORT, OPERATIONS, PASS, TYPES, UNSUPPORTED, result, stored, suite, wrong
+from msgspec.structs import replace
 
 from nncts.results.groups import group_failures
 from nncts.results.records import Mode, Observation, Outcome
@@ -89,6 +90,22 @@ def test_a_rerun_of_failures_alone_keeps_their_causes_apart():
 def test_a_driver_that_fails_everything_has_one_cause():
     results = [result(f"case_{n}", ABORT, (f"OP_{n}",)) for n in range(50)]
     assert titles(results) == ["50 crashes: 50 operations (SIGABRT)"]
+
+
+def test_a_crash_in_a_loop_is_not_blamed_on_what_the_loop_holds():
+    loop = result("loop", ABORT, ("WHILE", "LESS", "ZZZ"))
+    assert titles([replace(loop, case=replace(loop.case, about=("WHILE",)))]) == [
+        "1 crash: WHILE (SIGABRT)"
+    ]
+
+
+def test_results_without_families_are_grouped_by_operation():
+    old = [
+        replace(r, case=replace(r.case, families=())) for r in suite(quantized_comparisons_abort)
+    ]
+    assert titles(old) == [
+        f"8 crashes: {op} on quant8 inputs (SIGABRT)" for op in sorted(COMPARISONS)
+    ]
 
 
 def test_a_mode_is_a_cause():

@@ -1,6 +1,5 @@
 """What is wrong with a spec's cases, as far as declarations and reference kernels can tell."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ from nncts.check.weakness import weakness
 from nncts.compare.outputs import compare
 from nncts.errors import InvalidModel, LoopTimeout, TooLarge, UnknownOperation
 from nncts.graph.case import Case, unpack
+from nncts.graph.info import BEYOND_STANDARD
 from nncts.graph.model import Graph
 from nncts.graph.quantization import quantization_fault
 from nncts.graph.types import B8, Role
@@ -18,7 +18,6 @@ from nncts.run.trial import loop_timeout
 from nncts.spec.messages import Problem
 from nncts.spec.sandbox import LoadedSpec
 
-BEYOND_STANDARD = "# nncts: beyond-standard"
 _BEYOND = f'is beyond the NNAPI standard; if that is meant, add the comment "{BEYOND_STANDARD}"'
 _CASE = "{case}"
 """Stands for the case's name, so that variations with one problem are one line."""
@@ -36,8 +35,6 @@ def problems_in(spec: LoadedSpec) -> list[Problem]:
         for problem in dict.fromkeys(_case_problems(case)):
             cases[problem].append(packed.info.name)
     problems = spec.problems + [_naming(problem, names) for problem, names in cases.items()]
-    if cases and re.search(rf"^{BEYOND_STANDARD}".encode(), spec.file.path.read_bytes(), re.M):
-        problems = [problem for problem in problems if not problem.message.endswith(_BEYOND)]
     return sorted(problems, key=lambda problem: problem.line)
 
 
@@ -52,7 +49,8 @@ def _case_problems(case: Case) -> Iterator[Problem]:
         yield from unknown
         return
     if not case.expect_failure:
-        declared = [problem for graph in graphs for problem in _against_declarations(graph)]
+        beyond = case.model.beyond_standard
+        declared = [problem for graph in graphs for problem in _against_declarations(graph, beyond)]
         yield from declared
         if not all(problem.warning for problem in declared):
             return
@@ -67,7 +65,7 @@ def _unknown_operations(graph: Graph) -> Iterator[Problem]:
             yield Problem(operation.line, str(error))
 
 
-def _against_declarations(graph: Graph) -> Iterator[Problem]:
+def _against_declarations(graph: Graph, beyond_standard: bool) -> Iterator[Problem]:
     written = {index for operation in graph.operations for index in operation.outputs}
     for index, operand in enumerate(graph.operands):
         if operand.role in (Role.INTERNAL, Role.OUTPUT) and index not in written:
@@ -78,7 +76,7 @@ def _against_declarations(graph: Graph) -> Iterator[Problem]:
             and (fault := quantization_fault(operand))
         ):
             yield Problem(operand.line, f'operand "{operand.name}" {fault}')
-        elif operand.type is B8 and operand.scale:
+        elif operand.type is B8 and operand.scale and not beyond_standard:
             yield Problem(operand.line, f"a boolean tensor with a scale {_BEYOND}", warning=True)
     for operation in graph.operations:
         if operation.helper:
@@ -88,8 +86,10 @@ def _against_declarations(graph: Graph) -> Iterator[Problem]:
         except InvalidModel as error:
             yield Problem(operation.line, f"{operation.type}: {error}")
             continue
-        if fault := signature.fault(True):
+        if fault := signature.fault(beyond_standard):
             yield Problem(operation.line, f"{operation.type}: {fault}")
+        if beyond_standard or signature.missing_line:
+            continue
         uses = [f"{operation.type} with {use}" for use in signature.beyond_standard[:1]]
         for use in uses if signature.op.standard else [operation.type]:
             yield Problem(operation.line, f"{use} {_BEYOND}", warning=True)

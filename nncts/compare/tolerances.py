@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from nncts.graph.filters import matches
+from nncts.graph.types import OperandType
 
 Amount = Annotated[float, Meta(ge=0, le=1e30)]
 Names = str | tuple[str, ...]
@@ -56,11 +57,15 @@ class Preset(StrEnum):
 
 _FIVE_HALF_ULP = 5 * 2**-10
 _QUANT8 = ("quant8_asymm", "quant8_asymm_signed", "quant8_symm")
-_QUANTIZED = (*_QUANT8, "quant8_symm_per_channel", "quant16_asymm", "quant16_symm")
+_FLOAT8 = ("float8_e4m3fn", "float8_e5m2")
+_QUANTIZED = tuple(type.label for type in OperandType if type.is_quantized)
 _DEFAULT = (
     Rule(1e-5, 5 * 2**-23, type="float32", half_precision=False, reason="float32"),
     Rule(_FIVE_HALF_ULP, _FIVE_HALF_ULP, type="float32", reason="float32 at half precision"),
     Rule(_FIVE_HALF_ULP, _FIVE_HALF_ULP, type="float16", reason="float16"),
+    # Android's five units in the last place, of a type with 7 bits of fraction in the place of 10.
+    Rule(5 * 2**-7, 5 * 2**-7, type="bfloat16", reason="bfloat16"),
+    Rule(type=_FLOAT8, reason="float8, whose rounding is defined"),
     Rule(3, type=_QUANT8, name="*mobilenet*", reason="quantized MobileNet, in steps"),
     Rule(1, type=_QUANTIZED, reason="quantized, in steps"),
     Rule(reason="integers and booleans"),

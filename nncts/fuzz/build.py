@@ -12,11 +12,12 @@ from nncts.fuzz import tolerance
 from nncts.fuzz.choices import Choices, Discard
 from nncts.fuzz.evaluate import Value, results
 from nncts.fuzz.sketch import Sketch
-from nncts.graph.case import Case, pack
+from nncts.graph.case import Case
 from nncts.graph.model import Graph, Model, Operand, Operation
 from nncts.graph.types import F16, F32, I32, Role
 from nncts.ops.declaration import Op
 from nncts.ops.registry import lookup
+from nncts.ops.summary import pack
 from nncts.ops.tensor import Tensor
 from nncts.run.messages import Job
 

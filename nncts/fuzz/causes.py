@@ -9,9 +9,10 @@ from nncts.fuzz.build import Fuzzed, Step, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.shrink import Attempt, Failure, Shrinker, with_other_values
+from nncts.ops.registry import lookup
 from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result
-from nncts.results.traits import Symptom, family, type_class
+from nncts.results.traits import Symptom, type_class
 
 _MOST_CAUSES = 50
 _MOST_GRAPH_CAUSES = 5
@@ -26,7 +27,7 @@ def _site(step: Step) -> Site:
 
 
 def _families(sites: Iterable[Site]) -> set[Site]:
-    return {(family(op), kind) for op, kind in sites}
+    return {(lookup(op).family or lookup(op).same_as or op, kind) for op, kind in sites}
 
 
 def _are_related(one: Step, other: Step) -> bool:

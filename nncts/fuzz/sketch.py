@@ -48,6 +48,7 @@ class Sketch:
         """`given` are existing tensors for some of the arguments."""
         self.op, self.choices, self._relaxed = op, choices, relaxed
         self.type = choices.pick("type", op.types)
+        self.beyond_standard = False
         self.terms, self.stages, self.exact = 1, 1, False
         self.ignored: set[str] = set()
         self.output_count = 1

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
 from nncts.graph.lifetimes import move_operands
 from nncts.graph.model import Graph, Model, Operand
-from nncts.graph.types import B8, I32, Q8_PER_CHANNEL
+from nncts.graph.types import B8, F8_E4M3, F8_E5M2, I32, I64, Kind
 
 
 class Case(Struct, frozen=True, array_like=True, gc=False):
@@ -36,6 +36,7 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Case).decode
 _UNMOVED = Lifetimes()
+_RARE_KINDS = (Kind.PER_CHANNEL, Kind.PER_BLOCK)
 
 
 def pack(case: Case) -> PackedCase:
@@ -99,7 +100,7 @@ def _check_size(operand: Operand, data: bytes) -> None:
 
 
 def summary(case: Case) -> CaseInfo:
-    """All but the fingerprint."""
+    """All that the graph alone tells. `nncts.ops.summary` adds what declarations do."""
     graphs = case.model.graphs
     operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
     types = _data_types(case.model.main)
@@ -118,14 +119,14 @@ def summary(case: Case) -> CaseInfo:
 def _data_types(graph: Graph) -> list[str]:
     """Labels of the graph's data tensors, the most telling first.
 
-    Int32 and bool tensors are mostly shapes, indices, biases and conditions, so they count only in
-    a graph that has nothing else, or as its outputs.
+    Int32, int64 and bool tensors are mostly shapes, indices, biases and conditions, so they count
+    only in a graph that has nothing else, or as its outputs.
     """
     tensors = [o.type for o in graph.operands if o.type.is_tensor and o.role != "omitted"]
-    data = [type for type in tensors if type is not I32 and type is not B8]
-    if Q8_PER_CHANNEL in data:
-        data.insert(0, Q8_PER_CHANNEL)
-    data = data or [type for type in tensors if type is I32] or tensors
+    data = [type for type in tensors if type not in (I32, I64, B8)]
+    data.sort(key=lambda type: not (type.kind in _RARE_KINDS or type in (F8_E4M3, F8_E5M2)))
+    integers = [type for type in tensors if type is I64] + [t for t in tensors if t is I32]
+    data = data or integers or tensors
     return [type.label for type in data] + [graph.operands[i].type.label for i in graph.outputs]
 
 
@@ -150,7 +151,10 @@ def fingerprint(case: Case) -> str:
         for graph in case.model.graphs
     ]
     values = [operand.data for operand in case.inputs + case.expected]
-    return _digest((graphs, values, case.model.relaxed, case.expect_failure))
+    content = graphs, values, case.model.relaxed, case.expect_failure
+    operands = (operand for graph in case.model.graphs for operand in graph.operands)
+    blocks = [(o.channel_axis, o.block_size) for o in operands if o.block_size]
+    return _digest((content, blocks) if blocks else content)
 
 
 def moved_fingerprint(unmoved: str, lifetimes: Lifetimes) -> str:

@@ -18,6 +18,10 @@ BEYOND_STANDARD = "# nncts: beyond-standard"
 """The line by which a spec leaves NNAPI's limits."""
 
 
+CONVERSIONS = "type conversions"
+"""The family of operations whose output's type matters as much as their input's."""
+
+
 class Dialect(StrEnum):
     """Who defines an operation, or a use of one. A case has the last of those that it uses."""
 
@@ -46,16 +50,38 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     expect_failure: bool = False
     nodes: tuple[int, ...] = ()
     """For a part of a model file: the places of its nodes among the model's."""
+    dialect: Dialect | None = None
+    """None in the results of releases that did not record it."""
+    about: tuple[str, ...] = ()
+    """The operations that it is about, where the others only serve them. Read `subjects`."""
+    families: tuple[str, ...] = ()
+    """That of each of `operations`; empty for one that is in none, and where none is."""
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """The operations that its outcome counts for or against."""
+        return self.about or self.operations
 
     @property
     def traits(self) -> set[str]:
         """The words that find it as a variation, in lower case. A case written in float16 is as
         much a float16 case as one converted to it."""
         return {
+            *self._dialects(),
+            *["invalid"] * self.expect_failure,
             *map(str.lower, self.variations),
             self.type,
             _ANDROID_WORDS.get(self.type, self.type),
         }
+
+    def _dialects(self) -> list[str]:
+        if self.dialect:
+            return [self.dialect.value]
+        if any("." in name for name in self.operations):  # Native nodes are in no dialect.
+            return []
+        # The releases that recorded no dialect knew ONE's operations by their suffix.
+        is_ones = any(name.endswith("_EX") for name in self.operations)
+        return [Dialect.ONE.value if is_ones else Dialect.NNAPI.value]
 
 
 class Lifetimes(Struct, frozen=True, array_like=True, gc=False):
@@ -77,6 +103,8 @@ class PackedCase(Struct, frozen=True, array_like=True, gc=False):
     body: Raw
     """The case before `lifetimes`. A bare summary has `NO_BODY`, and no fingerprint."""
     lifetimes: Lifetimes = Lifetimes()
+    store: str = ""
+    """For a case from a model file: the folder with its tensors. `body` only names its part."""
 
 
 class BackendInfo(Struct, frozen=True, omit_defaults=True):

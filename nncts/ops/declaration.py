@@ -9,8 +9,22 @@ from msgspec.structs import force_setattr, replace
 
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array
-from nncts.graph.types import BF16, F16, F32, I8, I32, I64, Q8, Q8_SIGNED, U8, OperandType
+from nncts.graph.types import (
+    B8,
+    BF16,
+    F16,
+    F32,
+    I8,
+    I32,
+    I64,
+    Q8,
+    Q8_SIGNED,
+    Q16_SYMM,
+    U8,
+    OperandType,
+)
 from nncts.ops.hints import Hint
+from nncts.ops.levels import Since
 from nncts.ops.rules import Domain, OneOf, Quantization, SameAs
 
 Types = tuple[OperandType, ...]
@@ -23,6 +37,8 @@ NUMBERS: Types = (*FLOATS, *QUANT8, I32)
 WIDER_INTEGERS: Types = (I64, I8, U8)
 """The plain integers that NNAPI lacks."""
 WIDER_NUMBERS: Types = (BF16, *WIDER_INTEGERS)
+MOVABLE: Types = (*WIDER_NUMBERS, I32, B8, Q16_SYMM)
+"""What an operation that only moves values takes beyond the standard."""
 WIDEST_RANK = 8
 INT: Types = (OperandType.INT32,)
 BOOL: Types = (OperandType.BOOL,)
@@ -31,9 +47,13 @@ FLOAT: TypeRule = {
 }
 """A float scalar, which is float16 exactly where the operation's type is."""
 NUMBER: TypeRule = {
-    type: (OperandType[type.label.upper()],) if type.is_float else INT for type in NUMBERS
+    **dict.fromkeys((*QUANT8, Q16_SYMM, I32, I8, U8), INT),
+    **dict.fromkeys((F32, BF16), (OperandType.FLOAT32,)),
+    F16: (OperandType.FLOAT16,),
+    I64: (I64,),
+    B8: BOOL,
 }
-"""A scalar that holds one stored value of the operation's type."""
+"""A scalar that holds one stored value of the operation's type. There is no scalar int64."""
 BIAS: TypeRule = {type: (I32 if type.is_quantized else type,) for type in OperandType}
 
 
@@ -80,8 +100,8 @@ class Arg(Struct, frozen=True):
     """What `rank` is in a model beyond the standard, where `batched_as` does not hold either."""
     rescales: bool = False
     """`quantization` does not hold in a model beyond the standard."""
-    level: int = 1
-    """The NNAPI feature level that a call needs if it has this argument."""
+    block_axis: int | None = None
+    """The dimension that its blocks must lie along, if it is quantized per block."""
 
     def allowed(self, own_type: OperandType) -> Types:
         return _resolve(self.types, own_type)
@@ -149,6 +169,11 @@ A float result for a quantized output is taken as real numbers and quantized; an
 stored as it is."""
 
 
+Decomposition = Callable[..., int | Sequence[int]]
+"""Takes a `ModelBuilder`, and then the arguments by name as a kernel does, but with an operand's
+index in that builder for each tensor. It gives the index of each output."""
+
+
 class Op(Struct, frozen=True, eq=False):
     name: str
     code: int | None
@@ -184,13 +209,17 @@ class Op(Struct, frozen=True, eq=False):
     """In the plural, the operations that drivers tend to implement with the same code."""
     signed_twin: bool = True
     """Shifting its unsigned quantized operands by 128 to signed ones shifts its results alike."""
-    level: int = 1
-    """The NNAPI feature level that brought it, counted from 1."""
-    type_levels: Mapping[OperandType, int] = {}
-    """The feature level of each own type that it gained later."""
+    level: int = 3
+    """The NNAPI feature level that brought it. Most came at 3, as did vendors' extensions."""
+    later: Sequence[Since] = ()
+    """The uses of it that came at later levels."""
+    onnx: str = ""
+    """For a vendor's operation, its ONNX operator: `Gelu`, or with a domain `com.acme.Gelu`."""
+    decomposition: Decomposition | None = None
+    """For a vendor's operation, how other operations compute it."""
 
     def __post_init__(self) -> None:
-        foreign = self.code is None or self.extension or self.tflite_custom
+        foreign = self.code is None or self.extension or self.tflite_custom or self.onnx
         if self.dialect is Dialect.NNAPI and foreign:
             force_setattr(self, "dialect", Dialect.VENDOR)
 
@@ -201,7 +230,7 @@ class Op(Struct, frozen=True, eq=False):
     @property
     def all_types(self) -> Types:
         """Its own types in every dialect."""
-        return self.types + self.also + self.wider
+        return tuple(dict.fromkeys(self.types + self.also + self.wider))
 
     def dialect_of(self, own_type: OperandType) -> Dialect | None:
         """The first dialect in which it has this own type, if there is one."""
@@ -225,7 +254,17 @@ def takes(
 
 
 def broadcasting(*names: str, rank: tuple[int, int | None] = (1, None)) -> list[Arg]:
-    return [Arg(name, rank=rank, broadcasts=True) for name in names]
+    return [ranked(name, rank, broadcasts=True) for name in names]
+
+
+def ranked(name: str, rank: tuple[int, int | None], lowest: int = 0, **more: Any) -> Arg:
+    """A tensor of NNAPI's `rank`, which beyond the standard has any from `lowest` on."""
+    return Arg(name, rank=rank, wider_rank=(lowest, rank[1] and WIDEST_RANK), **more)
+
+
+def integers(name: str, shape: str | None = None, **more: Any) -> Arg:
+    """A tensor of indices, axes or sizes: int32, or beyond the standard also int64."""
+    return Arg(name, (I32,), shape, wider=(I64,), **more)
 
 
 def gives(*outputs: Arg, optional: Sequence[Sequence[Arg]] = ()) -> Form:

@@ -35,9 +35,6 @@ class TypeFault(Struct, frozen=True):
     def __str__(self) -> str:
         return f'"{self.arg.name}" is {self.type}, but must be {" or ".join(self.allowed)}'
 
-    def startswith(self, prefix: str) -> bool:
-        return str(self).startswith(prefix)
-
 
 class Departure(Struct, frozen=True):
     """An operand that its argument takes only beyond the NNAPI standard."""

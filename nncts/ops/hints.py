@@ -23,6 +23,8 @@ class Call(Protocol):
     """
 
     type: OperandType
+    beyond_standard: bool
+    """Its model is, so the call may have the wider forms."""
     terms: int
     """The length of its longest sum. By default 1."""
     stages: int

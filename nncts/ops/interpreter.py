@@ -11,7 +11,8 @@ from msgspec import Struct
 from nncts.errors import InvalidModel
 from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.quantization import quantization_fault, quantize
-from nncts.ops.declaration import Arg, Kernel
+from nncts.graph.rounding import round_to
+from nncts.ops.declaration import FLOATS, Arg, Kernel
 from nncts.ops.decode import Signature, decode
 from nncts.ops.tensor import Tensor
 from nncts.ops.validate import validate
@@ -180,6 +181,8 @@ def call_kernel(
 def _stored(result: Array, operand: Operand) -> Array:
     if operand.type.is_quantized and result.dtype.kind == "f":
         return quantize(result, operand)
+    if operand.type.is_float and operand.type not in FLOATS:
+        return round_to(result, operand.type)
     return result.astype(operand.type.dtype, copy=False)
 
 

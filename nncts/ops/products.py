@@ -7,8 +7,19 @@ result from depending on the order in which a BLAS library adds.
 import numpy as np
 
 from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import quantize
+from nncts.graph.types import I64, Q8_PER_CHANNEL, Q8_SIGNED, Q8_SYMM, Q16_SYMM
+from nncts.ops.declaration import BIAS, Arg
 from nncts.ops.fixed_point import activate, finish, rescale
+from nncts.ops.rules import BiasOf
 from nncts.ops.tensor import Tensor
+
+INT8_WEIGHTS = (Q8_SYMM, Q8_SIGNED, Q8_PER_CHANNEL)
+"""What int16 activations are multiplied by."""
+
+
+def bias_of(weights: str) -> Arg:
+    return Arg("bias", BIAS, "O", quantization=BiasOf("input", weights), wider={Q16_SYMM: (I64,)})
 
 
 def factors(tensor: Tensor, dtype: type = np.float64) -> Array:
@@ -23,6 +34,11 @@ def finish_sums(
     sums: Array, input: Tensor, weights: Tensor, bias: Tensor | None, activation: int, out: Operand
 ) -> Array:
     """Sums of products of `factors`, channels last, as output values. Overwrites `sums`."""
+    if out.type is Q16_SYMM:
+        # These sums need more than 32 bits, and NNAPI has no arithmetic for them to follow.
+        total = sums if bias is None else sums + bias.data
+        real = total * np.array(weights.operand.channel_scales or weights.scale) * input.scale
+        return quantize(activate(real, activation), out)
     if bias is not None:
         sums += bias.data.astype(np.float64)
     if not out.type.is_quantized:

@@ -67,6 +67,11 @@ def require(condition: object, argument: str, problem: str) -> None:
         raise InvalidModel(f'"{argument}" {problem}')
 
 
+def unless_scalar(result: Array, out: Operand, beyond_standard: bool) -> Array:
+    """NNAPI gives shape [1] where no axis is left. Beyond it, an output may ask for rank 0."""
+    return result if beyond_standard and not out.shape else np.atleast_1d(result)
+
+
 def limit_size(shape: Sequence[int]) -> None:
     """Call before making an array whose size comes from arguments' values or from broadcasting."""
     if len(shape) > MAX_RANK:

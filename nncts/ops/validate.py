@@ -178,10 +178,11 @@ def _check_shape(
 
 def _check_tensor(arg: Arg, tensor: Tensor, arguments: Arguments) -> None:
     operand = tensor.operand
-    if operand.channel_scales and arg.channel_axis not in (None, operand.channel_axis):
+    axis = arg.block_axis if operand.block_size else arg.channel_axis
+    if operand.channel_scales and axis not in (None, operand.channel_axis):
         raise InvalidModel(
             f'"{arg.name}" has its scales along dimension {operand.channel_axis}, '
-            f"but needs them along {arg.channel_axis}"
+            f"but needs them along {axis}"
         )
     if arg.quantization is not None:
         _check_quantization(arg, operand, arguments)

@@ -106,14 +106,6 @@ class Window(Struct, frozen=True, gc=False):
     """One for each axis that it moves along: for NNAPI's operations, height and then width."""
 
     @property
-    def rows(self) -> Span:
-        return self.spans[0]
-
-    @property
-    def columns(self) -> Span:
-        return self.spans[1]
-
-    @property
     def positions(self) -> tuple[int, ...]:
         return tuple([span.positions for span in self.spans])
 

@@ -1,4 +1,19 @@
-"""Failures, grouped by what they share and passing cases lack."""
+"""Failures, grouped by what they share and passing cases lack.
+
+Failures are first split by symptom: the outcome, with its signal or the words of its message. A
+message that is a whole sentence names its cause, so its failures stay together. The others are
+split further. Where most cases with some type, variation or mode fail, in many families of
+operations, that trait is the cause. Each failure left is blamed on one operation, and the
+operations of a family that fail in the same classes of type make a group. Groups are then parted or
+joined by the simple faults that explain their wrong values. Last, a group is named by its
+operations and by the traits that all its members have and that rule out the most passing cases of
+those operations.
+
+Suppose that every float16 case is a mismatch, and that EQUAL, LESS and GREATER abort on quantized
+inputs. The symptoms part the mismatches from the aborts. Float16 fails in many families and passes
+in none, which gives "12 operations on float16 inputs". The aborts are all in one family, whose
+float and int32 cases pass, which gives "comparisons on quant8 inputs (SIGABRT)".
+"""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -9,15 +24,14 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from nncts.graph.info import CONVERSIONS
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import (
-    CONVERSIONS,
     TYPE,
     VARIATION,
     Profile,
     Symptom,
     Trait,
-    family,
     fault,
     first_line,
     symptom,
@@ -32,6 +46,7 @@ _MANY_FAMILIES = 4
 _VERY_MANY_FAMILIES = 15
 """The same, where no passing case shows what the failures have that others lack."""
 _MOST = 0.75
+_SHUTDOWN = "the driver's shutdown"
 _MOST_NAMED = 3
 _NOUNS = {
     Outcome.MISMATCH: ("mismatch", "mismatches"),
@@ -64,11 +79,11 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
     failures = [result for result in results if result.observed.outcome.failed]
     if not failures:
         return []
-    passes = _Passes([result for result in results if result.observed.outcome is Outcome.PASS])
+    run = _Run(results)
     causes: dict[tuple[Outcome, str], Members] = defaultdict(list)
-    for shown, alike in _split(failures, symptom).items():
-        for operations, members in _suspects(shown, alike, passes):
-            cause = _subject(operations, members, passes) + _remark(shown, members)
+    for (shown, _), alike in _split(failures, _kind).items():
+        for operations, members in _suspects(shown, alike, run):
+            cause = _subject(operations, members, run) + _remark(shown, members)
             causes[shown.outcome, cause] += members
     groups = [
         Group(outcome, cause, tuple(sorted(members, key=lambda r: (r.spec, r.position, r.mode))))
@@ -77,10 +92,21 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
     return sorted(groups, key=lambda group: (-len(group.members), group.outcome, group.cause))
 
 
-class _Passes:
-    """The profiles of the passing cases, by number, so that sets of them are cheap."""
+def _kind(result: Result) -> tuple[Symptom, bool]:
+    return symptom(result), result.is_shutdown
+
+
+class _Run:
+    """A run's families, and its passing cases' profiles by number, so that sets are cheap."""
 
     def __init__(self, results: Sequence[Result]) -> None:
+        self._families = {
+            operation: family
+            for result in results
+            for operation, family in zip(result.case.operations, result.case.families, strict=False)
+            if family
+        }
+        results = [result for result in results if result.observed.outcome is Outcome.PASS]
         self._names = sorted(result.case.name for result in results)
         self._with: dict[str | Trait, set[int]] = defaultdict(set)
         self._all: set[int] = set()
@@ -90,6 +116,13 @@ class _Passes:
                 self._with[operation].add(number)
             for trait in profile.traits:
                 self._with[trait].add(number)
+
+    def family(self, operation: str) -> str:
+        return self._families.get(operation, operation)
+
+    def span_many(self, models: Iterable[tuple[str, ...]], many: int = _MANY_FAMILIES) -> bool:
+        # A model of several operations counts once, as one of them is enough to break it.
+        return len({self.family(names[-1]) for names in models if names}) >= many
 
     def any_starts_with(self, prefix: str) -> bool:
         at = bisect_left(self._names, prefix)
@@ -109,24 +142,24 @@ Suspect = tuple[frozenset[str], Members]
 """Failures of one cause, with the operations that they are blamed on."""
 
 
-def _suspects(shown: Symptom, failures: Members, passes: _Passes) -> Iterator[Suspect]:
+def _suspects(shown: Symptom, failures: Members, run: _Run) -> Iterator[Suspect]:
     if shown.telling:
-        yield frozenset(_by_operation(failures, passes)), failures
+        yield frozenset(_by_operation(failures, run)), failures
         return
-    widespread, failures = _widespread(failures, passes)
-    by_operation = _by_operation(failures, passes)
+    widespread, failures = _widespread(failures, run)
+    by_operation = _by_operation(failures, run)
     kin: dict[tuple[str, tuple[str, ...]], dict[str, Members]] = defaultdict(dict)
     for operation, members in by_operation.items():
         classes = tuple(sorted({type_class(result.case.type) for result in members}))
-        kin[family(operation), classes][operation] = members
+        kin[run.family(operation), classes][operation] = members
     related = [[r for members in ops.values() for r in members] for ops in kin.values()]
     narrow = [part for members in related for part in _by_fault(members)]
     broad = [part for members in widespread for part in _by_fault(members)]
-    for members in (*broad, *_joined_by_fault(narrow)):
-        yield frozenset(_by_operation(members, passes)), members
+    for members in (*broad, *_joined_by_fault(narrow, run)):
+        yield frozenset(_by_operation(members, run)), members
 
 
-def _widespread(failures: Members, passes: _Passes) -> tuple[list[Members], Members]:
+def _widespread(failures: Members, run: _Run) -> tuple[list[Members], Members]:
     """Sets of failures that a type, variation or mode brings to many families, and the rest."""
     left = _split(failures, Profile.of)
     holders: dict[tuple[Trait, ...], set[Profile]] = defaultdict(set)
@@ -136,31 +169,32 @@ def _widespread(failures: Members, passes: _Passes) -> tuple[list[Members], Memb
                 holders[traits].add(profile)
 
     def against(traits: tuple[Trait, ...]) -> int:
-        return len(passes.having(traits))
+        return len(run.having(traits))
 
-    wide = [traits for traits, held in holders.items() if _is_many(p.operations for p in held)]
+    wide = [traits for traits, held in holders.items() if run.span_many(p.operations for p in held)]
     found = []
     for traits in sorted(wide, key=lambda t: (against(t) - len(holders[t]), len(t), t)):
         held = holders[traits] & left.keys()
         mostly_fails = len(held) >= _MOST * (len(held) + against(traits))
         many = _MANY_FAMILIES if against(traits) < against(()) else _VERY_MANY_FAMILIES
-        if mostly_fails and _is_many((profile.operations for profile in held), many):
+        if mostly_fails and run.span_many((profile.operations for profile in held), many):
             found.append([result for profile in held for result in left.pop(profile)])
     return found, [result for members in left.values() for result in members]
 
 
-def _is_many(operations: Iterable[tuple[str, ...]], many: int = _MANY_FAMILIES) -> bool:
-    # A model of several operations counts once, as one of them is enough to break it.
-    return len({family(names[-1]) for names in operations if names}) >= many
+def _by_operation(failures: Members, run: _Run) -> dict[str, Members]:
+    """In a model of several operations, blame the one that fails most and passes least.
 
-
-def _by_operation(failures: Members, passes: _Passes) -> dict[str, Members]:
-    """In a model of several operations, blame the one that fails most and passes least."""
+    One that a case is not about takes the blame only if a case about it fails in the same way.
+    """
     failing = Counter(name for p in set(map(Profile.of, failures)) for name in p.operations)
-    share = {name: count / (count + len(passes.of([name]))) for name, count in failing.items()}
+    share = {name: count / (count + len(run.of([name]))) for name, count in failing.items()}
 
     def blamed(result: Result) -> str:
-        names = result.case.operations or ("models without operations",)
+        if result.is_shutdown:
+            return _SHUTDOWN
+        names = [name for name in result.case.operations if name in failing]
+        names = names or ["models without operations"]
         return max(names, key=lambda name: (share.get(name, 0) * failing[name], name))
 
     return _split(failures, blamed)
@@ -171,7 +205,7 @@ def _by_fault(failures: Members) -> list[Members]:
     if len({fault(result.observed) for result in failures} - {""}) < 2:
         return [failures]
     parts: dict[str, Members] = defaultdict(list)
-    for members in _split(failures, lambda r: (r.case.operations, r.case.type)).values():
+    for members in _split(failures, lambda r: (r.case.subjects, r.case.type)).values():
         parts[_usual_fault(members)[0]] += members
     unexplained = parts.pop("", [])
     ranked = [parts[name] for name in sorted(parts, key=lambda name: (-len(parts[name]), name))]
@@ -179,7 +213,7 @@ def _by_fault(failures: Members) -> list[Members]:
     return ranked
 
 
-def _joined_by_fault(parts: list[Members]) -> Iterator[Members]:
+def _joined_by_fault(parts: list[Members], run: _Run) -> Iterator[Members]:
     """As one, where a single explanation is the rule in many families."""
     alike: dict[str, list[Members]] = defaultdict(list)
     for members in parts:
@@ -187,7 +221,7 @@ def _joined_by_fault(parts: list[Members]) -> Iterator[Members]:
         alike[name if 2 * count >= len(members) else ""].append(members)
     for name, similar in alike.items():
         joined = [result for members in similar for result in members]
-        yield from [joined] if name and _is_many(r.case.operations for r in joined) else similar
+        yield from [joined] if name and run.span_many(r.case.subjects for r in joined) else similar
 
 
 def _usual_fault(members: Members) -> tuple[str, int]:
@@ -195,14 +229,16 @@ def _usual_fault(members: Members) -> tuple[str, int]:
     return min(counts.items(), key=lambda item: (-item[1], item[0]), default=("", 0))
 
 
-def _subject(operations: frozenset[str], members: Members, passes: _Passes) -> str:
+def _subject(operations: frozenset[str], members: Members, run: _Run) -> str:
     """The operations, then those traits of all the members that set them apart from passes."""
+    if operations == {_SHUTDOWN}:
+        return _SHUTDOWN
     shared = frozenset.intersection(*{Profile.of(result).traits for result in members})
-    many = _is_many((name,) for name in operations)
-    similar = passes.having((), None if many else passes.of(operations))
+    many = run.span_many((name,) for name in operations)
+    similar = run.having((), None if many else run.of(operations))
     chosen: list[Trait] = []
     while similar and shared and len(chosen) < _MOST_NAMED:
-        left = {trait: passes.having([trait], similar) for trait in shared}
+        left = {trait: run.having([trait], similar) for trait in shared}
         # Variations are many, so one that rules out few passes is likely shared by chance.
         useful = [t for t in shared if len(left[t]) < len(similar) / (1 + (t.rank == VARIATION))]
         if not useful:
@@ -210,18 +246,18 @@ def _subject(operations: frozenset[str], members: Members, passes: _Passes) -> s
         chosen.append(min(useful, key=lambda t: (t.rank != TYPE, len(left[t]), t)))
         similar = left[chosen[-1]]
         shared = frozenset(t for t in shared if t.rank != TYPE)
-    conditions = list(_conditions(sorted(chosen), operations))
+    conditions = list(_conditions(sorted(chosen), operations, run))
     if similar and not chosen:
         # What sets them apart is not on record, but the names that the spec gave them may say.
         prefix = commonprefix([result.case.name for result in members])  # noqa: RUF071
-        conditions += [] if passes.any_starts_with(prefix) else [f"in {prefix}*"]
-    return " ".join([_name(operations), *conditions])
+        conditions += [] if run.any_starts_with(prefix) else [f"in {prefix}*"]
+    return " ".join([_name(operations, run), *conditions])
 
 
-def _name(operations: frozenset[str]) -> str:
+def _name(operations: frozenset[str], run: _Run) -> str:
     by_family: dict[str, list[str]] = defaultdict(list)
     for operation in sorted(operations):
-        by_family[family(operation)].append(operation)
+        by_family[run.family(operation)].append(operation)
     if len(by_family) >= _MANY_FAMILIES:
         return f"{len(operations)} operations"
     words = []
@@ -230,9 +266,9 @@ def _name(operations: frozenset[str]) -> str:
     return _listed(words)
 
 
-def _conditions(traits: Sequence[Trait], operations: frozenset[str]) -> Iterator[str]:
+def _conditions(traits: Sequence[Trait], operations: frozenset[str], run: _Run) -> Iterator[str]:
     # A conversion's type may be that of its output.
-    what = "tensors" if set(map(family, operations)) == {CONVERSIONS} else "inputs"
+    what = "tensors" if set(map(run.family, operations)) == {CONVERSIONS} else "inputs"
     yield from (f"on {trait.words} {what}" for trait in traits if trait.rank == TYPE)
     variations = [trait.words for trait in traits if trait.rank == VARIATION]
     yield from (trait.words for trait in traits if trait.rank not in (TYPE, VARIATION))

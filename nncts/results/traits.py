@@ -4,33 +4,17 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from nncts.graph.types import OperandType
 from nncts.results.records import Mode, Observation, Outcome, Result
 
-CONVERSIONS = "type conversions"
-# Operations that drivers tend to implement with shared code.
-_FAMILIES = {
-    "comparisons": r"(NOT_)?EQUAL|(GREATER|LESS)(_EQUAL)?",
-    "arithmetic operations": r"ADD(V2)?|SUB|MUL|DIV",
-    "MAXIMUM and MINIMUM": r"MAXIMUM|MINIMUM",
-    "logical operations": r"LOGICAL_.*",
-    "elementwise functions": r"ABS|COS|EXP|FLOOR|LOG|NEG|ROUND|RSQRT|SIN|SQRT",
-    "activations": r"RELU[16]?|ELU|HARD_SWISH|LOGISTIC|TANH",
-    CONVERSIONS: r"CAST|(DE)?QUANTIZE",
-    "reductions": r"REDUCE_.*|MEAN|TENSORFLOW_MAX",
-    "ARGMAX and ARGMIN": r"ARGMAX|ARGMIN",
-    "softmax operations": r"(LOG_)?SOFTMAX",
-    "convolutions": r".*CONV(_2D)?",
-    "pooling operations": r".*_POOL_2D",
-    "resizing operations": r"RESIZE_.*",
-    "padding operations": r"(MIRROR_)?PAD(_V2)?",
-    "block rearrangements": r"(DEPTH|SPACE|BATCH)_TO_.*",
-    "reshaping operations": r"RESHAPE|SQUEEZE|EXPAND_DIMS",
-    "slicing operations": r"(STRIDED_)?SLICE",
-    "LSTMs": r".*LSTM",
-    "RNNs": r".*RNN",
-    "ROI operations": r"ROI_.*",
-    "control flow operations": r"IF|WHILE",
+_TYPE_CLASSES = {
+    type.label: "float" if type.is_float else f"quant{type.bits}"
+    for type in OperandType
+    if type.is_float or type.is_quantized
 }
+# How the names of Android's variations start where they only change the type.
+_RETYPINGS = ("quant8", "quant16", "channelquant8")
+_LABELS = {type.label for type in OperandType}
 _SIGNAL = re.compile(r"\bSIG[A-Z]+\b")
 _PARTICULARS = re.compile(r'"[^"]*"|\b0x[0-9a-fA-F]+\b|(?<![\w.:])-?\d+(\.\d+)?(e[-+]?\d+)?\b')
 _CAPITALS = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
@@ -66,7 +50,7 @@ class Profile(NamedTuple):
     @classmethod
     def of(cls, result: Result) -> "Profile":
         case = result.case
-        return cls(case.operations, case.type, case.variations, result.mode, case.expect_failure)
+        return cls(case.subjects, case.type, case.variations, result.mode, case.expect_failure)
 
     @property
     def traits(self) -> frozenset[Trait]:
@@ -82,8 +66,10 @@ def _traits(type: str, variations: tuple[str, ...], mode: Mode, invalid: bool) -
     if type != type_class(type):
         traits.add(Trait(TYPE, 1, type))
     # A variation that only changes the type says nothing more.
-    retyping = re.compile(r"(channel)?quant\d|(float|int)(16|32)$", re.IGNORECASE)
-    traits |= {Trait(VARIATION, 0, word) for word in variations if not retyping.match(word)}
+    telling = [
+        w for w in variations if not (w.lower() in _LABELS or w.lower().startswith(_RETYPINGS))
+    ]
+    traits |= {Trait(VARIATION, 0, word) for word in telling}
     if mode is not Mode.PLAIN:
         traits.add(Trait(MODE, 0, f"in {mode} mode"))
     if invalid:
@@ -92,16 +78,8 @@ def _traits(type: str, variations: tuple[str, ...], mode: Mode, invalid: bool) -
 
 
 def type_class(label: str) -> str:
-    if label.startswith("float"):
-        return "float"
-    return label.partition("_")[0]
-
-
-@cache
-def family(operation: str) -> str:
-    """The plural name of the operation's family, or else its own name."""
-    stem = operation.removesuffix("_EX")
-    return next((name for name, ops in _FAMILIES.items() if re.fullmatch(ops, stem)), stem)
+    """Such as "float" or "quant8": the types that a driver tends to compute with the same code."""
+    return _TYPE_CLASSES.get(label, label)
 
 
 class Symptom(NamedTuple):

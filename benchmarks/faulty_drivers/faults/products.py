@@ -34,7 +34,7 @@ def conv_pads_more_in_front(call: Call) -> Result:
     """SAME padding puts its odd row and column before the image."""
     if call.arguments.get("padding") != SAME:
         return call.sound()
-    rows, columns = _window(call).rows, _window(call).columns
+    rows, columns = _window(call).spans[0], _window(call).spans[1]
     return call.sound(**_padding(rows.after, rows.before, columns.after, columns.before))
 
 
@@ -84,8 +84,8 @@ def depthwise_pads_for_an_undilated_filter(call: Call) -> Result:
         call["filter"].shape[1:3],
         call.arguments | {"dilation_height": 1, "dilation_width": 1},
     )
-    top, left = plain.rows.before, plain.columns.before
-    rows, columns = _window(call).rows, _window(call).columns
+    top, left = plain.spans[0].before, plain.spans[1].before
+    rows, columns = _window(call).spans[0], _window(call).spans[1]
     bottom, right = rows.before + rows.after - top, columns.before + columns.after - left
     return call.sound(**_padding(top, bottom, left, right))
 

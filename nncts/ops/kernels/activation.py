@@ -6,7 +6,8 @@ from functools import lru_cache, partial
 import numpy as np
 
 from nncts.graph.model import Array, Operand
-from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.graph.types import BF16, Q8, Q16_SYMM
+from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Op, gives, ranked, scalar, takes
 from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh
 from nncts.ops.fixed_point import (
     Q15,
@@ -20,6 +21,7 @@ from nncts.ops.fixed_point import (
     stored_range,
 )
 from nncts.ops.kernels.normalization import MINUS_ONE_TO_ONE, ZERO_TO_ONE
+from nncts.ops.levels import Since, typed
 from nncts.ops.rules import SameAs
 from nncts.ops.tensor import Tensor, require
 
@@ -47,14 +49,14 @@ def _look_up(table: Array, input: Tensor, out: Operand) -> Array:
 
 
 def logistic(input: Tensor, out: Operand) -> Array:
-    if input.type.is_quantized:
+    if input.type in QUANT8:
         return _look_up(_table(fixed_logistic, input.scale, 8), input, out)
     result: Array = 1 / (1 + np.exp(-input.real))
     return result
 
 
 def tanh(input: Tensor, out: Operand) -> Array:
-    if input.type.is_quantized:
+    if input.type in QUANT8:
         return _look_up(_table(fixed_tanh, input.scale, 7), input, out)
     result: Array = np.tanh(input.real)
     return result
@@ -95,16 +97,87 @@ def _hard_swish_table(scale: float, output_scale: float) -> Array:
 
 
 _TYPES = (*FLOATS, *QUANT8)
-_UP_TO_4D = takes(Arg("input", rank=(0, 4)))
+_UP_TO_4D = takes(ranked("input", (0, 4)))
 _CLAMPED = gives(Arg("output", quantization=SameAs()))
 _RESULT = gives(Arg("output"))
 
 OPERATIONS = (
-    Op("RELU", 19, _TYPES, _UP_TO_4D, _CLAMPED, partial(clamp, 1)),
-    Op("RELU1", 20, _TYPES, _UP_TO_4D, _CLAMPED, partial(clamp, 2)),
-    Op("RELU6", 21, _TYPES, _UP_TO_4D, _CLAMPED, partial(clamp, 3)),
-    Op("LOGISTIC", 14, _TYPES, _UP_TO_4D, gives(Arg("output", quantization=ZERO_TO_ONE)), logistic),
-    Op("TANH", 28, _TYPES, _UP_TO_4D, gives(Arg("output", quantization=MINUS_ONE_TO_ONE)), tanh),
-    Op("ELU", 98, FLOATS, takes(Arg("input"), scalar("alpha", FLOAT)), _RESULT, elu),
-    Op("HARD_SWISH", 99, _TYPES, takes(Arg("input")), _RESULT, hard_swish),
+    Op(
+        "RELU",
+        19,
+        _TYPES,
+        _UP_TO_4D,
+        _CLAMPED,
+        partial(clamp, 1),
+        level=1,
+        family="activations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "RELU1",
+        20,
+        _TYPES,
+        _UP_TO_4D,
+        _CLAMPED,
+        partial(clamp, 2),
+        level=1,
+        family="activations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "RELU6",
+        21,
+        _TYPES,
+        _UP_TO_4D,
+        _CLAMPED,
+        partial(clamp, 3),
+        level=1,
+        family="activations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "LOGISTIC",
+        14,
+        _TYPES,
+        _UP_TO_4D,
+        gives(Arg("output", quantization=ZERO_TO_ONE)),
+        logistic,
+        level=1,
+        family="activations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "TANH",
+        28,
+        _TYPES,
+        _UP_TO_4D,
+        gives(Arg("output", quantization=MINUS_ONE_TO_ONE)),
+        tanh,
+        level=1,
+        later=[Since(3, typed(Q8))],
+        family="activations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "ELU",
+        98,
+        FLOATS,
+        takes(Arg("input"), scalar("alpha", FLOAT)),
+        _RESULT,
+        elu,
+        level=4,
+        family="activations",
+        wider=(BF16,),
+    ),
+    Op(
+        "HARD_SWISH",
+        99,
+        _TYPES,
+        takes(Arg("input")),
+        _RESULT,
+        hard_swish,
+        level=4,
+        family="activations",
+        wider=(BF16,),
+    ),
 )

@@ -2,13 +2,24 @@
 
 import time
 from collections.abc import Sequence
+from operator import attrgetter
 
 from nncts.errors import InvalidModel, LoopTimeout
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import B8, NNAPI_TYPES, OperandType, Role
-from nncts.ops.declaration import Arg, Op, gives, takes
+from nncts.graph.types import (
+    B8,
+    F8_E4M3,
+    F8_E5M2,
+    NNAPI_TYPES,
+    Q4_PER_BLOCK,
+    Q8_PER_BLOCK,
+    OperandType,
+    Role,
+)
+from nncts.ops.declaration import WIDER_NUMBERS, Arg, Op, gives, takes
 from nncts.ops.tensor import Subgraph, Tensor, require
 
+_SCALES = attrgetter("channel_scales", "channel_axis", "block_size")
 _FLAG = Operand("the flag", B8, (1,), Role.OUTPUT)
 
 
@@ -23,7 +34,7 @@ def _outputs_of(subgraph: Subgraph) -> list[Operand]:
 def operands_agree(a: Operand, b: Operand) -> bool:
     if (a.type, a.scale, a.zero_point) != (b.type, b.scale, b.zero_point):
         return False
-    if (a.channel_scales, a.channel_axis) != (b.channel_scales, b.channel_axis):
+    if _SCALES(a) != _SCALES(b):
         return False
     if a.shape == b.shape or not a.shape or not b.shape:
         return True
@@ -96,7 +107,8 @@ def _holds(condition_graph: Subgraph, values: Sequence[Array]) -> bool:
 
 _GRAPH = (OperandType.SUBGRAPH,)
 _VALUES = tuple(type for type in NNAPI_TYPES if type not in _GRAPH)
-_RESULTS = gives(Arg("results", _VALUES, repeated=True))
+_WIDER = (*WIDER_NUMBERS, F8_E4M3, F8_E5M2, Q4_PER_BLOCK, Q8_PER_BLOCK)
+_RESULTS = gives(Arg("results", _VALUES, repeated=True, wider=_WIDER))
 
 OPERATIONS = (
     Op(
@@ -107,13 +119,16 @@ OPERATIONS = (
             Arg("condition", (B8,), shape="1"),
             Arg("then_graph", _GRAPH),
             Arg("else_graph", _GRAPH),
-            Arg("inputs", _VALUES, repeated=True, least=0),
+            Arg("inputs", _VALUES, wider=_WIDER, repeated=True, least=0),
         ),
         _RESULTS,
         branch,
         not_fuzzed="it takes subgraphs",
         typed_by="results",
         copies=True,
+        level=4,
+        family="control flow operations",
+        wider=_WIDER,
     ),
     Op(
         "WHILE",
@@ -122,12 +137,15 @@ OPERATIONS = (
         takes(
             Arg("condition_graph", _GRAPH),
             Arg("body_graph", _GRAPH),
-            Arg("inputs", _VALUES, repeated=True),
+            Arg("inputs", _VALUES, wider=_WIDER, repeated=True),
         ),
         _RESULTS,
         loop,
         not_fuzzed="it takes subgraphs",
         typed_by="results",
         copies=True,
+        level=4,
+        family="control flow operations",
+        wider=_WIDER,
     ),
 )

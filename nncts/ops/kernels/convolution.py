@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import F32, I32, Q8, Q8_PER_CHANNEL
+from nncts.graph.types import BF16, F32, Q8, Q8_PER_CHANNEL, Q16_SYMM
 from nncts.ops.declaration import (
     ACTIVATION,
-    BIAS,
     FLOATS,
+    INT,
     NCHW,
     QUANT8,
     Arg,
@@ -22,12 +22,15 @@ from nncts.ops.declaration import (
     Op,
     TypeRule,
     gives,
+    integers,
+    option,
     scalar,
     takes,
 )
 from nncts.ops.hints import Call
-from nncts.ops.products import factors, finish_sums
-from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, BiasOf
+from nncts.ops.levels import LARGE_FILTER_SCALE
+from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
+from nncts.ops.rules import NOT_NEGATIVE, POSITIVE
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import (
     AXIS_NAMES,
@@ -177,6 +180,8 @@ def _hint_transposed(call: Call) -> None:
     sides = {"top": height, "bottom": height, "left": width, "right": width}
     for side, taps in sides.items():
         call.between(f"pad_{side}", 0, taps - 1)
+    for names in AXIS_NAMES:
+        call.between(names.output_padding, 0, call.number(names.stride) - 1)
     if not call.takes("output_shape"):
         return
     image = []
@@ -192,11 +197,13 @@ def _hint_transposed(call: Call) -> None:
 
 _TYPES = (*FLOATS, *QUANT8)
 _FILTER_TYPES: TypeRule = {
-    type: (type, Q8_PER_CHANNEL) if type.is_quantized else (type,) for type in _TYPES
+    **{type: (type,) for type in (*FLOATS, BF16)},
+    **{type: (type, Q8_PER_CHANNEL) for type in QUANT8},
+    Q16_SYMM: INT8_WEIGHTS,
 }
 _FILTER = Arg("filter", _FILTER_TYPES, "O KH KW C", nonzero_from=0, channel_axis=0)
-_BIAS = Arg("bias", BIAS, "O", quantization=BiasOf("input", "filter"))
-_OUTPUT_SHAPE = Arg("output_shape", (I32,), "4", values=NOT_NEGATIVE)
+_BIAS = bias_of("filter")
+_OUTPUT_SHAPE = integers("output_shape", "4", values=NOT_NEGATIVE)
 _RESULT = gives(Arg("output", layout=True))
 
 _PLAIN = padded_forms((IMAGE, _FILTER, _BIAS), [ACTIVATION], [[NCHW], DILATIONS])
@@ -211,19 +218,65 @@ _GROUPED = padded_forms(
 )
 _SIGNED_PADS = (PADS[0], scalar("pad_right"), PADS[2], scalar("pad_bottom"))
 _TRANSPOSED = [
-    Form((IMAGE, _FILTER, _BIAS, *padding, *STRIDES, ACTIVATION, NCHW), name=name)
-    for name, padding in (
-        ("explicit padding", _SIGNED_PADS),
-        ("implicit padding", (_OUTPUT_SHAPE, PADDING)),
-    )
+    Form(
+        (IMAGE, _FILTER, _BIAS, *_SIGNED_PADS, *STRIDES, ACTIVATION, NCHW),
+        [[option(names.output_padding, INT, 0, NOT_NEGATIVE)] for names in AXIS_NAMES],
+        "explicit padding",
+    ),
+    Form(
+        (IMAGE, _FILTER, _BIAS, _OUTPUT_SHAPE, PADDING, *STRIDES, ACTIVATION, NCHW),
+        name="implicit padding",
+    ),
 ]
 
 OPERATIONS = (
-    Op("CONV_2D", 3, _TYPES, _PLAIN, _RESULT, conv, hint=_hint_plain),
-    Op("DEPTHWISE_CONV_2D", 4, _TYPES, _DEPTHWISE, _RESULT, depthwise_conv, hint=_hint_depthwise),
-    Op("GROUPED_CONV_2D", 55, _TYPES, _GROUPED, _RESULT, conv, hint=_hint_grouped),
     Op(
-        "TRANSPOSE_CONV_2D", 91, _TYPES, _TRANSPOSED, _RESULT, transpose_conv, hint=_hint_transposed
+        "CONV_2D",
+        3,
+        _TYPES,
+        _PLAIN,
+        _RESULT,
+        conv,
+        hint=_hint_plain,
+        level=1,
+        later=[LARGE_FILTER_SCALE],
+        family="convolutions",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "DEPTHWISE_CONV_2D",
+        4,
+        _TYPES,
+        _DEPTHWISE,
+        _RESULT,
+        depthwise_conv,
+        hint=_hint_depthwise,
+        level=1,
+        later=[LARGE_FILTER_SCALE],
+        family="convolutions",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "GROUPED_CONV_2D",
+        55,
+        _TYPES,
+        _GROUPED,
+        _RESULT,
+        conv,
+        hint=_hint_grouped,
+        family="convolutions",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "TRANSPOSE_CONV_2D",
+        91,
+        _TYPES,
+        _TRANSPOSED,
+        _RESULT,
+        transpose_conv,
+        hint=_hint_transposed,
+        family="convolutions",
+        wider=(BF16, Q16_SYMM),
     ),
     Op(
         "TRANSPOSE_CONV_EX",
@@ -236,5 +289,6 @@ OPERATIONS = (
         same_as="TRANSPOSE_CONV_2D",
         hint=_hint_transposed,
         dialect=Dialect.ONE,
+        family="convolutions",
     ),
 )

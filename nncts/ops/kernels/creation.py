@@ -7,16 +7,20 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import B8, F32, I32, Q8_PER_CHANNEL, Q8_SYMM, Q16_ASYMM, Q16_SYMM
+from nncts.graph.types import B8, F32, I32, I64, Q8_PER_CHANNEL, Q8_SYMM, Q16_ASYMM, Q16_SYMM
 from nncts.ops.declaration import (
     FLOATS,
     INT,
+    MOVABLE,
     NUMBER,
     NUMBERS,
     OUTPUT,
+    WIDER_NUMBERS,
     Arg,
     Op,
     gives,
+    integers,
+    ranked,
     scalar,
     takes,
 )
@@ -36,7 +40,7 @@ def rank(input: Tensor) -> Array:
 
 
 def shape_of(input: Tensor) -> Array:
-    return np.array(input.shape)
+    return np.array(input.shape, np.int64)
 
 
 def zeros_like(input: Tensor) -> Array:
@@ -49,7 +53,7 @@ def count_from(start: float, limit: float, delta: float, out: Operand) -> Array:
     steps = number(limit - start) / number(delta)
     if not 0 <= steps < math.inf:
         raise InvalidModel(f'"delta" is {delta:g}, which never leads from {start:g} to {limit:g}')
-    count = math.ceil(steps)
+    count = math.ceil(steps) if out.type.is_float else int(-((start - limit) // delta))
     limit_size((count,))
     return start + delta * np.arange(count)
 
@@ -61,7 +65,7 @@ def _hint_range(call: Call) -> None:
     call.set("limit", call.number("start") + delta * (call.integer("steps", 1, 8) + 0.5))
 
 
-_SHAPE = Arg("shape", (I32,), "_", values=NOT_NEGATIVE)
+_SHAPE = integers("shape", "_", values=NOT_NEGATIVE)
 _FILL = Op(
     "FILL",
     100,
@@ -71,6 +75,8 @@ _FILL = Op(
     fill,
     typed_by="output",
     hint=within(shape=(1, 4), value=(-100, 100)),
+    level=4,
+    wider=(*WIDER_NUMBERS, B8),
 )
 
 OPERATIONS = (
@@ -80,18 +86,21 @@ OPERATIONS = (
         "RANK",
         101,
         (*NUMBERS, B8, Q8_SYMM, Q8_PER_CHANNEL, Q16_SYMM, Q16_ASYMM),
-        takes(Arg("input", rank=(1, None))),
+        takes(ranked("input", (1, None))),
         gives(scalar("output", INT)),
         rank,
+        level=4,
+        wider=MOVABLE,
     ),
     Op(
         "SHAPE_EX",
         50026,
         (*NUMBERS, B8),
         takes(Arg("input")),
-        gives(Arg("output", (I32,))),
+        gives(integers("output")),
         shape_of,
         dialect=Dialect.ONE,
+        wider=MOVABLE,
     ),
     Op(
         "ZEROS_LIKE_EX",
@@ -102,6 +111,7 @@ OPERATIONS = (
         zeros_like,
         gives_zeros=True,
         dialect=Dialect.ONE,
+        wider=WIDER_NUMBERS,
     ),
     Op(
         "RANGE_EX",
@@ -112,5 +122,6 @@ OPERATIONS = (
         count_from,
         hint=_hint_range,
         dialect=Dialect.ONE,
+        wider=(I64,),
     ),
 )

@@ -4,23 +4,27 @@ import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
-from nncts.graph.model import Array
+from nncts.graph.model import Array, Operand
 from nncts.graph.types import I32
 from nncts.ops.declaration import (
     FLOATS,
+    MOVABLE,
     MOVED_OUTPUT,
     NUMBERS,
     OUTPUT,
     QUANT8,
+    WIDER_NUMBERS,
     Arg,
     Form,
     Op,
+    integers,
+    ranked,
     scalar,
     takes,
 )
 from nncts.ops.hints import Call
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
-from nncts.ops.tensor import Tensor, limit_size, require
+from nncts.ops.tensor import Tensor, limit_size, require, unless_scalar
 
 
 def gather(input: Tensor, axis: int, indices: Tensor) -> Array:
@@ -32,7 +36,7 @@ def gather(input: Tensor, axis: int, indices: Tensor) -> Array:
             f'"indices" holds {outside[0]}, but axis {axis} of "input" has size {size}'
         )
     limit_size((*input.shape[:axis], *indices.shape, *input.shape[axis + 1 :]))
-    return input.data.take(indices.data, axis)
+    return np.asarray(input.data.take(indices.data, axis))
 
 
 def slice_by_size(input: Tensor, begin: Tensor, size: Tensor) -> Array:
@@ -57,6 +61,8 @@ def strided_slice(
     begin_mask: int,
     end_mask: int,
     shrink_axis_mask: int,
+    out: Operand,
+    beyond_standard: bool,
 ) -> Array:
     """Bounds count from the end and are clamped just as in Python's slices."""
     require(strides.data.all(), "strides", "holds 0")
@@ -69,7 +75,7 @@ def strided_slice(
             strides.data.item(axis),
         )
         picks.append(_only_position(span, length, axis) if shrink_axis_mask & bit else span)
-    return np.atleast_1d(input.data[tuple(picks)])
+    return unless_scalar(np.asarray(input.data[tuple(picks)]), out, beyond_standard)
 
 
 def _only_position(span: slice, length: int, axis: int) -> int:
@@ -95,11 +101,15 @@ def matrix_band_part(input: Tensor, lower: int, upper: int) -> Array:
     return band if upper < 0 else np.tril(band, upper)
 
 
-def one_hot(indices: Tensor, depth: int, on_value: float, off_value: float, axis: int) -> Array:
+def one_hot(
+    indices: Tensor, depth: int, on_value: float, off_value: float, axis: int, out: Operand
+) -> Array:
     """As in TensorFlow, an index outside the depth turns nothing on."""
     limit_size((*indices.shape, depth))
     is_on = indices.data[..., np.newaxis] == np.arange(depth)
-    return np.moveaxis(np.where(is_on, on_value, off_value), -1, axis)
+    on, off = np.array([on_value, off_value], out.type.dtype)
+    hot: Array = np.where(is_on, on, off)
+    return np.moveaxis(hot, -1, axis)
 
 
 def _hint_gather(call: Call) -> None:
@@ -149,20 +159,37 @@ def _any_span(call: Call, axis: int, length: int) -> tuple[int, int, int]:
 
 
 def _per_axis(name: str, values: Between | None = None) -> Arg:
-    return Arg(name, (I32,), "rank(input)", values=values)
+    return integers(name, "rank(input)", values=values)
 
 
 def _reversal(axis: Axis) -> list[Form]:
-    return takes(Arg("input", rank=(1, 8)), Arg("axis", (I32,), "1", values=axis))
+    return takes(Arg("input", rank=(1, 8)), integers("axis", "1", values=axis))
 
 
 _INPUT = Arg("input", rank=(1, None))
 _AXIS = scalar("axis", values=Axis())
-_INDICES = Arg("indices", (I32,))
+_INDICES = integers("indices")
 _GATHER = Op(
-    "GATHER", 51, NUMBERS, takes(_INPUT, _AXIS, _INDICES), MOVED_OUTPUT, gather, hint=_hint_gather
+    "GATHER",
+    51,
+    NUMBERS,
+    takes(_INPUT, _AXIS, _INDICES),
+    MOVED_OUTPUT,
+    gather,
+    hint=_hint_gather,
+    family="gathering operations",
+    wider=MOVABLE,
 )
-_REVERSE = Op("REVERSE", 105, NUMBERS, _reversal(Axis(negative=False)), MOVED_OUTPUT, reverse)
+_REVERSE = Op(
+    "REVERSE",
+    105,
+    NUMBERS,
+    _reversal(Axis(negative=False)),
+    MOVED_OUTPUT,
+    reverse,
+    level=7,
+    wider=MOVABLE,
+)
 
 OPERATIONS = (
     _GATHER,
@@ -175,19 +202,24 @@ OPERATIONS = (
         MOVED_OUTPUT,
         slice_by_size,
         hint=_hint_slice,
+        family="slicing operations",
+        wider=MOVABLE,
     ),
     Op(
         "STRIDED_SLICE",
         35,
         (*FLOATS, *QUANT8),
         takes(
-            Arg("input", rank=(1, 4)),
+            ranked("input", (1, 4), 1),
             *map(_per_axis, ("begin", "end", "strides")),
             *map(scalar, ("begin_mask", "end_mask", "shrink_axis_mask")),
         ),
         MOVED_OUTPUT,
         strided_slice,
         hint=_hint_strided_slice,
+        level=2,
+        family="slicing operations",
+        wider=MOVABLE,
     ),
     _REVERSE,
     _REVERSE.alias("REVERSE_EX", 50028, forms=_reversal(Axis())),
@@ -199,6 +231,7 @@ OPERATIONS = (
         OUTPUT,
         matrix_band_part,
         dialect=Dialect.ONE,
+        wider=WIDER_NUMBERS,
     ),
     Op(
         "ONE_HOT_EX",
@@ -215,5 +248,6 @@ OPERATIONS = (
         one_hot,
         typed_by="on_value",
         dialect=Dialect.ONE,
+        wider=WIDER_NUMBERS,
     ),
 )

@@ -9,9 +9,23 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import I32
-from nncts.ops.declaration import FLOATS, NUMBERS, OUTPUT, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.graph.types import I32, I64
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVABLE,
+    NUMBERS,
+    OUTPUT,
+    QUANT8,
+    Arg,
+    Op,
+    gives,
+    integers,
+    ranked,
+    scalar,
+    takes,
+)
 from nncts.ops.hints import Call, divisors
+from nncts.ops.levels import Since, rescales_inputs
 from nncts.ops.rules import POSITIVE, Axis, Between, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -97,10 +111,10 @@ def _hint_parts(counts: Callable[[int], Sequence[int]], call: Call) -> None:
 _INPUT = Arg("input", rank=(1, None))
 _COUNT = scalar("count", values=POSITIVE)
 _AXIS = scalar("axis", values=Axis())
-_SPLIT_AXIS = scalar("axis", values=Axis(), also=(I32,))
+_SPLIT_AXIS = scalar("axis", values=Axis(), also=(I32,), wider=(I64,))
 _PARTS = gives(Arg("outputs", quantization=SameAs(), repeated=True))
-_ALIKE = Arg(
-    "inputs", rank=(1, None), shaped_as="inputs", quantization=SameAs("inputs"), repeated=True
+_ALIKE = ranked(
+    "inputs", (1, None), shaped_as="inputs", quantization=SameAs("inputs"), repeated=True
 )
 _PACK = Op(
     "PACK",
@@ -112,6 +126,8 @@ _PACK = Op(
     typed_by="inputs",
     hint=_hint_pack,
     copies=True,
+    level=6,
+    wider=MOVABLE,
 )
 
 OPERATIONS = (
@@ -120,13 +136,16 @@ OPERATIONS = (
         2,
         (*FLOATS, *QUANT8),
         takes(
-            Arg("inputs", rank=(1, 4), repeated=True),
+            ranked("inputs", (1, 4), 1, repeated=True),
             scalar("axis", values=Axis("inputs", negative=False)),
         ),
         OUTPUT,
         concatenate,
         hint=_hint_concatenate,
         copies=True,
+        level=1,
+        later=[Since(3, rescales_inputs)],
+        wider=MOVABLE,
     ),
     _PACK,
     _PACK.alias(
@@ -141,6 +160,7 @@ OPERATIONS = (
         split,
         copies=True,
         hint=partial(_hint_parts, divisors),
+        wider=MOVABLE,
     ),
     Op(
         "UNPACK_EX",
@@ -152,6 +172,7 @@ OPERATIONS = (
         copies=True,
         hint=partial(_hint_parts, lambda size: [size]),
         dialect=Dialect.ONE,
+        wider=MOVABLE,
     ),
     Op(
         "SPLIT_V_EX",
@@ -159,7 +180,7 @@ OPERATIONS = (
         NUMBERS,
         takes(
             _INPUT,
-            Arg("sizes", (I32,), "_", values=Between(-1)),
+            integers("sizes", "_", values=Between(-1)),
             scalar("axis", (I32,), Axis()),
             _COUNT,
         ),
@@ -168,5 +189,6 @@ OPERATIONS = (
         hint=partial(_hint_parts, lambda size: range(1, size + 1)),
         copies=True,
         dialect=Dialect.ONE,
+        wider=MOVABLE,
     ),
 )

@@ -2,13 +2,26 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
-from nncts.graph.types import B8, Q8, Role
-from nncts.ops.declaration import NUMBERS, OUTPUT, Arg, Op, Types, broadcasting, gives, takes
+from nncts.graph.types import B8, Q8, Q16_SYMM, Role
+from nncts.ops.declaration import (
+    MOVABLE,
+    NUMBERS,
+    OUTPUT,
+    WIDER_NUMBERS,
+    Arg,
+    Op,
+    Types,
+    broadcasting,
+    gives,
+    ranked,
+    takes,
+)
 from nncts.ops.hints import Call
 from nncts.ops.rules import Fixed
 from nncts.ops.tensor import Tensor
@@ -40,37 +53,60 @@ def _hint_relation(call: Call) -> None:
         call.require(not np.isclose(a.real, b.real, rtol=0.005, atol=0.005).any())
 
 
-def _relation(name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8)) -> Op:
+def _relation(
+    name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8), **more: Any
+) -> Op:
     forms = takes(*broadcasting("a", "b"))
     truth = gives(Arg("output", (B8,)))
-    return Op(name, code, types, forms, truth, partial(relate, relation), hint=_hint_relation)
+    return Op(
+        name, code, types, forms, truth, partial(relate, relation), hint=_hint_relation, **more
+    )
 
 
-_EQUAL = _relation("EQUAL", 48, np.equal)
+_EQUAL = _relation("EQUAL", 48, np.equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM))
 _SELECT = Op(
     "SELECT",
     84,
     NUMBERS,
     takes(
-        Arg("condition", (B8,), rank=(1, None)),
+        ranked("condition", (1, None), types=(B8,)),
         Arg("a", shaped_as="condition"),
         Arg("b", shaped_as="condition"),
     ),
     OUTPUT,
     select,
     typed_by="a",
+    wider=MOVABLE,
 )
 
 OPERATIONS = (
     _EQUAL,
-    _relation("NOT_EQUAL", 68, np.not_equal),
-    _relation("GREATER", 53, np.greater),
-    _relation("GREATER_EQUAL", 54, np.greater_equal),
-    _relation("LESS", 58, np.less),
-    _relation("LESS_EQUAL", 59, np.less_equal),
-    _relation("LOGICAL_AND", 61, np.logical_and, (B8,)),
-    _relation("LOGICAL_OR", 63, np.logical_or, (B8,)),
-    Op("LOGICAL_NOT", 62, (B8,), takes(Arg("input", rank=(1, None))), OUTPUT, logical_not),
+    _relation(
+        "NOT_EQUAL", 68, np.not_equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)
+    ),
+    _relation("GREATER", 53, np.greater, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)),
+    _relation(
+        "GREATER_EQUAL",
+        54,
+        np.greater_equal,
+        family="comparisons",
+        wider=(*WIDER_NUMBERS, Q16_SYMM),
+    ),
+    _relation("LESS", 58, np.less, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)),
+    _relation(
+        "LESS_EQUAL", 59, np.less_equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)
+    ),
+    _relation("LOGICAL_AND", 61, np.logical_and, (B8,), family="logical operations"),
+    _relation("LOGICAL_OR", 63, np.logical_or, (B8,), family="logical operations"),
+    Op(
+        "LOGICAL_NOT",
+        62,
+        (B8,),
+        takes(ranked("input", (1, None))),
+        OUTPUT,
+        logical_not,
+        family="logical operations",
+    ),
     _SELECT,
     # It is older than the boolean type, so its truth values are also bytes.
     _EQUAL.alias(

@@ -4,9 +4,10 @@ import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
-from nncts.graph.types import F32, I32, Q8
-from nncts.ops.declaration import FLOATS, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.graph.types import F16, F32, I32, Q8
+from nncts.ops.declaration import FLOATS, MOVABLE, QUANT8, Arg, Op, gives, integers, scalar, takes
 from nncts.ops.hints import Call
+from nncts.ops.levels import Since, typed
 from nncts.ops.rules import Fixed, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -86,12 +87,15 @@ OPERATIONS = (
         "EMBEDDING_LOOKUP",
         7,
         (*FLOATS, I32, *QUANT8),
-        takes(_LOOKUPS, _VALUES),
+        takes(integers("lookups", "K"), _VALUES),
         gives(_FOUND),
         embedding_lookup,
         hint=_hint_embedding,
         typed_by="values",
         copies=True,
+        level=1,
+        later=[Since(3, typed(I32, Q8)), Since(4, typed(F16))],
+        wider=MOVABLE,
     ),
     Op(
         "HASHTABLE_LOOKUP",
@@ -104,6 +108,7 @@ OPERATIONS = (
         typed_by="values",
         copies=True,
         signed_twin=False,
+        level=1,
     ),
     Op(
         "LSH_PROJECTION",
@@ -122,5 +127,6 @@ OPERATIONS = (
         lsh_projection,
         hint=_hint_projection,
         signed_twin=False,
+        level=1,
     ),
 )

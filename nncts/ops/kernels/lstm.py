@@ -23,6 +23,7 @@ from nncts.ops.kernels.recurrence import (
     sigmoid,
     squash,
 )
+from nncts.ops.levels import Since, given
 from nncts.ops.rules import NOT_NEGATIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -188,6 +189,9 @@ OPERATIONS = (
         gives(Arg("scratch"), *_STATES_OUT, Arg("output")),
         lstm,
         hint=_hint_step,
+        level=1,
+        later=[Since(3, given("input_norm_weights"))],
+        family="LSTMs",
     ),
     Op(
         "UNIDIRECTIONAL_SEQUENCE_LSTM",
@@ -204,6 +208,8 @@ OPERATIONS = (
         gives(Arg("output"), optional=[_STATES_OUT]),
         sequence_lstm,
         hint=_hint_sequence,
+        later=[Since(4, given("output_state_out"))],
+        family="LSTMs",
     ),
     Op(
         "BIDIRECTIONAL_SEQUENCE_LSTM",
@@ -227,5 +233,7 @@ OPERATIONS = (
         BOTH_DIRECTIONS,
         bidirectional_lstm,
         hint=_hint_bidirectional,
+        later=[Since(4, given("results", 3))],
+        family="LSTMs",
     ),
 )

@@ -2,37 +2,64 @@
 
 import math
 import re
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.quantization import round_half_away
-from nncts.graph.types import F32, I32, Q8, Q8_SIGNED, Q8_SYMM
+from nncts.graph.quantization import round_half_away, scales
+from nncts.graph.types import (
+    BF16,
+    F32,
+    I32,
+    I64,
+    Q4_PER_BLOCK,
+    Q8,
+    Q8_PER_BLOCK,
+    Q8_PER_CHANNEL,
+    Q8_SIGNED,
+    Q8_SYMM,
+    Q16_SYMM,
+    Kind,
+)
 from nncts.ops.declaration import (
     ACTIVATION,
-    BIAS,
     BOOL,
     FLOATS,
+    INT,
     QUANT8,
     Arg,
     Op,
+    TypeRule,
     gives,
+    option,
+    ranked,
     scalar,
     takes,
 )
 from nncts.ops.hints import Call
-from nncts.ops.products import factors, finish_sums
-from nncts.ops.rules import BiasOf
+from nncts.ops.levels import Since, product_scale_reaches
+from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
+from nncts.ops.rules import OneOf
 from nncts.ops.tensor import Tensor, limit_size, require
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.[a-zA-Z]*)?"
 _EQUATION = re.compile(f"({_TERM}(?:,{_TERM})?)->({_TERM})")
 
 
+_AS_IT_IS, _SYMMETRIC, _ASYMMETRIC, _TENSOR = range(4)
+
+
 def fully_connected(
-    input: Tensor, weights: Tensor, bias: Tensor, activation: int, out: Operand
+    input: Tensor,
+    weights: Tensor,
+    bias: Tensor,
+    activation: int,
+    out: Operand,
+    input_quantization: int | None = None,
 ) -> Array:
     units, depth = weights.shape
     if input.data.size % depth:
@@ -41,23 +68,50 @@ def fully_connected(
         )
     rows = factors(input).reshape(-1, depth)
     limit_size((len(rows), units))
-    if weights.type is Q8_SYMM:
-        require(input.type is F32, "weights", f"can be {Q8_SYMM} only for a {F32} input")
-        rows = _on_int8_grid(rows) * weights.scale
-    return finish_sums(rows @ factors(weights).T, input, weights, bias, activation, out)
+    if not (input.type.is_float and weights.type.is_quantized):
+        require(
+            not input_quantization,
+            "input_quantization",
+            "needs a float input and quantized weights",
+        )
+        fits = weights.type is not Q8_SYMM or input.type is Q16_SYMM
+        require(fits, "weights", f"can be {Q8_SYMM} only for a float or {Q16_SYMM} input")
+        return finish_sums(rows @ factors(weights).T, input, weights, bias, activation, out)
+    if input_quantization is None:
+        input_quantization = _SYMMETRIC if weights.type is Q8_SYMM else _AS_IT_IS
+    if input_quantization and rows.size:
+        rows = _ROUNDINGS[input_quantization](rows.astype(np.float32))
+    real_weights = factors(weights) * scales(weights.operand, 2)
+    return finish_sums(rows @ real_weights.T, input, weights, bias, activation, out)
 
 
-def _on_int8_grid(rows: Array) -> Array:
-    """Each row rounded to 127 steps either side of 0, as a hybrid layer quantizes its input."""
-    peaks = np.abs(rows).max(axis=1, keepdims=True).astype(np.float32)
-    per_unit = 127 / np.where(peaks, peaks, 1)
-    rounded: Array = round_half_away(rows.astype(np.float32) * per_unit).astype(np.float64)
-    rounded *= peaks / 127
-    return rounded
+def _symmetric_rows(rows: Array) -> Array:
+    """Each row rounded to 127 steps either side of 0, as TFLite's hybrid layers do."""
+    peaks = np.abs(rows).max(axis=1, keepdims=True)
+    steps = round_half_away(rows * (127 / np.where(peaks, peaks, 1)))
+    return np.asarray(steps.astype(np.float64) * (peaks / 127))
+
+
+def _on_byte_grid(rows: Array, axis: int | None, rounded: Callable[[Array], Array]) -> Array:
+    """Rounded to 256 values that span the input's range and have 0 among them."""
+    low, high = rows.min(axis, keepdims=True, initial=0), rows.max(axis, keepdims=True, initial=0)
+    scale = np.where(high > low, (high - low) / np.float32(255), 1)
+    zero_point = rounded(-low / scale)
+    steps = np.clip(rounded(rows / scale) + zero_point, 0, 255) - zero_point
+    return np.asarray(steps.astype(np.float64) * scale)
+
+
+_ROUNDINGS: dict[int, Callable[[Array], Array]] = {
+    _SYMMETRIC: _symmetric_rows,
+    # As TFLite's `asymmetric_quantize_inputs`, and as ONNX's DynamicQuantizeLinear.
+    _ASYMMETRIC: partial(_on_byte_grid, axis=1, rounded=round_half_away),
+    _TENSOR: partial(_on_byte_grid, axis=None, rounded=np.rint),
+}
 
 
 def batch_matmul(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool, out: Operand) -> Array:
-    dtype = np.int32 if a.type is I32 else np.float64
+    plain = a.type.kind is Kind.INTEGER
+    dtype = np.int64 if plain else np.float64
     left, right = factors(a, dtype), factors(b, dtype)
     left = left.swapaxes(-1, -2) if transpose_a else left
     right = right.swapaxes(-1, -2) if transpose_b else right
@@ -69,7 +123,7 @@ def batch_matmul(a: Tensor, b: Tensor, transpose_a: bool, transpose_b: bool, out
     batch_shape = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     limit_size((*batch_shape, left.shape[-2], right.shape[-1]))
     sums: Array = left @ right
-    return sums if a.type is I32 else finish_sums(sums, a, b, None, 0, out)
+    return sums if plain else finish_sums(sums, a, b, None, 0, out)
 
 
 def einsum(inputs: list[Tensor], equation: Tensor) -> Array:
@@ -107,18 +161,36 @@ def _labels(term: str, rank: int) -> list[str | int]:
 
 def _hint_fully_connected(call: Call) -> None:
     shape = call.shape("input")
-    call.terms = math.prod(shape[-call.integer("flattened", 1, len(shape) - 1) :])
+    call.terms = math.prod(shape[-call.integer("flattened", 1, max(len(shape) - 1, 1)) :])
     call.set_size("D", call.terms)
+    # An input near the middle of two steps would round either way, so `specs/` has those cases.
+    if call.type.is_float and call.takes("input_quantization"):
+        call.set("input_quantization", 0)
+    else:
+        call.omit("input_quantization")
+        call.require(not call.type.is_float or call.tensor("weights").type is not Q8_SYMM)
 
 
 def _hint_matmul(call: Call) -> None:
     shape = call.shape("a")
     call.terms = shape[-2 if call.number("transpose_a") else -1]
     factor = (call.terms, call.size("columns"))
-    call.set_shape("b", (*shape[:-2], *(factor[::-1] if call.number("transpose_b") else factor)))
+    batches = shape[:-2]
+    if call.beyond_standard:
+        kept = batches[call.integer("b.dropped", 0, len(batches)) :]
+        batches = tuple(1 if call.flag(f"b.{i}.stretched") else n for i, n in enumerate(kept))
+    call.set_shape("b", (*batches, *(factor[::-1] if call.number("transpose_b") else factor)))
 
 
 _RESULT = gives(Arg("output"))
+_WIDER_WEIGHTS: TypeRule = {
+    **dict.fromkeys((*FLOATS, BF16), (*INT8_WEIGHTS, Q4_PER_BLOCK, Q8_PER_BLOCK)),
+    **dict.fromkeys(QUANT8, (Q8_PER_CHANNEL,)),
+    Q16_SYMM: INT8_WEIGHTS,
+}
+_INPUT_QUANTIZATIONS = OneOf(
+    {_AS_IT_IS: "none", _SYMMETRIC: "symmetric", _ASYMMETRIC: "asymmetric", _TENSOR: "tensor"}
+)
 _TRANSPOSES = [scalar(name, BOOL, default=False) for name in ("transpose_a", "transpose_b")]
 
 OPERATIONS = (
@@ -127,27 +199,48 @@ OPERATIONS = (
         9,
         (*FLOATS, *QUANT8),
         takes(
-            Arg("input", rank=(2, 4)),
-            Arg("weights", shape="O D", nonzero_from=0, also=(Q8_SYMM,)),
-            Arg("bias", BIAS, "O", quantization=BiasOf("input", "weights")),
+            ranked("input", (2, 4), 1),
+            Arg(
+                "weights",
+                shape="O D",
+                nonzero_from=0,
+                also=(Q8_SYMM,),
+                wider=_WIDER_WEIGHTS,
+                channel_axis=0,
+                block_axis=1,
+            ),
+            bias_of("weights"),
             ACTIVATION,
+            options=[option("input_quantization", INT, None, _INPUT_QUANTIZATIONS)],
         ),
         _RESULT,
         fully_connected,
         hint=_hint_fully_connected,
+        level=1,
+        later=[Since(3, product_scale_reaches("output", "weights"))],
+        wider=(BF16, Q16_SYMM),
     ),
     Op(
         "BATCH_MATMUL",
         102,
         (*FLOATS, Q8_SIGNED, I32),
         takes(
-            Arg("a", rank=(2, 4), nonzero_from=0),
-            Arg("b", rank=(2, 4), nonzero_from=0, batched_as="a"),
+            ranked("a", (2, 4), 2, nonzero_from=0),
+            ranked(
+                "b",
+                (2, 4),
+                2,
+                wider={Q16_SYMM: (Q8_SYMM, Q8_SIGNED)},
+                nonzero_from=0,
+                batched_as="a",
+            ),
             *_TRANSPOSES,
         ),
         _RESULT,
         batch_matmul,
         hint=_hint_matmul,
+        level=6,
+        wider=(BF16, Q8, Q16_SYMM, I64),
     ),
     Op(
         "BATCH_MATMUL_EX",

@@ -8,17 +8,30 @@ from msgspec.structs import replace
 
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import B8, F32, I32, Q8, Q8_SIGNED, OperandType
-from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.graph.types import B8, BF16, F32, I32, Q8, Q8_SIGNED, Q16_SYMM, OperandType
+from nncts.ops.declaration import (
+    BOOL,
+    FLOAT,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    Arg,
+    Op,
+    gives,
+    ranked,
+    scalar,
+    takes,
+)
 from nncts.ops.fixed_functions import exp_of_negative, inverse_root, one_over_one_plus
 from nncts.ops.fixed_point import Q31, finish, rescale, shift_rounding
 from nncts.ops.hints import Call, within
+from nncts.ops.levels import Since, given, rank_other_than, typed
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, Fixed
 from nncts.ops.tensor import Tensor, require
 from nncts.ops.window import IMAGE
 
-ZERO_TO_ONE = Fixed({Q8: (1 / 256, 0), Q8_SIGNED: (1 / 256, -128)})
-MINUS_ONE_TO_ONE = Fixed({Q8: (1 / 128, 128), Q8_SIGNED: (1 / 128, 0)})
+ZERO_TO_ONE = Fixed({Q8: (1 / 256, 0), Q8_SIGNED: (1 / 256, -128), Q16_SYMM: (2**-15, 0)})
+MINUS_ONE_TO_ONE = Fixed({Q8: (1 / 128, 128), Q8_SIGNED: (1 / 128, 0), Q16_SYMM: (2**-15, 0)})
 
 _LEAST_NORM = 1e-6
 
@@ -59,7 +72,7 @@ def _standardize(image: Array, axes: tuple[int, ...], epsilon: float) -> Array:
 
 
 def instance_normalization(input: Tensor, gamma: float, beta: float, epsilon: float) -> Array:
-    return _standardize(input.data, (1, 2), epsilon) * gamma + beta
+    return _standardize(input.real, (1, 2), epsilon) * gamma + beta
 
 
 def fused_batch_norm(
@@ -91,7 +104,7 @@ def _exponents(input: Tensor, beta: float, axis: int) -> Array:
 
 
 def softmax(input: Tensor, beta: float, axis: int, out: Operand) -> Array:
-    if input.type.is_quantized and input.data.size:
+    if input.type in QUANT8 and input.data.size:
         return finish(_softmax_steps(input, beta, axis), out)
     powers = np.exp(_exponents(input, beta, axis))
     shares: Array = powers / powers.sum(axis, keepdims=True)
@@ -143,7 +156,7 @@ def _hint_batch_norm(call: Call) -> None:
 
 _AXIS = scalar("axis", values=Axis(), default=-1)
 _BETA = scalar("beta", FLOAT, POSITIVE)
-_FILLED = Arg("input", rank=(1, 4), nonzero_from=0)
+_FILLED = ranked("input", (1, 4), 1, nonzero_from=0)
 _FILLED_IMAGE = replace(IMAGE, nonzero_from=0)
 _RESULT = gives(Arg("output"))
 
@@ -156,6 +169,9 @@ OPERATIONS = (
         gives(Arg("output", quantization=MINUS_ONE_TO_ONE)),
         l2_normalization,
         hint=_hint_along_axis,
+        level=1,
+        later=[Since(3, typed(Q8)), Since(3, given("axis")), Since(3, rank_other_than(4))],
+        wider=(BF16,),
     ),
     Op(
         "LOCAL_RESPONSE_NORMALIZATION",
@@ -170,6 +186,9 @@ OPERATIONS = (
         _RESULT,
         local_response_normalization,
         hint=_hint_local_response,
+        level=1,
+        later=[Since(3, given("axis")), Since(3, rank_other_than(4))],
+        wider=(BF16,),
     ),
     Op(
         "INSTANCE_NORMALIZATION",
@@ -179,6 +198,7 @@ OPERATIONS = (
         gives(Arg("output", layout=True)),
         instance_normalization,
         hint=_hint_instance,
+        wider=(BF16,),
     ),
     Op(
         "FUSED_BATCH_NORM_V3_EX",
@@ -200,10 +220,14 @@ OPERATIONS = (
         "SOFTMAX",
         25,
         (*FLOATS, *QUANT8),
-        takes(Arg("input", rank=(1, 4)), _BETA, optional=[[_AXIS]]),
+        takes(ranked("input", (1, 4), 1), _BETA, optional=[[_AXIS]]),
         gives(Arg("output", quantization=ZERO_TO_ONE)),
         softmax,
         hint=_hint_along_axis,
+        level=1,
+        later=[Since(3, given("axis")), Since(3, rank_other_than(2, 4))],
+        family="softmax operations",
+        wider=(BF16, Q16_SYMM),
     ),
     Op(
         "LOG_SOFTMAX",
@@ -214,5 +238,7 @@ OPERATIONS = (
         log_softmax,
         hint=_hint_along_axis,
         also=(Q8,),
+        family="softmax operations",
+        wider=(BF16,),
     ),
 )

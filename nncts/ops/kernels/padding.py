@@ -4,19 +4,22 @@ import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
-from nncts.graph.types import I32
 from nncts.ops.declaration import (
     FLOATS,
+    MOVABLE,
     MOVED_OUTPUT,
     NUMBER,
     NUMBERS,
     QUANT8,
     Arg,
     Op,
+    integers,
+    ranked,
     scalar,
     takes,
 )
 from nncts.ops.hints import Call
+from nncts.ops.levels import Since, has_zero_point
 from nncts.ops.rules import NOT_NEGATIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size
 
@@ -57,7 +60,9 @@ def mirror_pad(input: Tensor, paddings: Tensor, mode: int) -> Array:
 
 
 def _hint_value(call: Call) -> None:
-    call.between("value", *(call.type.limits or (-10, 10)))
+    call.between(
+        "value", *(call.type.limits if call.type.limits and call.type.bits < 32 else (-10, 10))
+    )
 
 
 def _hint_mirror(call: Call) -> None:
@@ -72,13 +77,24 @@ def _hint_mirror(call: Call) -> None:
     call.set("paddings", widths)
 
 
-_INPUT = Arg("input", rank=(1, 4))
-_PADDINGS = Arg("paddings", (I32,), "rank(input) 2", values=NOT_NEGATIVE)
+_INPUT = ranked("input", (1, 4), 1)
+_PADDINGS = integers("paddings", "rank(input) 2", values=NOT_NEGATIVE)
 _VALUE = scalar("value", NUMBER)
 _MODE = scalar("mode", values=OneOf({_REFLECT: "reflect", _SYMMETRIC: "symmetric"}))
 
 OPERATIONS = (
-    Op("PAD", 32, (*FLOATS, *QUANT8), takes(_INPUT, _PADDINGS), MOVED_OUTPUT, pad),
+    Op(
+        "PAD",
+        32,
+        (*FLOATS, *QUANT8),
+        takes(_INPUT, _PADDINGS),
+        MOVED_OUTPUT,
+        pad,
+        level=2,
+        later=[Since(3, has_zero_point)],
+        family="padding operations",
+        wider=MOVABLE,
+    ),
     Op(
         "PAD_V2",
         69,
@@ -88,6 +104,8 @@ OPERATIONS = (
         pad,
         hint=_hint_value,
         signed_twin=False,
+        family="padding operations",
+        wider=MOVABLE,
     ),
     Op(
         "MIRROR_PAD",
@@ -97,5 +115,8 @@ OPERATIONS = (
         MOVED_OUTPUT,
         mirror_pad,
         hint=_hint_mirror,
+        level=7,
+        family="padding operations",
+        wider=MOVABLE,
     ),
 )

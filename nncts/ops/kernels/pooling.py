@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from nncts.graph.model import Array, Operand
+from nncts.graph.types import BF16, I8, Q16_SYMM, U8
 from nncts.ops.declaration import ACTIVATION, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar
 from nncts.ops.fixed_point import activate, finish
 from nncts.ops.hints import Call
 from nncts.ops.rules import POSITIVE, SameAs
-from nncts.ops.tensor import Tensor, limit_size
+from nncts.ops.tensor import Tensor, limit_size, require
 from nncts.ops.window import IMAGE, Span, Window, any_taps, hint_window, padded_forms
 
 _SIZES = ("filter_height", "filter_width")
@@ -64,6 +65,7 @@ def max_pool(input: Tensor, activation: int, out: Operand, **geometry: Any) -> A
     if input.type.limits is None:
         return activate(pool(np.maximum, input.real, window, -np.inf), activation)
     stored = pool(np.maximum, input.data, window, input.type.limits[0])
+    require(input.type.is_quantized or not activation, "activation", "must be 0 for integers")
     return finish(stored.astype(np.int32) - out.zero_point, out, activation)
 
 
@@ -90,7 +92,40 @@ _FORMS = padded_forms(
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
 OPERATIONS = (
-    Op("AVERAGE_POOL_2D", 1, (*FLOATS, *QUANT8), _FORMS, _RESULT, average_pool, hint=_hint),
-    Op("L2_POOL_2D", 12, FLOATS, _FORMS, _RESULT, l2_pool, hint=_hint),
-    Op("MAX_POOL_2D", 17, (*FLOATS, *QUANT8), _FORMS, _RESULT, max_pool, hint=_hint_maximum),
+    Op(
+        "AVERAGE_POOL_2D",
+        1,
+        (*FLOATS, *QUANT8),
+        _FORMS,
+        _RESULT,
+        average_pool,
+        hint=_hint,
+        level=1,
+        family="pooling operations",
+        wider=(BF16, Q16_SYMM),
+    ),
+    Op(
+        "L2_POOL_2D",
+        12,
+        FLOATS,
+        _FORMS,
+        _RESULT,
+        l2_pool,
+        hint=_hint,
+        level=1,
+        family="pooling operations",
+        wider=(BF16,),
+    ),
+    Op(
+        "MAX_POOL_2D",
+        17,
+        (*FLOATS, *QUANT8),
+        _FORMS,
+        _RESULT,
+        max_pool,
+        hint=_hint_maximum,
+        level=1,
+        family="pooling operations",
+        wider=(BF16, Q16_SYMM, I8, U8),
+    ),
 )

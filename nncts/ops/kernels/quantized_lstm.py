@@ -199,6 +199,7 @@ OPERATIONS = (
         lstm_16bit,
         hint=_hint_16bit,
         signed_twin=False,
+        family="LSTMs",
     ),
     Op(
         "QUANTIZED_LSTM",
@@ -224,5 +225,7 @@ OPERATIONS = (
         ),
         quantized_lstm,
         hint=_hint,
+        level=4,
+        family="LSTMs",
     ),
 )

@@ -2,9 +2,21 @@
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
-from nncts.graph.types import I32
-from nncts.ops.declaration import FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVABLE,
+    NCHW,
+    QUANT8,
+    Arg,
+    Op,
+    gives,
+    integers,
+    ranked,
+    scalar,
+    takes,
+)
 from nncts.ops.hints import Call, divisors
+from nncts.ops.levels import Since, has_zero_point
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import IMAGE, Span, Window
@@ -96,13 +108,35 @@ def _hint_shuffle(call: Call) -> None:
 
 _TYPES = (*FLOATS, *QUANT8)
 _BY_SIZE = takes(IMAGE, scalar("block_size", values=POSITIVE), optional=[[NCHW]])
-_BLOCK_SHAPE = Arg("block_shape", (I32,), "2", values=POSITIVE)
-_PADDINGS = Arg("paddings", (I32,), "2 2", values=NOT_NEGATIVE)
+_BLOCK_SHAPE = integers("block_shape", "2", values=POSITIVE)
+_PADDINGS = integers("paddings", "2 2", values=NOT_NEGATIVE)
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
 OPERATIONS = (
-    Op("DEPTH_TO_SPACE", 5, _TYPES, _BY_SIZE, _RESULT, depth_to_space, hint=_hint_depth_to_space),
-    Op("SPACE_TO_DEPTH", 26, _TYPES, _BY_SIZE, _RESULT, space_to_depth, hint=_hint_space_to_depth),
+    Op(
+        "DEPTH_TO_SPACE",
+        5,
+        _TYPES,
+        _BY_SIZE,
+        _RESULT,
+        depth_to_space,
+        hint=_hint_depth_to_space,
+        level=1,
+        family="block rearrangements",
+        wider=MOVABLE,
+    ),
+    Op(
+        "SPACE_TO_DEPTH",
+        26,
+        _TYPES,
+        _BY_SIZE,
+        _RESULT,
+        space_to_depth,
+        hint=_hint_space_to_depth,
+        level=1,
+        family="block rearrangements",
+        wider=MOVABLE,
+    ),
     Op(
         "BATCH_TO_SPACE_ND",
         29,
@@ -111,6 +145,9 @@ OPERATIONS = (
         _RESULT,
         batch_to_space,
         hint=_hint_batch_to_space,
+        level=2,
+        family="block rearrangements",
+        wider=MOVABLE,
     ),
     Op(
         "SPACE_TO_BATCH_ND",
@@ -120,18 +157,23 @@ OPERATIONS = (
         _RESULT,
         space_to_batch,
         hint=_hint_space_to_batch,
+        level=2,
+        later=[Since(3, has_zero_point)],
+        family="block rearrangements",
+        wider=MOVABLE,
     ),
     Op(
         "CHANNEL_SHUFFLE",
         46,
         _TYPES,
         takes(
-            Arg("input", rank=(1, 4), nonzero_from=0),
+            ranked("input", (1, 4), 1, nonzero_from=0),
             scalar("groups", values=POSITIVE),
             scalar("axis", values=Axis()),
         ),
         gives(Arg("output", quantization=SameAs())),
         channel_shuffle,
         hint=_hint_shuffle,
+        wider=MOVABLE,
     ),
 )

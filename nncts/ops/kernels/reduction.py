@@ -3,39 +3,51 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
-from nncts.graph.model import Array
-from nncts.graph.types import B8, I32
+from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import requantize
+from nncts.graph.types import B8, BF16, I32, I64, Q16_SYMM
 from nncts.ops.declaration import (
     BOOL,
     FLOATS,
     INT,
-    MOVED_OUTPUT,
     NUMBERS,
     QUANT8,
+    WIDER_NUMBERS,
     Arg,
     Op,
     Types,
     gives,
+    integers,
+    ranked,
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.hints import Call, Hint
 from nncts.ops.rules import POSITIVE, Axis, SameAs
-from nncts.ops.tensor import Tensor, require
+from nncts.ops.tensor import Tensor, require, unless_scalar
 
-Reducer = Callable[[Tensor, tuple[int, ...]], Array]
-"""Reduces a tensor along distinct axes, which it keeps with size 1."""
+Reducer = Callable[[Tensor, tuple[int, ...], Operand], Array]
+"""Reduces a tensor along distinct axes, which it keeps with size 1, for this output."""
 
 
-def reduce(reducer: Reducer, input: Tensor, axes: Tensor, keep_dims: int) -> Array:
+def reduce(
+    reducer: Reducer,
+    input: Tensor,
+    axes: Tensor,
+    keep_dims: int,
+    out: Operand,
+    beyond_standard: bool,
+) -> Array:
     distinct = tuple({axis % input.data.ndim for axis in axes.data.ravel().tolist()})
-    result = reducer(input, distinct)
-    return np.atleast_1d(result if keep_dims > 0 else result.squeeze(distinct))
+    result = reducer(input, distinct, out)
+    return unless_scalar(
+        result if keep_dims > 0 else result.squeeze(distinct), out, beyond_standard
+    )
 
 
 def _count(input: Tensor, axes: tuple[int, ...]) -> int:
@@ -46,42 +58,60 @@ def _count(input: Tensor, axes: tuple[int, ...]) -> int:
 
 
 def _fold(combine: np.ufunc, input: Tensor, axes: tuple[int, ...]) -> Array:
-    if combine.identity is None:
-        _count(input, axes)
-    wide = np.float64 if input.type.is_float else None
+    """Of the stored values: floats in float64, and integers in int64, which wraps around."""
+    wide = np.float64 if input.type.is_float else np.int64
     return np.asarray(combine.reduce(input.data, axes, wide, keepdims=True))
 
 
-def _product(input: Tensor, axes: tuple[int, ...]) -> Array:
+def _truth(combine: np.ufunc, input: Tensor, axes: tuple[int, ...], out: Operand) -> Array:
+    return np.asarray(combine.reduce(input.data, axes, keepdims=True))
+
+
+def _fold_extreme(pick: np.ufunc, input: Tensor, axes: tuple[int, ...], out: Operand) -> Array:
+    _count(input, axes)
+    return requantize(_fold(pick, input, axes), input.operand, out)
+
+
+def _product(input: Tensor, axes: tuple[int, ...], out: Operand) -> Array:
     # In NNAPI a zero wins even over infinity.
     has_zero = np.any(input.data == 0, axes, keepdims=True)
     return np.where(has_zero, 0, _fold(np.multiply, input, axes))
 
 
-def _mean(input: Tensor, axes: tuple[int, ...]) -> Array:
-    mean = _fold(np.add, input, axes) / _count(input, axes)
-    # NNAPI divides the sum of the stored values as C does, dropping the fraction.
-    return mean.astype(input.type.dtype)
+def _sum(input: Tensor, axes: tuple[int, ...], out: Operand) -> Array:
+    if input.type.is_quantized:
+        return np.asarray(input.centered.sum(axes, keepdims=True) * input.scale)
+    return _fold(np.add, input, axes)
 
 
-def arg_extreme(find: Callable[[Array, int], Array], input: Tensor, axis: int) -> Array:
-    """The first of equal values wins."""
+def _mean(input: Tensor, axes: tuple[int, ...], out: Operand) -> Array:
+    count = _count(input, axes)
+    if input.type in QUANT8 and (input.scale, input.zero_point) == (out.scale, out.zero_point):
+        # NNAPI divides the sum of the stored values as C does, dropping the fraction.
+        return (_fold(np.add, input, axes) / count).astype(input.type.dtype)
+    return _sum(input, axes, out) / count
+
+
+def arg_extreme(
+    pick: np.ufunc, input: Tensor, axis: int, out: Operand, beyond_standard: bool
+) -> Array:
+    """The first of equal values wins. `pick` passes over NaN.
+
+    NNAPI starts from the first value and moves on to any that is strictly better, so a NaN wins
+    if it comes first, and never otherwise.
+    """
     _count(input, (axis,))
-    return np.atleast_1d(find(input.data, axis))
+    values = input.real if input.type.is_float else input.data
+    best = (values == pick.reduce(values, axis, keepdims=True)).argmax(axis)
+    return unless_scalar(np.where(np.isnan(values.take(0, axis)), 0, best), out, beyond_standard)
 
 
 def top_k(input: Tensor, k: int) -> tuple[Array, Array]:
     """Of equal values, the one with the larger index comes first."""
     if k > input.shape[-1]:
         raise InvalidModel(f'"k" is {k}, but the last axis of "input" has size {input.shape[-1]}')
-    # NumPy partitions 32-bit values far faster than shorter ones.
-    data = input.data.astype(np.float32) if input.type.itemsize < 4 else input.data
-    # Only the k greatest, and any that equal the least of those, need sorting.
-    least = np.partition(data, -k)[..., -k, None]
-    count = (~(data < least)).sum(axis=-1).max(initial=k)
-    places = np.sort(np.argpartition(data, -count)[..., -count:])
-    order = np.argsort(np.take_along_axis(data, places, -1), kind="stable")
-    indices = np.take_along_axis(places, order[..., ::-1][..., :k], -1)
+    values = input.real if input.type.is_float else input.data
+    indices = np.argsort(values, kind="stable")[..., ::-1][..., :k]
     return np.take_along_axis(input.data, indices, -1), indices
 
 
@@ -110,24 +140,45 @@ def _hint_search(call: Call) -> None:
     call.between("k", 1, call.shape("input")[-1])
 
 
-_INPUT = Arg("input", rank=(1, 4))
+_INPUT = ranked("input", (1, 4), 1)
 _ANY_RANK = Arg("input", rank=(1, None))
-_AXES = Arg("axes", (I32,), rank=(0, 1), values=Axis(), also=INT)
+_AXES = integers("axes", rank=(0, 1), values=Axis(), also=INT)
+_RESULT = gives(Arg("output", quantization=SameAs(), rescales=True))
 
 
-def _reduction(name: str, code: int, types: Types, reducer: Reducer, flag: Types = BOOL) -> Op:
+def _reduction(
+    name: str,
+    code: int,
+    types: Types,
+    reducer: Reducer,
+    flag: Types = BOOL,
+    hint: Hint = _hint_axes,
+    **more: Any,
+) -> Op:
     forms = takes(_INPUT, _AXES, scalar("keep_dims", flag))
-    return Op(name, code, types, forms, MOVED_OUTPUT, partial(reduce, reducer), hint=_hint_axes)
+    kernel = partial(reduce, reducer)
+    return Op(name, code, types, forms, _RESULT, kernel, hint=hint, family="reductions", **more)
 
 
 def _extreme(name: str, code: int, pick: np.ufunc) -> Op:
-    return replace(_reduction(name, code, (*FLOATS, *QUANT8), partial(_fold, pick)), also=(I32,))
+    kernel = partial(_fold_extreme, pick)
+    return _reduction(
+        name, code, (*FLOATS, *QUANT8), kernel, also=(I32,), wider=(*WIDER_NUMBERS, Q16_SYMM)
+    )
 
 
-def _search(name: str, code: int, find: Callable[[Array, int], Array]) -> Op:
-    forms = takes(_ANY_RANK, scalar("axis", values=Axis(), also=(I32,)))
-    place = gives(Arg("output", (I32,)))
-    return Op(name, code, NUMBERS, forms, place, partial(arg_extreme, find), hint=_hint_search)
+def _search(name: str, code: int, pick: np.ufunc) -> Op:
+    return Op(
+        name,
+        code,
+        NUMBERS,
+        takes(_ANY_RANK, scalar("axis", values=Axis(), also=(I32,), wider=(I64,))),
+        gives(integers("output")),
+        partial(arg_extreme, pick),
+        hint=_hint_search,
+        family="ARGMAX and ARGMIN",
+        wider=(*WIDER_NUMBERS, Q16_SYMM),
+    )
 
 
 _REDUCE_MAX = _extreme("REDUCE_MAX", 77, np.maximum)
@@ -136,21 +187,33 @@ _TOPK = Op(
     90,
     NUMBERS,
     takes(_ANY_RANK, scalar("k", values=POSITIVE)),
-    gives(Arg("values", quantization=SameAs()), Arg("indices", (I32,))),
+    gives(Arg("values", quantization=SameAs()), integers("indices")),
     top_k,
     hint=_hint_search,
+    wider=(*WIDER_NUMBERS, Q16_SYMM),
 )
 
 OPERATIONS = (
-    replace(_reduction("MEAN", 31, (*FLOATS, *QUANT8), _mean, flag=INT), hint=_hint_sum),
-    _reduction("REDUCE_ALL", 75, (B8,), partial(_fold, np.logical_and)),
-    _reduction("REDUCE_ANY", 76, (B8,), partial(_fold, np.logical_or)),
+    _reduction(
+        "MEAN",
+        31,
+        (*FLOATS, *QUANT8),
+        _mean,
+        flag=INT,
+        hint=_hint_sum,
+        level=2,
+        wider=(BF16, Q16_SYMM),
+    ),
+    _reduction("REDUCE_ALL", 75, (B8,), partial(_truth, np.logical_and)),
+    _reduction("REDUCE_ANY", 76, (B8,), partial(_truth, np.logical_or)),
     _REDUCE_MAX,
     _extreme("REDUCE_MIN", 78, np.minimum),
-    replace(_reduction("REDUCE_PROD", 79, FLOATS, _product), hint=_hint_product),
-    replace(_reduction("REDUCE_SUM", 80, FLOATS, partial(_fold, np.add)), hint=_hint_sum),
-    _search("ARGMAX", 39, np.argmax),
-    _search("ARGMIN", 40, np.argmin),
+    _reduction("REDUCE_PROD", 79, FLOATS, _product, hint=_hint_product, wider=(BF16, I32, I64)),
+    _reduction(
+        "REDUCE_SUM", 80, FLOATS, _sum, hint=_hint_sum, wider=(BF16, I32, I64, *QUANT8, Q16_SYMM)
+    ),
+    _search("ARGMAX", 39, np.fmax),
+    _search("ARGMIN", 40, np.fmin),
     _TOPK,
     _TOPK.alias("TOPK_V2_EX", 50002),
     _REDUCE_MAX.alias(

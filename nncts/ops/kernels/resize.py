@@ -11,8 +11,10 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.quantization import round_half_away
+from nncts.graph.types import BF16, Q8, Q16_SYMM
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Form, Op, gives, scalar
 from nncts.ops.hints import Call
+from nncts.ops.levels import Since, given, typed
 from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 from nncts.ops.window import IMAGE
@@ -62,7 +64,7 @@ def resize(
     require(not both, "half_pixel_centers", 'cannot be true together with "align_corners"')
     height, width = resized(input.shape[1:3], size)
     limit_size((max(input.shape[0], 1), height, width, input.shape[3]))
-    image = input.data
+    image = input.real if input.type.is_float else input.data
     # The axis that grows less goes first, so that the image in between is never the largest.
     steps = [(1, height), (2, width)]
     for axis, new in sorted(steps, key=lambda step: step[1] / input.shape[step[0]]):
@@ -126,6 +128,14 @@ OPERATIONS = (
         _RESULT,
         partial(resize, _linear),
         hint=_hint_linear,
+        level=1,
+        later=[
+            Since(3, typed(Q8)),
+            Since(3, given("width_scale")),
+            Since(4, given("align_corners")),
+        ],
+        family="resizing operations",
+        wider=(BF16, Q16_SYMM),
     ),
     Op(
         "RESIZE_NEAREST_NEIGHBOR",
@@ -135,5 +145,8 @@ OPERATIONS = (
         _RESULT,
         partial(resize, _nearest),
         hint=_hint_nearest,
+        later=[Since(4, given("align_corners"))],
+        family="resizing operations",
+        wider=(BF16, Q16_SYMM),
     ),
 )

@@ -21,6 +21,7 @@ from nncts.ops.kernels.recurrence import (
     link,
     squash,
 )
+from nncts.ops.levels import Since, given
 from nncts.ops.rules import POSITIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -144,6 +145,8 @@ OPERATIONS = (
         _STATE_AND_OUTPUT,
         rnn,
         hint=_hint_step,
+        level=1,
+        family="RNNs",
     ),
     Op(
         "UNIDIRECTIONAL_SEQUENCE_RNN",
@@ -158,6 +161,8 @@ OPERATIONS = (
         gives(Arg("output"), optional=[[Arg("state_out")]]),
         sequence_rnn,
         hint=lambda call: hint_sequence(call, "U"),
+        later=[Since(4, given("state_out"))],
+        family="RNNs",
     ),
     Op(
         "BIDIRECTIONAL_SEQUENCE_RNN",
@@ -177,6 +182,8 @@ OPERATIONS = (
         BOTH_DIRECTIONS,
         bidirectional_rnn,
         hint=_hint_bidirectional,
+        later=[Since(4, given("results", 3))],
+        family="RNNs",
     ),
     Op(
         "SVDF",
@@ -194,5 +201,6 @@ OPERATIONS = (
         _STATE_AND_OUTPUT,
         svdf,
         hint=_hint_svdf,
+        level=1,
     ),
 )

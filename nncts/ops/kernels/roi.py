@@ -233,6 +233,7 @@ OPERATIONS = (
         gives(Arg("output", layout=True)),
         roi_align,
         hint=_hint_align,
+        family="ROI operations",
     ),
     Op(
         "ROI_POOLING",
@@ -243,6 +244,7 @@ OPERATIONS = (
         roi_pooling,
         hint=_hint_regions,
         copies=True,
+        family="ROI operations",
     ),
     Op(
         "HEATMAP_MAX_KEYPOINT",

@@ -1,18 +1,31 @@
 """The same values in another shape or order, or repeated."""
 
-import itertools
 import math
 
 import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
-from nncts.graph.model import Array
-from nncts.graph.types import B8, I32
-from nncts.ops.declaration import FLOATS, MOVED_OUTPUT, NUMBERS, QUANT8, Arg, Op, scalar, takes
+from nncts.graph.model import Array, Operand
+from nncts.graph.types import B8, I32, I64
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVABLE,
+    MOVED_OUTPUT,
+    NUMBERS,
+    QUANT8,
+    WIDER_NUMBERS,
+    Arg,
+    Op,
+    integers,
+    ranked,
+    scalar,
+    takes,
+)
 from nncts.ops.hints import Call, divisors, within
+from nncts.ops.levels import Since, typed
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
-from nncts.ops.tensor import Tensor, limit_size, require
+from nncts.ops.tensor import Tensor, limit_size, require, unless_scalar
 
 
 def reshape(input: Tensor, shape: Tensor) -> Array:
@@ -26,14 +39,14 @@ def reshape(input: Tensor, shape: Tensor) -> Array:
     return input.data.reshape(resolved)
 
 
-def squeeze(input: Tensor, axes: Tensor | None) -> Array:
+def squeeze(input: Tensor, axes: Tensor | None, out: Operand, beyond_standard: bool) -> Array:
     if axes is None:
-        return np.atleast_1d(input.data.squeeze())
+        return unless_scalar(input.data.squeeze(), out, beyond_standard)
     distinct = tuple({axis % input.data.ndim for axis in axes.data.tolist()})
     for axis in distinct:
         if input.shape[axis] != 1:
             raise InvalidModel(f'"axes" names axis {axis}, of size {input.shape[axis]} and not 1')
-    return np.atleast_1d(input.data.squeeze(distinct))
+    return unless_scalar(input.data.squeeze(distinct), out, beyond_standard)
 
 
 def expand_dims(input: Tensor, axis: int) -> Array:
@@ -90,8 +103,11 @@ def _hint_squeeze(call: Call) -> None:
 
 def _hint_transpose(call: Call) -> None:
     call.omit("permutation", call.pick("reverses", (False, False, False, True)))
-    orders = list(itertools.permutations(range(len(call.shape("input")))))
-    call.set("permutation", call.pick("permutation", orders))
+    axes = list(range(len(call.shape("input"))))
+    order = [
+        axes.pop(call.integer(f"permutation.{at}", 0, len(axes) - 1)) for at in range(len(axes))
+    ]
+    call.set("permutation", order)
 
 
 def _hint_broadcast(call: Call) -> None:
@@ -99,7 +115,7 @@ def _hint_broadcast(call: Call) -> None:
     call.set("shape", [call.size(f"shape.{i}") if n == 1 else n for i, n in enumerate(sizes)])
 
 
-_UP_TO_4D = Arg("input", rank=(0, 4))
+_UP_TO_4D = ranked("input", (0, 4))
 _ANY_RANK = Arg("input", rank=(1, None))
 
 OPERATIONS = (
@@ -107,31 +123,43 @@ OPERATIONS = (
         "RESHAPE",
         22,
         NUMBERS,
-        takes(_UP_TO_4D, Arg("shape", (I32,), "_", values=Between(-1))),
+        takes(_UP_TO_4D, integers("shape", "_", values=Between(-1))),
         MOVED_OUTPUT,
         reshape,
         hint=_hint_reshape,
         also=(B8,),
         copies=True,
+        level=1,
+        later=[Since(6, typed(I32))],
+        family="reshaping operations",
+        wider=MOVABLE,
     ),
     Op(
         "SQUEEZE",
         34,
         (*FLOATS, *QUANT8),
-        takes(_UP_TO_4D, Arg("axes", (I32,), "_", values=Axis(), omittable=True)),
+        takes(_UP_TO_4D, integers("axes", "_", values=Axis(), omittable=True)),
         MOVED_OUTPUT,
         squeeze,
         hint=_hint_squeeze,
         copies=True,
+        level=2,
+        family="reshaping operations",
+        wider=MOVABLE,
     ),
     Op(
         "EXPAND_DIMS",
         50,
         NUMBERS,
-        takes(_ANY_RANK, scalar("axis", values=Axis(added=1), also=(I32,))),
+        takes(
+            ranked("input", (1, None)),
+            scalar("axis", values=Axis(added=1), also=(I32,), wider=(I64,)),
+        ),
         MOVED_OUTPUT,
         expand_dims,
         copies=True,
+        family="reshaping operations",
+        wider=MOVABLE,
     ),
     Op(
         "TRANSPOSE",
@@ -139,29 +167,33 @@ OPERATIONS = (
         (*FLOATS, *QUANT8),
         takes(
             _UP_TO_4D,
-            Arg("permutation", (I32,), "rank(input)", values=Axis(negative=False), omittable=True),
+            integers("permutation", "rank(input)", values=Axis(negative=False), omittable=True),
         ),
         MOVED_OUTPUT,
         transpose,
         hint=_hint_transpose,
+        level=2,
+        wider=MOVABLE,
     ),
     Op(
         "TILE",
         89,
         NUMBERS,
-        takes(_ANY_RANK, Arg("multiples", (I32,), "rank(input)", values=NOT_NEGATIVE)),
+        takes(_ANY_RANK, integers("multiples", "rank(input)", values=NOT_NEGATIVE)),
         MOVED_OUTPUT,
         tile,
         hint=within(multiples=(1, 3)),
+        wider=MOVABLE,
     ),
     Op(
         "BROADCAST_TO_EX",
         50038,
         (*FLOATS, I32),
-        takes(Arg("input"), Arg("shape", (I32,), "_", values=NOT_NEGATIVE)),
+        takes(Arg("input"), integers("shape", "_", values=NOT_NEGATIVE)),
         MOVED_OUTPUT,
         broadcast_to,
         hint=_hint_broadcast,
         dialect=Dialect.ONE,
+        wider=(*WIDER_NUMBERS, B8),
     ),
 )

@@ -8,6 +8,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import B8, I32, Q8_SYMM, Q16_ASYMM, Q16_SYMM
 from nncts.ops.declaration import FLOATS, QUANT8, Arg, Op, gives, takes
+from nncts.ops.levels import EXPERIMENTAL
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -87,5 +88,6 @@ OPERATIONS = (
         densify,
         not_fuzzed="its index tensors must describe one sparse tensor together",
         copies=True,
+        level=EXPERIMENTAL,
     ),
 )
