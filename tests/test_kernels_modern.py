@@ -97,9 +97,8 @@ def clamp(draw):
 
 
 def mod(draw):
-    # ONNX Runtime takes an integer fmod in float64.
     fmod, shape = draw.flag(), draw.shape()
-    a = draw.tensor(shape, 20, 2**52 if fmod else 2**63)
+    a = draw.tensor(shape, 20)
     b = draw.tensor(shape[draw.integer(0, len(shape)) :], 4, 2**35).value
     return {"a": a, "b": described(np.where(b == 0, 3, b), draw.type)}, {"fmod": fmod}
 

@@ -185,6 +185,12 @@ def _hint_pool(axes: str, sums: bool, call: Call) -> None:
     taps = _hint_window(call, axes, most_dilation=2)
     call.set("kernel_shape", taps)
     call.terms = math.prod(taps) if sums else 1
+    if call.takes("count_include_pad") and call.flag("count_include_pad"):
+        # ONNX leaves open whether what `ceil_mode` adds is counted as padding.
+        call.set("count_include_pad", True)
+        call.omit("ceil_mode")
+    else:
+        call.omit("count_include_pad")
 
 
 _FILTER_TYPES: TypeRule = {
