@@ -66,6 +66,16 @@ class _Prepared(api.Prepared):
             raise getattr(errors, self.backend.options["closing"])("too late")
 
 
+class CrashesTwice(Reference):
+    """On the case whose input starts with 3, and as it shuts down."""
+
+    def convert(self, model, inputs):
+        return os.abort() if inputs[0].flat[0] == 3 else model
+
+    def close(self):
+        os.abort()
+
+
 class Identity(api.Backend, api.Prepared):
     precision = "float16"
 

@@ -28,6 +28,11 @@ def test_on_every_route(cli, three_cases, route, fault, outcome, said):
     assert "segfault" not in fault or "npu: bad descriptor" in run.observed[3]["log"]
 
 
+def test_a_crash_on_the_last_case_does_not_hide_it(cli, three_cases):
+    backend = "-b", "served_backends:CrashesTwice"
+    assert cli("run", three_cases, *backend).outcomes == ["pass", "pass", "crash", "crash"]
+
+
 def test_a_hang(cli, three_cases):
     run = cli("run", three_cases, *options(fault="hang", phase="close"), "--timeout", 5)
     assert (run.outcomes[3:], run.exit_code) == (["timeout"], 1)

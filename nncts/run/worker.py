@@ -73,7 +73,7 @@ class Worker:
         self._process: WorkerProcess | _InProcess | None = None
         self._command_process: subprocess.Popen[bytes] | None = None
         self._aborted = False
-        self._has_started = False
+        self._survived_a_case = False
         for key, command in ("recover", launch.setup.recover), ("log", launch.setup.log):
             try:
                 if command and not shlex.split(command):
@@ -99,12 +99,10 @@ class Worker:
         try:
             if self._aborted:
                 raise BackendUnavailable("the run has stopped")
-            ready = self._process.start()
+            return self._process.start()
         except UsageError:
             self._discard()
             raise
-        self._has_started = True
-        return ready
 
     def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Observation | None]]:
         """Each job with what came of it, which is None if its mode does not apply.
@@ -128,8 +126,8 @@ class Worker:
 
     def close(self) -> Observation | None:
         """Says how the driver failed as it shut down, if it did."""
-        # A crash on the last case must not spare the driver this test.
-        if self._has_started and not self._aborted:
+        # A crash on the last case must not spare a driver that otherwise works this test.
+        if self._survived_a_case and not self._aborted:
             self._ensure_started()
         failure = self._process.close() if self._process and not self._aborted else None
         self._discard()
@@ -184,6 +182,8 @@ class Worker:
         observed = answer.observed
         if answer.needs_restart:
             self._discard()
+        else:
+            self._survived_a_case = True
         if observed is not None and observed.outcome.failed:
             observed = _with_log(observed, self._board_log(observed))
             # A dead board first looks like a hang; unlike a hung driver, it does not answer again.
