@@ -2,6 +2,7 @@
 
 from nncts.compare.mismatch import Element, Excerpt, Mismatch
 from nncts.graph.info import CaseInfo
+from nncts.ops import registry
 from nncts.results.records import Conditions, Mode, Observation, Outcome, Result, Run, SpecRecord
 from nncts.results.store import save_run
 
@@ -24,7 +25,9 @@ def wrong(explanation="", message="1 of 256 elements are wrong"):
 
 
 def result(name, observed, operations=("ADD",), type="float32", variations=(), **more):
-    case = CaseInfo(name, 1, "0123456789", operations, type, (type,), variations)
+    known = registry.operations()
+    families = tuple(known[op].family if op in known else "" for op in operations)
+    case = CaseInfo(name, 1, "0123456789", operations, type, (type,), variations, families=families)
     return Result("spec.mod.py", more.pop("position", 0), case, observed, **more)
 
 

@@ -36,9 +36,9 @@ def test_the_report_job_gives_the_verdict(cli, three_cases, tmp_path, run, repor
         )
         return subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=variables).returncode
 
-    cli("run", three_cases, "--baseline", "known.yaml", "--update-baseline")
+    (tmp_path / "known.yaml").write_text("nncts-baseline: 1")
     assert job(run, "1") == 0
-    assert job(report) == 2
+    assert job(report) == 2 and "did not start" in (tmp_path / "report.html").read_text()
     assert job(run, "2") == 0
     assert job(report) == 1
     cli("report", "run.json", "--baseline", "known.yaml", "--update-baseline")

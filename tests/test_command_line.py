@@ -106,6 +106,14 @@ def test_an_empty_or_odd_value_is_a_usage_error(cli, tmp_path, arguments, said):
     assert refused.exit_code == 2 and said in refused.stderr
 
 
+def test_a_case_counts_for_the_operation_that_it_is_about(cli):
+    loops = cli("run", "--op", "WHILE", "--variation", "nnapi", "--exclude-variation", "invalid")
+    assert any("ADD" in result["case"]["operations"] for result in loops.results)
+    assert "\nWHILE " in loops.stdout and "\nADD " not in loops.stdout
+    assert not any(result["case"].get("expect_failure") for result in loops.results)
+    assert not set(loops.names) & set(cli("list", "--op", "ADD").stdout.split())
+
+
 def test_a_name_with_a_comma_can_be_selected(cli, write, three_cases):
     write("neg.mod.py", three_cases.read_text().replace('"second"', '"a,b"'))
     assert cli("list", three_cases, "--case", "neg_a,b").stdout == "neg_a,b\n"

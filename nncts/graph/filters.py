@@ -25,12 +25,6 @@ class Facet(StrEnum):
     NAME = "a name like"
     EXACT_NAME = "the name"
 
-    def words(self, case: CaseInfo) -> Iterable[str]:
-        if self is Facet.OPERATION:
-            # A model file's "onnx.Conv" is also found as "Conv".
-            return (*case.operations, *(name.rpartition(".")[2] for name in case.operations))
-        return case.traits if self is Facet.VARIATION else (case.name,)
-
 
 class Filter(Struct, frozen=True):
     """Keeps the cases that have any of the values; or, if it excludes, those that have none."""
@@ -42,6 +36,14 @@ class Filter(Struct, frozen=True):
     typed: tuple[str, ...] = ()
     """The values before they were split at commas, which a case's name may hold."""
 
+    def words(self, case: CaseInfo) -> Iterable[str]:
+        if self.facet is Facet.OPERATION:
+            # A driver without ADD must also be spared a WHILE that holds one.
+            names = case.operations if self.excludes else case.subjects
+            # A model file's "onnx.Conv" is also found as "Conv".
+            return (*names, *(name.rpartition(".")[2] for name in names))
+        return case.traits if self.facet is Facet.VARIATION else (case.name,)
+
     def found_in(self, case: CaseInfo) -> list[str]:
         if self.facet is Facet.NAME:
             return [value for value in self.values if matches(case.name, value)]
@@ -50,7 +52,7 @@ class Filter(Struct, frozen=True):
             if case.name in self.typed:
                 names = [part.strip() for part in case.name.split(",")]
             return [value for value in self.values if value in names]
-        words = set(map(str.lower, self.facet.words(case)))
+        words = set(map(str.lower, self.words(case)))
         return [value for value in self.values if value.lower() in words]
 
 

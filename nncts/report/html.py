@@ -45,7 +45,7 @@ def render_html(assessments: Sequence[Assessment]) -> str:
     budget = _DETAILS_BUDGET // len(assessments)
     data = {
         "runs": [_run(each, name, budget) for each, name in zip(assessments, names, strict=True)],
-        "operations": sorted({name for result in results for name in result.case.operations}),
+        "operations": sorted({name for result in results for name in result.case.subjects}),
         "types": types_by_use(results),
     }
     style = _asset("report.css")
@@ -142,7 +142,7 @@ def _case(run: Run, verdict: Verdict, group: str) -> _Case:
     return _Case(
         result.title,
         located(run.specs[result.spec].path, result.case.line),
-        result.case.operations,
+        result.case.subjects,
         result.case.type,
         replace(result.observed, seconds=0.0),
         verdict.standing,

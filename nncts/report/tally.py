@@ -27,10 +27,10 @@ class Tally(Struct):
 
 
 def matrix(results: Iterable[Result]) -> dict[str, dict[str, Tally]]:
-    """By operation and then by data type. A case with several operations counts for each."""
+    """By operation and then by data type. A case counts for each that it is about."""
     cells: dict[str, dict[str, Tally]] = defaultdict(lambda: defaultdict(Tally))
     for result in results:
-        for operation in result.case.operations:
+        for operation in result.case.subjects:
             cells[operation][result.case.type].add(result.observed.outcome)
     return {operation: dict(cells[operation]) for operation in sorted(cells)}
 

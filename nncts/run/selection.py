@@ -40,7 +40,7 @@ def select(
         start = zlib.crc32(spec.file.name.encode())
         for position, case in enumerate([] if spec.error else spec.cases):
             for filter in filters if unseen else ():
-                vocabulary[filter.facet].update(filter.facet.words(case.info))
+                vocabulary[filter.facet].update(filter.words(case.info))
                 for value in filter.found_in(case.info):
                     unseen.pop((filter.flag, value), None)
             dealt = shard is None or (start + position) % shard.of == shard.number - 1

@@ -16,7 +16,7 @@ from nncts.run.pool import Pool
 from nncts.run.rerun import Failures
 from nncts.run.selection import Selected
 
-_Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...]]
+_Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...], tuple[str, ...]]
 _FAILED_FAST = "stopped at the first failure (--fail-fast)"
 
 
@@ -114,9 +114,11 @@ class Session:
             return
         # One copy of what many cases have alike more than halves the memory of a long run.
         info, share = job.case.info, self._shared.setdefault
-        alike = info.operations, info.type, info.types, info.variations
-        operations, type, types, variations = share(alike, alike)
-        info = replace(info, operations=operations, type=type, types=types, variations=variations)
+        alike = info.operations, info.type, info.types, info.variations, info.families
+        ops, type, types, variations, families = share(alike, alike)
+        info = replace(
+            info, operations=ops, type=type, types=types, variations=variations, families=families
+        )
         if observed.error == 0 and not observed.mismatches:
             observed = self._exact_passes.setdefault(observed, observed)
         origin = self._run.specs[job.spec].origin
