@@ -231,7 +231,7 @@ def test_a_value_beside_a_half_goes_to_its_own_side(type, code, side, sign):
 
 def test_the_manual_has_a_working_example(cli, write):
     example, blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.S)
-    run = cli("run", write("a.mod.py", example + blocks))
+    run = cli("run", write("a.mod.py", example + blocks), "--variation", "modern")
     assert set(run.outcomes) == {"pass"} and "a_bfloat16" in run.names
 
 

@@ -6,9 +6,18 @@ from msgspec.structs import replace
 
 from nncts.graph.case import Case, fingerprint, moved_fingerprint, packed_body, summary
 from nncts.graph.filters import passes
-from nncts.graph.info import NO_BODY
+from nncts.graph.info import NO_BODY, CaseInfo
 from nncts.spec.expand import Variant
 from nncts.spec.messages import MIB, Family, Request
+
+
+def _summary(case: Case) -> CaseInfo:
+    if not case.model.beyond_standard:
+        return summary(case)
+    # It needs the declarations, which only such a spec's process has imported.
+    from nncts.ops import summary as declared
+
+    return declared.summary(case)
 
 
 def pack_families(
@@ -19,7 +28,7 @@ def pack_families(
     # The cases' receiver makes two more copies.
     room = request.limits.memory_mib * MIB / 3
     for case, variants in expanded:
-        base, body = summary(case), packed_body(case)
+        base, body = _summary(case), packed_body(case)
         room -= len(body) * len(variants)
         if room < 0:
             raise MemoryError
