@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nncts.compare.outputs import compare
 from nncts.compare.tolerances import PRESETS, Preset
-from nncts.fuzz.build import Step, replay
+from nncts.fuzz.build import RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
 from nncts.fuzz.tolerance import allowance
@@ -35,18 +35,18 @@ def cases_of(name, count):
 @pytest.mark.parametrize("name", [op.name for op in operations().values() if not op.not_fuzzed])
 def test_an_operation_comes_in_all_its_types_forms_and_layouts(name):
     op = lookup(name)
-    wanted = {*op.types}
+    wanted = {*op.types, *op.wider}
     for form in op.forms:
         wanted |= {
             (form.name, len(args)) for args in form.variants() if not any(a.repeated for a in args)
         }
         wanted |= {"nchw" for arg in [*form.variants()][-1] if arg.name == "nchw"}
     generator = Generator([op], seed=0)
-    for index in range(200):
+    for index in range(1000):
         case = generator.case(index).case
         graph = case.model.main
         signature = decode(graph, graph.operations[0])
-        assert not (signature.type_faults or signature.beyond_standard)
+        assert not signature.fault(case.model.beyond_standard)
         wanted -= {signature.type, (signature.form.name, len(signature.inputs)), *case.variations}
         if not wanted:
             break
@@ -154,7 +154,7 @@ def test_no_nearest_pixel_hangs_on_the_rounding_of_float32():
         choices = {"H.size": height, "output_height": output_height}
         choices |= {"call.optional": 2, "half_pixel_centers": True}
         try:
-            return bool(replay("resize", [Step(0, "RESIZE_NEAREST_NEIGHBOR", choices)]))
+            return bool(replay("resize", [RecordedCall(0, "RESIZE_NEAREST_NEIGHBOR", choices)]))
         except Discard:
             return False
 

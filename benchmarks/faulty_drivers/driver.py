@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from benchmarks.faulty_drivers.fault import Call, Fault, Result
+from benchmarks.faulty_drivers.fault import Fault, KernelCall, Result
 from benchmarks.faulty_drivers.faults import FAULTS
 from nncts.api import BackendUnavailable, Graph, Inputs, Model, Operand, register
 from nncts.backends.ref import Reference
@@ -40,7 +40,7 @@ def _stand_in(fault: Fault, operation: str) -> str:
     op = lookup(operation)
 
     def kernel(outputs: list[Operand], nchw: bool = False, **arguments: Any) -> Result:
-        return fault.bug(Call(op.kernel, {**arguments, "nchw": nchw}, outputs))
+        return fault.bug(KernelCall(op.kernel, {**arguments, "nchw": nchw}, outputs))
 
     name = f"{operation} with {fault.name}"
     register(replace(op, name=name, kernel=kernel, extension="faulty_drivers"))

@@ -13,7 +13,7 @@ from nncts.ops.interpreter import call_kernel
 Result = Array | Sequence[Array]
 
 
-class Call(Struct, frozen=True):
+class KernelCall(Struct, frozen=True):
     """A call of a kernel. Indexing gives an argument, by its declared name."""
 
     kernel: Kernel
@@ -38,7 +38,7 @@ class Call(Struct, frozen=True):
         return result
 
 
-Bug = Callable[[Call], Result]
+Bug = Callable[[KernelCall], Result]
 
 
 class Fault(Struct, frozen=True):

@@ -10,12 +10,13 @@ from nncts.compare.tolerances import Rule
 from nncts.errors import InvalidModel, TooLarge
 from nncts.fuzz import tolerance
 from nncts.fuzz.choices import Choices, Discard
-from nncts.fuzz.evaluate import Value, results
-from nncts.fuzz.sketch import Sketch
+from nncts.fuzz.evaluate import DrawnOperand, results
+from nncts.fuzz.random_call import RandomCall, is_beyond_standard, own_types
 from nncts.graph.case import Case
+from nncts.graph.info import Dialect
 from nncts.graph.model import Graph, Model, Operand, Operation
-from nncts.graph.types import F16, F32, I32, Role
-from nncts.ops.declaration import Op
+from nncts.graph.types import F16, F32, I32, I64, Role
+from nncts.ops.declaration import Arg, Op
 from nncts.ops.registry import lookup
 from nncts.ops.summary import pack
 from nncts.ops.tensor import Tensor
@@ -24,19 +25,19 @@ from nncts.run.messages import Job
 SPEC = "fuzz"
 """What results have in the place of a spec, until their cause is written to one."""
 
-Source = tuple[int, str]
+OperandKey = tuple[int, str]
 """A step's number, and the name of one of its operands."""
 
 
 class Link(Struct, frozen=True, eq=False):
     """A choice that gives an argument an earlier step's operand."""
 
-    source: Source
+    source: OperandKey
     tensor: Tensor
     """Its value, which stands in for it once that step is gone."""
 
 
-class Step(Struct, frozen=True):
+class RecordedCall(Struct, frozen=True):
     """All that it takes to make one call again."""
 
     number: int
@@ -44,13 +45,13 @@ class Step(Struct, frozen=True):
     choices: Mapping[str, Any]
     simplest_first: Mapping[str, Sequence[Any]] = {}
 
-    def changed(self, changes: Mapping[str, Any]) -> "Step":
+    def changed(self, changes: Mapping[str, Any]) -> "RecordedCall":
         return replace(self, choices={**self.choices, **changes})
 
 
 class Fuzzed(Struct, frozen=True):
     case: Case
-    steps: tuple[Step, ...]
+    steps: tuple[RecordedCall, ...]
     allowances: tuple[float, ...]
     """For each output, its tolerance as a multiple of the default."""
 
@@ -67,28 +68,28 @@ def link_key(argument: str) -> str:
     return f"{argument}.link"
 
 
-def replay(name: str, steps: Sequence[Step]) -> Fuzzed:
+def replay(name: str, steps: Sequence[RecordedCall]) -> Fuzzed:
     """Raises Discard."""
-    builder = Builder()
+    builder = CaseBuilder()
     for step in steps:
         builder.add(step)
     return builder.finish(name)
 
 
-class Builder:
+class CaseBuilder:
     def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.values: dict[Source, Value] = {}
-        self._calls: list[tuple[str, list[Value], list[Value]]] = []
-        self._roles: dict[Value, Role] = {}
+        self.steps: list[RecordedCall] = []
+        self.values: dict[OperandKey, DrawnOperand] = {}
+        self._calls: list[tuple[str, list[DrawnOperand], list[DrawnOperand]]] = []
+        self._roles: dict[DrawnOperand, Role] = {}
         self._variations: dict[str, None] = {}
-        self._relaxed = self._half = False
+        self._relaxed = self._half = self.beyond_standard = False
 
     @property
-    def last_results(self) -> list[Source]:
+    def last_results(self) -> list[OperandKey]:
         return [source for source, value in self.values.items() if value in self._calls[-1][2]]
 
-    def add(self, step: Step, choices: Choices | None = None) -> None:
+    def add(self, step: RecordedCall, choices: Choices | None = None) -> None:
         """Append a call; or raise Discard, and stay as before."""
         op = lookup(step.op)
         try:
@@ -96,37 +97,41 @@ class Builder:
         except (InvalidModel, TooLarge) as error:
             raise Discard(str(error)) from None
         except Exception as error:
-            if op.standard or isinstance(error, Discard):
+            if op.dialect is not Dialect.VENDOR or isinstance(error, Discard):
                 raise
             # A vendor's kernel may rely on more than its declaration says.
             raise Discard(f"{type(error).__name__}: {error}") from error
 
     def _add(self, op: Op, number: int, choices: Choices) -> None:
         relaxed = self._relaxed
-        if not self.steps and choices.pick("type", op.types) is F32:
+        if (
+            not self.steps
+            and choices.pick("type", own_types(op, is_beyond_standard(op, choices))) is F32
+        ):
             relaxed = choices.flag("relaxed", 0.1)
         choices.note("relaxed", relaxed, (False, True))
         linked = self._linked(choices)
-        sketch = Sketch(op, choices, {name: v.tensor for name, v in linked.items()}, relaxed)
-        inputs = {name: linked.get(name) or Value(sketch.tensor(name)) for name in sketch.args}
+        call = RandomCall(op, choices, {name: v.tensor for name, v in linked.items()}, relaxed)
+        inputs = {name: linked.get(name) or DrawnOperand(call.tensor(name)) for name in call.args}
         half = self._half or relaxed or any(v.tensor.type is F16 for v in inputs.values())
-        outputs = results(sketch, inputs, half)
+        outputs = results(call, inputs, half)
 
         for name, value in inputs.items():
             if value not in self._roles:
-                self._roles[value] = self._role(sketch, name, value)
+                self._roles[value] = self._role(call, name, value)
             elif self._roles[value] is Role.OUTPUT and not choices.flag(f"{name}.is_output", 0.2):
                 self._roles[value] = Role.INTERNAL
         self._roles |= dict.fromkeys(outputs.values(), Role.OUTPUT)
         self.values |= {(number, name): value for name, value in (inputs | outputs).items()}
         self._calls.append((op.name, list(inputs.values()), list(outputs.values())))
-        self.steps.append(Step(number, op.name, choices.made, choices.simplest_first))
+        self.steps.append(RecordedCall(number, op.name, choices.made, choices.simplest_first))
         self._relaxed = relaxed
+        self.beyond_standard |= call.beyond_standard
         self._half = half or any(value.tensor.type is F16 for value in outputs.values())
-        flags = {"relaxed": relaxed, "nchw": sketch.number("nchw")}
+        flags = {"relaxed": relaxed, "nchw": call.number("nchw")}
         self._variations |= {word: None for word, is_set in flags.items() if is_set}
 
-    def _linked(self, choices: Choices) -> dict[str, Value]:
+    def _linked(self, choices: Choices) -> dict[str, DrawnOperand]:
         linked = {}
         for key, link in choices.given.items():
             if not isinstance(link, Link):
@@ -134,27 +139,31 @@ class Builder:
             name = key.removesuffix(link_key(""))
             value = self.values.get(link.source)
             if value is None:
-                value = Value(Tensor(replace(link.tensor.operand, name=name), link.tensor.data))
-            elif value.allowance and not value.strays:
-                value.strays = tolerance.strayed(value.tensor, value.versions, key, self._half)
+                value = DrawnOperand(
+                    Tensor(replace(link.tensor.operand, name=name), link.tensor.data)
+                )
+            elif value.allowance and not value.perturbations:
+                value.perturbations = tolerance.with_driver_error(
+                    value.tensor, value.versions, key, self._half
+                )
             if value.ignored:
                 raise Discard("an undefined result cannot be used")
             choices.note(key, Link(link.source, value.tensor), (None,))
             linked[name] = value
         return linked
 
-    def _role(self, sketch: Sketch, name: str, value: Value) -> Role:
+    def _role(self, call: RandomCall, name: str, value: DrawnOperand) -> Role:
         operand = value.tensor.operand
         if operand.role is Role.OMITTED:
             return Role.OMITTED
-        if sketch.args[name].scalar or operand.channel_scales:
+        if call.args[name].scalar or _is_list_option(call.args[name]) or operand.channel_scales:
             return Role.CONSTANT
-        is_parameter = operand.type is I32 and sketch.args[name].types is not None
+        is_parameter = operand.type in (I32, I64) and call.args[name].types is not None
         if is_parameter:
-            is_input = sketch.choices.flag(f"{name}.is_input", 0.25)
+            is_input = call.choices.flag(f"{name}.is_input", 0.25)
         else:
             is_first = Role.INPUT not in self._roles.values()
-            is_input = not sketch.choices.flag(f"{name}.is_constant", 0.1 if is_first else 0.5)
+            is_input = not call.choices.flag(f"{name}.is_constant", 0.1 if is_first else 0.5)
         return Role.INPUT if is_input else Role.CONSTANT
 
     def finish(self, name: str) -> Fuzzed:
@@ -176,7 +185,11 @@ class Builder:
         operands = tuple(o if o.role is Role.CONSTANT else replace(o, data=None) for o in filled)
         case = Case(
             name,
-            Model(Graph(operands, operations, inputs, outputs), relaxed=self._relaxed),
+            Model(
+                Graph(operands, operations, inputs, outputs),
+                relaxed=self._relaxed,
+                beyond_standard=self.beyond_standard,
+            ),
             tuple(filled[place] for place in inputs),
             tuple(filled[place] for place in outputs),
             variations=tuple(self._variations),
@@ -185,7 +198,13 @@ class Builder:
         return Fuzzed(case, tuple(self.steps), allowances)
 
 
-def _operands(roles: Mapping[Value, Role], makers: Mapping[Value, str]) -> list[Operand]:
+def _is_list_option(arg: Arg) -> bool:
+    return arg.keyword and arg.types == (I32,)
+
+
+def _operands(
+    roles: Mapping[DrawnOperand, Role], makers: Mapping[DrawnOperand, str]
+) -> list[Operand]:
     """Each with its data, and with a name of its own."""
     operands, uses = [], dict[str, int]()
     for value, role in roles.items():

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncts.fuzz.build import Fuzzed, Step, replay
+from nncts.fuzz.build import Fuzzed, RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator
+from nncts.fuzz.random_call import BEYOND
 from nncts.fuzz.shrink import Attempt, Failure, Shrinker, with_other_values
 from nncts.ops.registry import lookup
 from nncts.results.groups import group_failures
@@ -22,7 +23,7 @@ Site = tuple[str, str]
 """An operation, and the class of its type."""
 
 
-def _site(step: Step) -> Site:
+def _site(step: RecordedCall) -> Site:
     return step.op, type_class(step.choices["type"].label)
 
 
@@ -30,12 +31,12 @@ def _families(sites: Iterable[Site]) -> set[Site]:
     return {(lookup(op).family or lookup(op).same_as or op, kind) for op, kind in sites}
 
 
-def _are_related(one: Step, other: Step) -> bool:
+def _are_related(one: RecordedCall, other: RecordedCall) -> bool:
     """One operation in two types, or two of a family in one class of types."""
     return one.op == other.op or len(_families(map(_site, (one, other)))) == 1
 
 
-def _features(steps: Sequence[Step]) -> set[str]:
+def _features(steps: Sequence[RecordedCall]) -> set[str]:
     """The kinds of options that are in use, such as "dilation" or "nchw"."""
     return {
         value if isinstance(value, str) else key.partition("_")[0]
@@ -65,7 +66,7 @@ class Cause(Struct, eq=False):
     def minimal(self) -> Failure:
         return self.versions[-1]
 
-    def explains(self, symptom: Symptom, steps: Sequence[Step]) -> bool:
+    def explains(self, symptom: Symptom, steps: Sequence[RecordedCall]) -> bool:
         if symptom != self.minimal.symptom:
             return False
         # Graphs are too many to shrink each of those that the driver refuses in the same words.
@@ -83,7 +84,7 @@ class Cause(Struct, eq=False):
         return self.features < other.features or ours == theirs
 
 
-class Inquiry:
+class CauseFinder:
     def __init__(self, generator: Generator, attempt: Attempt) -> None:
         self._generator, self._attempt = generator, attempt
         self._causes: list[Cause] = []
@@ -133,7 +134,7 @@ class Inquiry:
         if whole := self._failing(fuzzed.case.name, fuzzed.steps):
             yield whole
 
-    def _failing(self, name: str, steps: Sequence[Step]) -> Failure | None:
+    def _failing(self, name: str, steps: Sequence[RecordedCall]) -> Failure | None:
         try:
             fuzzed = replay(name, steps)
         except Discard:
@@ -154,7 +155,7 @@ class Inquiry:
         if not (is_related and cause.features <= _features(steps)):
             return False
         swapped = [
-            replace(model, op=step.op).changed({"type": step.choices["type"]})
+            replace(model, op=step.op).changed({key: step.choices[key] for key in ("type", BEYOND)})
             for model, step in zip(models, steps, strict=True)
         ]
         name = failure.fuzzed.case.name

@@ -1,4 +1,4 @@
-"""Completes a sketched call with the reference kernels: its outputs, and how far to trust them."""
+"""Completes a random call with the reference kernels: its outputs, and how far to trust them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from nncts.errors import InvalidModel
 from nncts.fuzz import numbers, tolerance
 from nncts.fuzz.choices import MOST_ELEMENTS, Discard, IllConditioned
-from nncts.fuzz.sketch import Sketch
+from nncts.fuzz.random_call import RandomCall
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
-from nncts.graph.types import F32, I32, Role
+from nncts.graph.types import F8_E4M3, F8_E5M2, F32, Kind, Role
 from nncts.ops.declaration import Arg
 from nncts.ops.interpreter import interpret
 from nncts.ops.tensor import Tensor
@@ -25,33 +25,35 @@ _LARGEST_RESULT = 30000
 """Well inside float16."""
 
 
-class Value(Struct, eq=False):
+class DrawnOperand(Struct, eq=False):
     """An operand of the graph in the making."""
 
     tensor: Tensor
     allowance: float = 0
     """For an operation's result, its tolerance as a multiple of the default."""
     versions: tuple[Array, ...] = ()
-    """The result as computed from its inputs' `strays`, if they have any."""
-    strays: tuple[Array, ...] = ()
+    """The result as computed from its inputs' `perturbations`, if they have any."""
+    perturbations: tuple[Array, ...] = ()
     """Once a result is used: two versions, as far off as a sound driver's may be either way."""
     ignored: bool = False
 
 
-def results(sketch: Sketch, inputs: Mapping[str, Value], half: bool) -> dict[str, Value]:
+def results(
+    call: RandomCall, inputs: Mapping[str, DrawnOperand], half: bool
+) -> dict[str, DrawnOperand]:
     """The call's outputs by name. `half` says that float32 has the tolerance of float16."""
     tensors = [value.tensor for value in inputs.values()]
-    outputs = _outputs(sketch, tensors)
-    model = _model(sketch.op.name, [tensor.operand for tensor in tensors], outputs)
+    outputs = _outputs(call, tensors)
+    model = _model(call, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
     inherited = max(value.allowance for value in inputs.values())
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
         _check_usable(data)
-        allowance = tolerance.allowance(operand.type, sketch.terms, sketch.stages, inherited)
+        allowance = tolerance.allowance(operand.type, call.terms, call.stages, inherited)
         tensor = Tensor(replace(operand, shape=data.shape), data)
-        values[operand.name] = Value(tensor, allowance, ignored=operand.name in sketch.ignored)
-    _check_conditioning(sketch, model, inputs, list(values.values()), half)
+        values[operand.name] = DrawnOperand(tensor, allowance, ignored=operand.name in call.ignored)
+    _check_conditioning(call, model, inputs, list(values.values()), half)
     return values
 
 
@@ -59,36 +61,45 @@ def _check_usable(data: Array) -> None:
     # A size of 0 would declare an unknown dimension.
     if not 0 < data.size <= MOST_ELEMENTS:
         raise Discard(f"a result has {data.size} elements")
-    if data.dtype.kind == "f" and not np.abs(data).max() <= _LARGEST_RESULT:
+    if (
+        data.dtype.kind not in "biu"
+        and not np.abs(data.astype(np.float64)).max() <= _LARGEST_RESULT
+    ):
         raise IllConditioned("a result is huge, or no number")
 
 
 def _check_conditioning(
-    sketch: Sketch, model: Model, inputs: Mapping[str, Value], outputs: list[Value], half: bool
+    call: RandomCall,
+    model: Model,
+    inputs: Mapping[str, DrawnOperand],
+    outputs: list[DrawnOperand],
+    half: bool,
 ) -> None:
     """Compute the call again from inputs that are a little off, and set the outputs' `versions`."""
-    inexact = any(value.strays for value in inputs.values())
+    inexact = any(value.perturbations for value in inputs.values())
     # Truth values and indices of exact inputs are exact, however close the call is.
-    rounds = not sketch.exact and any(output.tensor.type.is_float for output in outputs)
-    nudged = {
+    rounds = not call.exact and any(output.tensor.type.is_float for output in outputs)
+    rounded = {
         name
         for name, value in inputs.items()
         if rounds and value.tensor.type.is_float and value.tensor.type.is_tensor
-        if value.tensor.data.size and name not in sketch.fixed
+        if value.tensor.data.size and name not in call.fixed
     }
 
     # Partial sums grow with their length, and so does what each addition loses.
-    units = tolerance.growth(sketch.terms)
+    units = tolerance.growth(call.terms)
 
-    def shaken(name: str, turn: int) -> Array:
+    def perturbed_input(name: str, turn: int) -> Array:
         value = inputs[name]
-        if value.strays:
-            return value.strays[turn % 2]
+        if value.perturbations:
+            return value.perturbations[turn % 2]
         data = value.tensor.data
-        return tolerance.nudged(data, f"{name}{turn}", units, half) if name in nudged else data
+        return tolerance.perturbed(data, f"{name}{turn}", units, half) if name in rounded else data
 
-    turns = max(_TURNS_FOR_A_SUM if nudged and sketch.terms > 1 else bool(nudged), 2 * inexact)
-    runs = [_compute(model, [shaken(name, turn) for name in inputs]) for turn in range(turns)]
+    turns = max(_TURNS_FOR_A_SUM if rounded and call.terms > 1 else bool(rounded), 2 * inexact)
+    runs = [
+        _compute(model, [perturbed_input(name, turn) for name in inputs]) for turn in range(turns)
+    ]
     for position, output in enumerate(outputs):
         versions = [run[position] for run in runs]
         if not all(tolerance.is_stable(output.tensor, v, output.allowance, half) for v in versions):
@@ -96,26 +107,30 @@ def _check_conditioning(
         output.versions = tuple(versions[:2]) if inexact else ()
 
 
-def _outputs(sketch: Sketch, inputs: Sequence[Tensor]) -> list[Operand]:
-    variants = list(sketch.op.outputs.variants())
+def _outputs(call: RandomCall, inputs: Sequence[Tensor]) -> list[Operand]:
+    variants = list(call.op.outputs.variants())
     args: dict[str, Arg] = {}
-    for arg in variants[sketch.integer("call.optional_outputs", 0, len(variants) - 1)]:
-        names = [f"{arg.name}_{index}" for index in range(sketch.output_count)]
+    for arg in variants[call.integer("call.optional_outputs", 0, len(variants) - 1)]:
+        names = [f"{arg.name}_{index}" for index in range(call.output_count)]
         args |= dict.fromkeys(names if arg.repeated else [arg.name], arg)
     outputs = []
     for name, arg in args.items():
-        type = sketch.type_of(name, arg)
-        scale, zero_point = sketch.required_quantization(name, arg, type) or (0.0, 0)
+        type = call.type_of(name, arg)
+        scale, zero_point = call.required_quantization(name, arg, type) or (0.0, 0)
+        if type in (F8_E4M3, F8_E5M2) and call.op.name == "QUANTIZE":
+            scale = call.pick(f"{name}.scale", (0.0, 0.5, 4.0, 2**-6))
         outputs.append(Operand(name, type, (), Role.INTERNAL, scale, zero_point))
     unsettled = [operand.type.is_quantized and not operand.scale for operand in outputs]
-    may_overflow = sketch.type is I32 and any(operand.type is I32 for operand in outputs)
+    may_overflow = call.type.kind is Kind.INTEGER and any(o.type is call.type for o in outputs)
     if not (any(unsettled) or may_overflow):
         return outputs
-    real = _in_real_numbers(sketch, inputs, outputs)
+    real = _in_real_numbers(call, inputs, outputs)
     if real and may_overflow:
-        sketch.require(all(np.abs(values).max(initial=0) < 2**30 for values in real))
+        # Float32 only estimates a wide integer, so those keep to half their range.
+        low, high = (end // (1 + (call.type.bits >= 32)) for end in call.type.limits or (0, 0))
+        call.require(all(((low <= values) & (values <= high)).all() for values in real))
     return [
-        _fitted(sketch, operand, inputs, real[position] if real else None)
+        _fitted(call, operand, inputs, real[position] if real else None)
         if unsettled[position]
         else operand
         for position, operand in enumerate(outputs)
@@ -123,42 +138,42 @@ def _outputs(sketch: Sketch, inputs: Sequence[Tensor]) -> list[Operand]:
 
 
 def _in_real_numbers(
-    sketch: Sketch, inputs: Sequence[Tensor], outputs: Sequence[Operand]
+    call: RandomCall, inputs: Sequence[Tensor], outputs: Sequence[Operand]
 ) -> list[Array] | None:
     """What the call gives in float32, if the operation has such a form."""
     as_floats = {
         name
-        for name, arg in sketch.args.items()
-        if not sketch.type.is_float and arg.allowed(F32) == (F32,)
+        for name, arg in call.args.items()
+        if not call.type.is_float and arg.allowed(F32) == (F32,)
     }
     operands = [
         Operand(name, F32, tensor.shape, tensor.operand.role)
         if name in as_floats
         else tensor.operand
-        for name, tensor in zip(sketch.args, inputs, strict=True)
+        for name, tensor in zip(call.args, inputs, strict=True)
     ]
     data = [
-        sketch.real(name).astype(np.float32) if name in as_floats else tensor.data
-        for name, tensor in zip(sketch.args, inputs, strict=True)
+        call.real(name).astype(np.float32) if name in as_floats else tensor.data
+        for name, tensor in zip(call.args, inputs, strict=True)
     ]
     real_outputs = [
-        Operand(o.name, F32, (), o.role) if o.type.is_quantized or o.type is sketch.type else o
+        Operand(o.name, F32, (), o.role) if o.type.is_quantized or o.type is call.type else o
         for o in outputs
     ]
     try:
-        return _compute(_model(sketch.op.name, operands, real_outputs), data)
+        return _compute(_model(call, operands, real_outputs), data)
     except InvalidModel:
         return None
 
 
 def _fitted(
-    sketch: Sketch, output: Operand, inputs: Sequence[Tensor], real: Array | None
+    call: RandomCall, output: Operand, inputs: Sequence[Tensor], real: Array | None
 ) -> Operand:
     real = inputs[0].real if real is None else real
     _check_usable(real)
     low, high = float(real.min()), float(real.max())
     least, most = output.type.limits or (0, 1)
-    found = sketch.shared_quantization(output.type)
+    found = call.shared_quantization(output.type)
     if found is None or not (
         2 * (least - found[1] - 1) <= low / found[0] <= high / found[0] <= 2 * (most - found[1] + 1)
     ):
@@ -166,16 +181,17 @@ def _fitted(
         scales = [tensor.scale for tensor in inputs if tensor.type.is_quantized and tensor.scale]
         finest = min(scales, default=2**-7) / 4
         finest = max(finest, math.prod(scales[:2]) * 1.01) if len(scales) > 1 else finest
-        share = sketch.choices.pick(f"{output.name}.covers", [*_COVERED], [*_COVERED.values()])
-        found = numbers.fitted(sketch.choices, output.name, output.type, (low, high), finest, share)
+        share = call.choices.pick(f"{output.name}.covers", [*_COVERED], [*_COVERED.values()])
+        found = numbers.fitted(call.choices, output.name, output.type, (low, high), finest, share)
     return replace(output, scale=found[0], zero_point=found[1])
 
 
-def _model(operation: str, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> Model:
+def _model(call: RandomCall, inputs: Sequence[Operand], outputs: Sequence[Operand]) -> Model:
     """One operation, all of whose operands are the model's inputs and outputs."""
     given = tuple(range(len(inputs)))
     made = tuple(range(len(inputs), len(inputs) + len(outputs)))
-    return Model(Graph((*inputs, *outputs), (Operation(operation, given, made),), given, made))
+    graph = Graph((*inputs, *outputs), (Operation(call.op.name, given, made),), given, made)
+    return Model(graph, beyond_standard=call.beyond_standard)
 
 
 def _compute(model: Model, inputs: Sequence[Array]) -> list[Array]:

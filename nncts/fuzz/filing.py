@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.files import require_folder, write_text
-from nncts.fuzz.causes import Cause, Inquiry
+from nncts.fuzz.causes import Cause, CauseFinder
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.shrink import Failure
 from nncts.report.text import counted
@@ -32,7 +32,7 @@ _LOST = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
 _NOT_AGAIN = "did not fail again as a spec of its own"
 
 
-class _Rig:
+class _SingleJobs:
     """Runs single jobs, until the rig is lost: each further try would wait for its recovery."""
 
     def __init__(self, worker: Worker) -> None:
@@ -62,13 +62,13 @@ def filed_causes(
     ]
     patience = max(_SLOWDOWN * max(answered, default=math.inf), _LEAST_SHRINKING_TIMEOUT)
     with Worker(replace(launch, timeout=min(launch.timeout, patience))) as worker:
-        rig = _Rig(worker)
-        inquiry = Inquiry(generator, lambda fuzzed: rig.result(fuzzed.job(0, launch.rules)))
-        causes = inquiry.causes(run.results)
+        rig = _SingleJobs(worker)
+        finder = CauseFinder(generator, lambda fuzzed: rig.result(fuzzed.job(0, launch.rules)))
+        causes = finder.causes(run.results)
     if rig.is_lost:
         on_trouble(f"shrinking stopped: {_LOST}")
     with Worker(launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
-        rig = _Rig(worker)
+        rig = _SingleJobs(worker)
         for cause in causes:
             # A driver that reads stale memory may fail the smallest version only now and then.
             for version in cause.versions[:: -max(len(cause.versions) // 3, 1)]:
@@ -84,7 +84,7 @@ def filed_causes(
                 on_trouble(f"{cause.members[0].case.name} {what}")
 
 
-def _reproduces(failure: Failure, name: str, text: str, sandbox: Sandbox, rig: _Rig) -> bool:
+def _reproduces(failure: Failure, name: str, text: str, sandbox: Sandbox, rig: _SingleJobs) -> bool:
     """As `nncts run` would: from the text, and with the run's own tolerances and timeout."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, name)

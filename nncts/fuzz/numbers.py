@@ -7,7 +7,7 @@ import numpy as np
 
 from nncts.fuzz.choices import Choices, Discard
 from nncts.graph.model import Array
-from nncts.graph.types import OperandType
+from nncts.graph.types import BF16, I64, Kind, OperandType
 
 Range = tuple[float, float]
 Quantization = tuple[float, int]
@@ -32,9 +32,11 @@ _INTEGER_RANGES: dict[Range, int] = {
     (-30000, 30000): 2,
     (-(2**29), 2**29): 2,
 }
+# Past what int32 and float64 hold.
+_INT64_RANGES = _INTEGER_RANGES | {(-(2**40), 2**40): 4, (-(2**60), 2**60): 4}
 _SIMPLE_SCALES = (0.5, 0.25, 1.0, 0.125, 2.0, 2**-4, 2**-5, 2**-6, 2**-7, 2**-8)
 _SIMPLE_REALS = (1.0, 0.0, 0.5, 2.0, -1.0, 0.25, 4.0)
-_FINEST_HALF = 2**-10
+_FINEST_HALF, _FINEST_BFLOAT16 = 2**-10, 2**-7
 
 
 def float32(number: float) -> float:
@@ -42,7 +44,7 @@ def float32(number: float) -> float:
 
 
 def any_range(choices: Choices, name: str, type: OperandType) -> Range:
-    ranges = _FLOAT_RANGES if type.is_float else _INTEGER_RANGES
+    ranges = _FLOAT_RANGES if type.is_float else _INT64_RANGES if type is I64 else _INTEGER_RANGES
     return choices.pick(f"{name}.range", list(ranges), list(ranges.values()))
 
 
@@ -71,13 +73,15 @@ def integers(noise: Array, span: Range) -> Array:
     if low > high:
         raise Discard("no whole number is in the range")
     values: Array = low + (noise * (high - low + 1)).astype(np.int64)
+    if high - low > 2**32:  # Noise has only 32 bits, which would leave the low ones 0.
+        values = np.minimum(values + (noise * 2**32).astype(np.int64) % 251, high)
     return values
 
 
 def all_different(noise: Array, type: OperandType, span: Range | None) -> Array:
     """Evenly spaced stored values, in the order of the noise."""
     ranks = noise.ravel().argsort().argsort().reshape(noise.shape)
-    if type.is_quantized and type.limits:
+    if type.limits and (type.is_quantized or type.bits == 8):
         low, high = type.limits
         step = (high - low + 1) // noise.size
         if not step:
@@ -87,7 +91,9 @@ def all_different(noise: Array, type: OperandType, span: Range | None) -> Array:
         return ranks - noise.size // 3
     low_real, high_real = span or (-4, 4)
     spacing = 2.0 ** math.floor(math.log2((high_real - low_real) / noise.size))
-    if spacing < _FINEST_HALF * max(abs(low_real), abs(high_real)):
+    if spacing < (_FINEST_BFLOAT16 if type is BF16 else _FINEST_HALF) * max(
+        abs(low_real), abs(high_real)
+    ):
         raise Discard("half precision has too few values")
     spaced: Array = low_real + (ranks + 1) * spacing
     return spaced
@@ -114,7 +120,7 @@ def _any_scale(random: Random) -> float:
 
 
 def _zero_points(type: OperandType) -> tuple[int, int]:
-    return type.limits if type.limits and "ASYMM" in type else (0, 0)
+    return type.limits if type.limits and type.kind is Kind.ASYMMETRIC else (0, 0)
 
 
 def fitted(

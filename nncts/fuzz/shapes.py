@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from nncts.fuzz.choices import Choices, Discard
-from nncts.ops.declaration import Arg
+from nncts.ops.declaration import WIDEST_RANK, Arg
 from nncts.ops.validate import dimensions
 
 Shape = tuple[int, ...]
 
 _MOST_RANK = 5
-"""Where a declaration sets no limit."""
+"""Within the standard, where a declaration sets no limit."""
 _SMALL = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 # Around the widths of vectors and tiles, where drivers have separate code for what is left over.
 _LONG = (9, 11, 12, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 100, 129, 257, 300, 520)
@@ -19,7 +19,8 @@ _SIMPLE_SIZES = (1, 2, 3, 4, 5, 6, 8, 9, 12, 16, 17, 24, 32, 33, 64, 65, 128, 12
 
 
 class Shapes:
-    def __init__(self, choices: Choices, args: Mapping[str, Arg]) -> None:
+    def __init__(self, choices: Choices, args: Mapping[str, Arg], beyond_standard: bool) -> None:
+        self._beyond_standard = beyond_standard
         self._choices, self._args = choices, args
         self._shapes: dict[str, Shape] = {}
         self._sizes: dict[str, int] = {}
@@ -82,17 +83,22 @@ class Shapes:
             rank = len(batches) + 2
         else:
             ranks = self._ranks(arg)
-            weights = [1 if rank > 4 else 4 for rank in ranks]
+            weights = [4 if 1 <= rank <= 4 else 1 for rank in ranks]
             rank = self._choices.pick(f"{owner}.rank", ranks, weights)
         names = _names(owner, arg, rank)[len(batches) :]
+        # With the usual sizes, most tensors of a high rank would have too many elements.
+        for dimension in names[:-2] if rank > _MOST_RANK else ():
+            self.size(dimension, most=3)
         shape = (*batches, *map(self._resolve, names))
-        return self._narrowed(name, shape) if arg.broadcasts else shape
+        return self._narrowed(name, shape) if arg.broadcasts and shape else shape
 
     def _ranks(self, arg: Arg) -> range:
-        least, most = arg.rank
+        least, most = (self._beyond_standard and arg.wider_rank) or arg.rank
         if arg.shape is not None:
             open_ended, names = dimensions(arg.shape)
             least, most = max(least, len(names)), most if open_ended else len(names)
+        if self._beyond_standard:
+            return range(least, max(min(most or WIDEST_RANK, WIDEST_RANK), least) + 1)
         # NNAPI takes a tensor of rank 0 for one of unknown rank.
         return range(max(least, 1), max(min(most or _MOST_RANK, _MOST_RANK), least) + 1)
 

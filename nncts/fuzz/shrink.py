@@ -1,11 +1,27 @@
-"""Makes a failing case smaller and plainer, for as long as it fails in the same way."""
+"""Makes a failing case smaller and plainer, for as long as it fails in the same way.
+
+The shrinker edits the choices that made a case, never its tensors, and builds the case again from
+them. So each version is valid, and has its own expected values from `ref`. Each choice lists its
+options with the simplest first. A version is kept only if it fails with the same symptom and is no
+larger, by its number of calls and then by its number of elements.
+
+A round has four passes. It drops calls; a later call then gets the lost result as data. It makes
+all of a call's choices the simplest except one, since most faults depend on a single choice. It
+resets sizes, and then all choices, by halves. Last, it lowers each choice that is left on its own.
+Rounds repeat until one changes nothing.
+
+Suppose that a driver ignores dilation, and fails a 2x9x7x16 CONV_2D with dilation 3 that feeds a
+RELU. The first pass drops the RELU. The second keeps nothing, because the fault needs two choices:
+a dilation, and a filter of several taps. Halving resets all the others. The last pass lowers the
+dilation to 2 and the filter to two taps, which leaves an input of three values.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from nncts.fuzz.build import Fuzzed, Step, replay
+from nncts.fuzz.build import Fuzzed, RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.graph.case import fingerprint
 from nncts.results.records import Outcome, Result
@@ -31,13 +47,13 @@ class Failure(Struct, frozen=True):
 Attempt = Callable[[Fuzzed], Result]
 
 
-def with_other_values(steps: Sequence[Step]) -> Iterator[list[Step]]:
+def with_other_values(steps: Sequence[RecordedCall]) -> Iterator[list[RecordedCall]]:
     """The steps as they are, and then with other numbers in their tensors."""
     for turn in range(_OTHER_VALUES + 1):
         yield [_slid(step, dict.fromkeys(step.choices, turn * 101)) for step in steps]
 
 
-def _slid(step: Step, distances: Mapping[str, int]) -> Step:
+def _slid(step: RecordedCall, distances: Mapping[str, int]) -> RecordedCall:
     """With the values of tensors, by their noise keys, taken from so much further on."""
     places = {key: place for key, place in step.choices.items() if key.endswith(".noise")}
     return step.changed({key: place + distances.get(key, 0) for key, place in places.items()})
@@ -82,7 +98,7 @@ class Shrinker:
         return self._tries < _MOST_TRIES and self._restarts < _MOST_RESTARTS
 
     @property
-    def _steps(self) -> tuple[Step, ...]:
+    def _steps(self) -> tuple[RecordedCall, ...]:
         return self._best.fuzzed.steps
 
     def _drop_steps(self) -> None:
@@ -141,7 +157,7 @@ class Shrinker:
         distances = _to_worst(self._best)
         return any(map(self._try, with_other_values([_slid(step, distances) for step in steps])))
 
-    def _try(self, steps: Sequence[Step]) -> bool:
+    def _try(self, steps: Sequence[RecordedCall]) -> bool:
         if not self._may_go_on:
             return False
         self._tries += 1

@@ -16,7 +16,7 @@ from nncts.compare.tolerances import PRESETS, Preset, Rule
 from nncts.fuzz.choices import noise_at
 from nncts.graph.case import Case
 from nncts.graph.model import Array
-from nncts.graph.types import OperandType
+from nncts.graph.types import BF16, OperandType
 from nncts.ops.tensor import Tensor
 
 _FREE_TERMS = 16
@@ -58,34 +58,40 @@ def _signs(label: str, shape: Sequence[int]) -> Array:
     return np.where(noise_at(zlib.crc32(label.encode()), shape) < 0.5, 1.0, -1.0)
 
 
-def nudged(data: Array, label: str, units: float, half: bool) -> Array:
+def perturbed(data: Array, label: str, units: float, half: bool) -> Array:
     """Floats, each moved up or down by about so many units in its last place."""
     unit = 2**-10.5 if half or data.dtype == np.float16 else 2**-23.5
+    if data.dtype == BF16.dtype:
+        unit = 2**-7.5
     moved: Array = data * (1 + _signs(label, data.shape) * unit * units)
-    return moved.astype(data.dtype)
+    return np.asarray(moved, data.dtype)
 
 
-def strayed(tensor: Tensor, versions: Sequence[Array], label: str, half: bool) -> tuple[Array, ...]:
+def with_driver_error(
+    tensor: Tensor, versions: Sequence[Array], label: str, half: bool
+) -> tuple[Array, ...]:
     """Two versions of a result, with the error of a sound driver added to each."""
     type = tensor.type
     if not (type.is_float or type.is_quantized):
         return ()
     rule = _default(type, half)
-    strays = []
+    perturbations = []
     for direction, data in zip((1, -1), versions or (tensor.data, tensor.data), strict=True):
-        signs = _signs(label, data.shape) * direction
+        signs, data = _signs(label, data.shape) * direction, data.astype(np.float64)
         if type.limits:
             moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
         else:
             moved = data + signs * (rule.atol + rule.rtol * np.abs(data)) * _USED_BY_SOUND_DRIVERS
-        strays.append(moved.astype(type.dtype))
-    return tuple(strays)
+        perturbations.append(np.asarray(moved, type.dtype))
+    return tuple(perturbations)
 
 
 def is_stable(tensor: Tensor, version: Array, allowance: float, half: bool) -> bool:
     """Whether another version of a result is near enough to leave room for its own rounding."""
     if version.shape != tensor.shape:
         return False
+    if not (tensor.type.is_float or tensor.type.is_quantized):
+        return bool((version == tensor.data).all())
     rule, values = _default(tensor.type, half), tensor.data.astype(np.float64)
     room = allowance - (1 if tensor.type.is_quantized else _USED_BY_SOUND_DRIVERS)
     return bool((np.abs(version - values) <= (rule.atol + rule.rtol * np.abs(values)) * room).all())

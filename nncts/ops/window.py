@@ -9,7 +9,6 @@ from msgspec import Struct
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.ops.declaration import Arg, Form, scalar
-from nncts.ops.hints import Call
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf
 from nncts.ops.tensor import limit_size
 
@@ -51,22 +50,6 @@ def padded_forms(
         Form((*tensors, *PADS, *STRIDES, *rest), optional, "explicit padding"),
         Form((*tensors, PADDING, *STRIDES, *rest), optional, "implicit padding"),
     ]
-
-
-def hint_window(call: Call, taps: Sequence[int]) -> None:
-    """Padding that is less than a window of this height and width, and an image that it fits."""
-    for dimension, count, (_, dilation, *pads, _) in zip("HW", taps, AXIS_NAMES, strict=True):
-        extent = (count - 1) * (call.number(dilation) or 1) + 1
-        for pad in pads:
-            call.between(pad, 0, extent - 1)
-        if call.number("padding") != SAME:
-            call.size(dimension, max(extent - sum(call.number(pad) or 0 for pad in pads), 1))
-
-
-def any_taps(call: Call) -> tuple[int, int]:
-    """A window's height and width, for a hint."""
-    sizes = (1, 2, 3, 3, 4, 5)
-    return call.pick("window_height", sizes), call.pick("window_width", sizes)
 
 
 class Span(Struct, frozen=True, gc=False):

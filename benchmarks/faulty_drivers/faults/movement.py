@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from benchmarks.faulty_drivers.fault import Call, Result, fault, holding, relabelled, unscaled
+from benchmarks.faulty_drivers.fault import KernelCall, Result, fault, holding, relabelled, unscaled
 
 
 @fault("SPACE_TO_BATCH_ND")
-def space_to_batch_pads_with_stored_zeros(call: Call) -> Result:
+def space_to_batch_pads_with_stored_zeros(call: KernelCall) -> Result:
     return call.sound(input=relabelled(call.input, zero_point=0))
 
 
 @fault("DEPTH_TO_SPACE")
-def depth_to_space_takes_channels_first(call: Call) -> Result:
+def depth_to_space_takes_channels_first(call: KernelCall) -> Result:
     """It reads a pixel's channels as [depth, row, column], as PyTorch's pixel shuffle does."""
     *pixels, channels = call.input.shape
     area = call["block_size"] ** 2
@@ -20,7 +20,7 @@ def depth_to_space_takes_channels_first(call: Call) -> Result:
 
 
 @fault("CONCATENATION")
-def concatenation_compares_scales_only(call: Call) -> Result:
+def concatenation_compares_scales_only(call: KernelCall) -> Result:
     """An input with the output's scale is copied, whatever its zero point."""
     out = call.out
     return call.sound(
@@ -29,7 +29,7 @@ def concatenation_compares_scales_only(call: Call) -> Result:
 
 
 @fault("TRANSPOSE")
-def transpose_inverts_its_permutation(call: Call) -> Result:
+def transpose_inverts_its_permutation(call: KernelCall) -> Result:
     result = np.asarray(call.sound())
     if call["permutation"] is None:
         return result
@@ -37,7 +37,7 @@ def transpose_inverts_its_permutation(call: Call) -> Result:
 
 
 @fault("STRIDED_SLICE")
-def backward_slice_ignores_its_begin_mask(call: Call) -> Result:
+def backward_slice_ignores_its_begin_mask(call: KernelCall) -> Result:
     """A masked begin is taken as 0 whatever the stride, and the reads wrap around from there."""
     image = call.input.data
     for axis, stride in enumerate(call["strides"].data):
@@ -47,7 +47,7 @@ def backward_slice_ignores_its_begin_mask(call: Call) -> Result:
 
 
 @fault("GATHER")
-def gather_indices_go_through_float16(call: Call) -> Result:
+def gather_indices_go_through_float16(call: KernelCall) -> Result:
     """As on a GPU that keeps every tensor in half precision."""
     last = call.input.shape[call["axis"]] - 1
     rounded = np.minimum(call["indices"].data.astype(np.float16).astype(np.float32), last)

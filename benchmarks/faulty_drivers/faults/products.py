@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.faulty_drivers.fault import (
     ONNXRUNTIME,
     OPENVINO,
-    Call,
+    KernelCall,
     Result,
     fault,
     holding,
@@ -19,7 +19,7 @@ CHANNEL_BLOCK = 16
 INT16 = (-(2**15), 2**15 - 1)
 
 
-def _window(call: Call) -> Window:
+def _window(call: KernelCall) -> Window:
     return Window.over(call.input.shape[1:3], call["filter"].shape[1:3], call.arguments)
 
 
@@ -30,7 +30,7 @@ def _padding(top: int, bottom: int, left: int, right: int) -> dict[str, int | No
 
 
 @fault("CONV_2D")
-def conv_pads_more_in_front(call: Call) -> Result:
+def conv_pads_more_in_front(call: KernelCall) -> Result:
     """SAME padding puts its odd row and column before the image."""
     if call.arguments.get("padding") != SAME:
         return call.sound()
@@ -39,13 +39,13 @@ def conv_pads_more_in_front(call: Call) -> Result:
 
 
 @fault("CONV_2D", source="https://github.com/apache/tvm/pull/4807")
-def conv_pads_with_stored_zeros(call: Call) -> Result:
+def conv_pads_with_stored_zeros(call: KernelCall) -> Result:
     padded = holding(call.input, _window(call).pad(call.input.data))
     return call.sound(input=padded, **_padding(0, 0, 0, 0))
 
 
 @fault("CONV_2D")
-def conv_drops_the_last_channels(call: Call) -> Result:
+def conv_drops_the_last_channels(call: KernelCall) -> Result:
     """The blocked kernel, used from 16 input channels up, has no loop for the remainder."""
     depth = call.input.shape[3]
     kept = depth - depth % CHANNEL_BLOCK or depth
@@ -55,7 +55,7 @@ def conv_drops_the_last_channels(call: Call) -> Result:
 
 
 @fault("CONV_2D", source=ONNXRUNTIME)
-def conv_saturates_pairs_of_products(call: Call) -> Result:
+def conv_saturates_pairs_of_products(call: KernelCall) -> Result:
     """Products of unsigned and signed bytes are added two at a time, in 16 bits."""
     input, filter, window = call.input, call["filter"], _window(call)
     if (input.type, filter.type) != (Q8, Q8_PER_CHANNEL):
@@ -69,14 +69,14 @@ def conv_saturates_pairs_of_products(call: Call) -> Result:
 
 
 @fault("DEPTHWISE_CONV_2D")
-def depthwise_interleaves_its_multiplier(call: Call) -> Result:
+def depthwise_interleaves_its_multiplier(call: KernelCall) -> Result:
     """Output channel k reads input channel `k % channels`, not `k // multiplier`."""
     spread = np.tile(call.input.data, call["depth_multiplier"])
     return call.sound(input=holding(call.input, spread), depth_multiplier=1)
 
 
 @fault("DEPTHWISE_CONV_2D")
-def depthwise_pads_for_an_undilated_filter(call: Call) -> Result:
+def depthwise_pads_for_an_undilated_filter(call: KernelCall) -> Result:
     if call.arguments.get("padding") != SAME:
         return call.sound()
     plain = Window.over(
@@ -91,7 +91,7 @@ def depthwise_pads_for_an_undilated_filter(call: Call) -> Result:
 
 
 @fault("GROUPED_CONV_2D")
-def grouped_conv_reuses_the_first_scales(call: Call) -> Result:
+def grouped_conv_reuses_the_first_scales(call: KernelCall) -> Result:
     """Every group takes the per-channel scales of the first."""
     scales, groups = call["filter"].operand.channel_scales, call["groups"]
     reused = scales[: len(scales) // groups] * groups
@@ -99,12 +99,12 @@ def grouped_conv_reuses_the_first_scales(call: Call) -> Result:
 
 
 @fault("TRANSPOSE_CONV_2D")
-def transposed_conv_ignores_quantized_activation(call: Call) -> Result:
+def transposed_conv_ignores_quantized_activation(call: KernelCall) -> Result:
     return call.sound(activation=0) if call.out.type.is_quantized else call.sound()
 
 
 @fault("FULLY_CONNECTED")
-def fully_connected_has_a_16_bit_bias(call: Call) -> Result:
+def fully_connected_has_a_16_bit_bias(call: KernelCall) -> Result:
     bias = call["bias"]
     if bias.type is not I32:
         return call.sound()
@@ -112,13 +112,13 @@ def fully_connected_has_a_16_bit_bias(call: Call) -> Result:
 
 
 @fault("BATCH_MATMUL", source=OPENVINO)
-def int_matmul_goes_through_float32(call: Call) -> Result:
+def int_matmul_goes_through_float32(call: KernelCall) -> Result:
     result = np.asarray(call.sound())
     return result.astype(np.float32) if call.out.type is I32 else result
 
 
 @fault("BATCH_MATMUL")
-def matmul_reuses_the_first_batch(call: Call) -> Result:
+def matmul_reuses_the_first_batch(call: KernelCall) -> Result:
     """With two batch axes, the second factor moves along the inner one only."""
     b = call["b"]
     if b.data.ndim < 4:

@@ -8,7 +8,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
-from nncts.graph.types import BF16, I32, Q8, Q16_SYMM, U8
+from nncts.graph.types import BF16, I32, Q8, Q16_SYMM
 from nncts.ops.declaration import (
     ACTIVATION,
     FLOATS,
@@ -21,7 +21,7 @@ from nncts.ops.declaration import (
     takes,
 )
 from nncts.ops.fixed_point import activate, finish, rescale
-from nncts.ops.hints import Call, within
+from nncts.ops.fuzzing import arithmetic as hints
 from nncts.ops.levels import Since, typed
 from nncts.ops.tensor import Tensor, require
 
@@ -90,19 +90,6 @@ def squared_difference(a: Tensor, b: Tensor) -> Array:
     return result
 
 
-def _hint_divide(call: Call) -> None:
-    least = 0.25 if call.type.is_float else 1
-    spans = [(least, 8)] if call.type is U8 else [(least, 8), (-8, -least)]
-    call.between("b", *call.pick("divisors", spans))
-
-
-def _hint_power(call: Call) -> None:
-    if call.flag("negative_base"):
-        call.set("b", np.floor(call.noise("b", call.shape("b")) * 4))
-    else:
-        within(a=(0.25, 4), b=(-3, 3))(call)
-
-
 _FUSED = takes(*broadcasting("a", "b", rank=(0, 4)), ACTIVATION)
 _PAIR = takes(*broadcasting("a", "b"))
 _ADD = Op(
@@ -151,13 +138,13 @@ OPERATIONS = (
         _FUSED,
         OUTPUT,
         divide,
-        hint=_hint_divide,
+        hint=hints.divide,
         level=2,
         later=[Since(4, typed(I32))],
         family="arithmetic operations",
         wider=WIDER_NUMBERS,
     ),
-    Op("POW", 70, FLOATS, _PAIR, OUTPUT, power, hint=_hint_power, wider=(BF16,)),
+    Op("POW", 70, FLOATS, _PAIR, OUTPUT, power, hint=hints.power, wider=(BF16,)),
     Op(
         "MAXIMUM",
         65,

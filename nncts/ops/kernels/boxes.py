@@ -1,6 +1,6 @@
 """Boxes, as rows of [x1, y1, x2, y2]: how they are declared, checked, moved and thinned out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import I32, Q16_ASYMM, Q16_SYMM, OperandType
 from nncts.ops.declaration import FLOAT, Arg, scalar
-from nncts.ops.hints import Call
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Fixed
 from nncts.ops.tensor import require
 
@@ -25,20 +24,6 @@ def pixels(name: str, shape: str, quantized: OperandType = Q16_ASYMM) -> Arg:
     """A tensor of coordinates, which a quantized operation counts in eighths of a pixel."""
     types = {type: (quantized if type.is_quantized else type,) for type in OperandType}
     return Arg(name, types, shape=shape, quantization=_EIGHTHS)
-
-
-def any_boxes(call: Call, shape: Sequence[int], height: float, width: float) -> Array:
-    """For a hint: boxes inside an image, with some area, in eighths of a pixel."""
-    noise = call.noise("boxes", (*shape, 4))
-    eighths = np.floor(np.array([width, height]) * 8)
-    low = np.floor(noise[..., :2] * eighths * 0.6)
-    high = low + np.ceil((0.3 + 0.7 * noise[..., 2:]) * (eighths - low))
-    boxes: Array = np.concatenate([low, high], axis=-1) / 8
-    return boxes
-
-
-def hint_batches(call: Call, images: int) -> None:
-    call.set("batches", np.sort(call.noise("batches", [call.size("R")]) * images).astype(int))
 
 
 def check_corners(boxes: Array, argument: str) -> None:

@@ -27,7 +27,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import convolution as hints
 from nncts.ops.levels import LARGE_FILTER_SCALE
 from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE
@@ -38,11 +38,8 @@ from nncts.ops.window import (
     IMAGE,
     PADDING,
     PADS,
-    SAME,
     STRIDES,
     Window,
-    any_taps,
-    hint_window,
     padded_forms,
 )
 
@@ -151,50 +148,6 @@ def transpose_conv(
     return finish_sums(sums[window.inside], input, filter, bias, activation, out)
 
 
-def _hint_filter(call: Call, depth: int) -> tuple[int, int]:
-    height, width = any_taps(call)
-    call.set_size("KH", height)
-    call.set_size("KW", width)
-    call.terms = height * width * depth
-    return height, width
-
-
-def _hint_plain(call: Call) -> None:
-    hint_window(call, _hint_filter(call, call.size("C")))
-
-
-def _hint_depthwise(call: Call) -> None:
-    call.set_size("O", call.size("C") * call.number("depth_multiplier"))
-    hint_window(call, _hint_filter(call, 1))
-
-
-def _hint_grouped(call: Call) -> None:
-    groups = call.number("groups")
-    call.size("O", multiple=groups)
-    call.set_size("D", call.size("C", multiple=groups) // groups)
-    hint_window(call, _hint_filter(call, call.size("D")))
-
-
-def _hint_transposed(call: Call) -> None:
-    height, width = _hint_filter(call, call.size("C"))
-    sides = {"top": height, "bottom": height, "left": width, "right": width}
-    for side, taps in sides.items():
-        call.between(f"pad_{side}", 0, taps - 1)
-    for names in AXIS_NAMES:
-        call.between(names.output_padding, 0, call.number(names.stride) - 1)
-    if not call.takes("output_shape"):
-        return
-    image = []
-    for dimension, taps, side in ("H", height, "height"), ("W", width, "width"):
-        stride = call.number(f"stride_{side}")
-        least = (call.size(dimension) - 1) * stride + (
-            1 if call.number("padding") == SAME else taps
-        )
-        image.append(least + call.integer(f"spare_{side}", 0, stride - 1))
-    rest = [call.size("O"), *image] if call.number("nchw") else [*image, call.size("O")]
-    call.set("output_shape", [call.size("N"), *rest])
-
-
 _TYPES = (*FLOATS, *QUANT8)
 _FILTER_TYPES: TypeRule = {
     **{type: (type,) for type in (*FLOATS, BF16)},
@@ -237,7 +190,7 @@ OPERATIONS = (
         _PLAIN,
         _RESULT,
         conv,
-        hint=_hint_plain,
+        hint=hints.plain,
         level=1,
         later=[LARGE_FILTER_SCALE],
         family="convolutions",
@@ -250,7 +203,7 @@ OPERATIONS = (
         _DEPTHWISE,
         _RESULT,
         depthwise_conv,
-        hint=_hint_depthwise,
+        hint=hints.depthwise,
         level=1,
         later=[LARGE_FILTER_SCALE],
         family="convolutions",
@@ -263,7 +216,7 @@ OPERATIONS = (
         _GROUPED,
         _RESULT,
         conv,
-        hint=_hint_grouped,
+        hint=hints.grouped,
         family="convolutions",
         wider=(BF16, Q16_SYMM),
     ),
@@ -274,7 +227,7 @@ OPERATIONS = (
         _TRANSPOSED,
         _RESULT,
         transpose_conv,
-        hint=_hint_transposed,
+        hint=hints.transposed,
         family="convolutions",
         wider=(BF16, Q16_SYMM),
     ),
@@ -287,7 +240,7 @@ OPERATIONS = (
         transpose_conv,
         typed_by="input",
         same_as="TRANSPOSE_CONV_2D",
-        hint=_hint_transposed,
+        hint=hints.transposed,
         dialect=Dialect.ONE,
         family="convolutions",
     ),

@@ -24,7 +24,8 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call, within
+from nncts.ops.fuzzing import creation as hints
+from nncts.ops.hints import within
 from nncts.ops.rules import NOT_NEGATIVE
 from nncts.ops.tensor import Tensor, limit_size
 
@@ -56,13 +57,6 @@ def count_from(start: float, limit: float, delta: float, out: Operand) -> Array:
     count = math.ceil(steps) if out.type.is_float else int(-((start - limit) // delta))
     limit_size((count,))
     return start + delta * np.arange(count)
-
-
-def _hint_range(call: Call) -> None:
-    delta = call.pick("delta", (1, 2, -1, -3))
-    call.set("delta", delta)
-    # Between two steps, since rounding decides whether a limit on one is reached.
-    call.set("limit", call.number("start") + delta * (call.integer("steps", 1, 8) + 0.5))
 
 
 _SHAPE = integers("shape", "_", values=NOT_NEGATIVE)
@@ -120,7 +114,7 @@ OPERATIONS = (
         takes(scalar("start", None), scalar("limit", None), scalar("delta", None)),
         OUTPUT,
         count_from,
-        hint=_hint_range,
+        hint=hints.count_from,
         dialect=Dialect.ONE,
         wider=(I64,),
     ),

@@ -1,25 +1,22 @@
 """Object detection: from scores, anchors and deltas to the boxes worth keeping."""
 
 import itertools
-import math
 
 import numpy as np
 
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q16_ASYMM, Q16_SYMM
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
-from nncts.ops.hints import Call, within
+from nncts.ops.fuzzing import detection as hints
 from nncts.ops.kernels.boxes import (
     BATCHES,
     STRIDES,
     Rescore,
-    any_boxes,
     best_first,
     check_batches,
     check_corners,
     corners,
     dropping,
-    hint_batches,
     move,
     pixels,
     suppress,
@@ -28,7 +25,6 @@ from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
 _HARD, _LINEAR, _GAUSSIAN = range(3)
-_MOST_FUZZED_SCORES = 96
 _NEEDS_CLASSES = "needs a class besides the background"
 
 Detections = tuple[Array, Array, Array]
@@ -222,57 +218,6 @@ def detection_postprocessing(
     return out_scores, out_boxes, out_classes, counts
 
 
-def _hint_images(call: Call) -> None:
-    call.set("image_sizes", np.floor(12 + 12 * call.noise("image_sizes", (call.size("N"), 2))))
-    call.between("deltas", -0.5, 0.5)
-
-
-def _hint_scores(call: Call, *dimensions: str) -> None:
-    """Few scores, no two alike, and thresholds that no simple fraction meets."""
-    call.require(math.prod(map(call.size, dimensions)) <= _MOST_FUZZED_SCORES)
-    call.distinct("scores")
-    call.between("scores", 0, 1)
-    for name in "score_threshold", "iou_threshold", "nms_score_threshold":
-        if call.takes(name):
-            call.set(name, call.pick(name, (0.303, 0.107, 0.509, 0.011)))
-
-
-def _hint_transform(call: Call) -> None:
-    _hint_images(call)
-    call.set("boxes", any_boxes(call, [call.size("R")], 16, 16))
-    call.set_shape("deltas", (call.size("R"), 4 * call.size("classes")))
-    hint_batches(call, call.size("N"))
-
-
-def _hint_nms(call: Call) -> None:
-    rows, classes = call.size("R"), call.size("K", least=2)
-    _hint_scores(call, "R", "K")
-    call.set("boxes", any_boxes(call, (rows, classes), 16, 16).reshape(rows, -1))
-    hint_batches(call, call.integer("images", 1, 3))
-    call.set("max_detections", call.pick("max_detections", (-1, 1, 3, 8)))
-    call.between("sigma", 0.3, 1)
-
-
-def _hint_proposals(call: Call) -> None:
-    _hint_images(call)
-    _hint_scores(call, *"NHWA")
-    call.set_shape("deltas", (*call.shape("scores")[:3], 4 * call.size("A")))
-    call.set("anchors", any_boxes(call, [call.size("A")], 8, 8))
-    call.set("min_size", call.pick("min_size", (0.7, 2.3)))
-    for name in "max_before_nms", "max_after_nms":
-        call.set(name, call.pick(name, (-1, 2, 5, 12)))
-
-
-def _hint_postprocessing(call: Call) -> None:
-    call.size("K", least=2)
-    _hint_scores(call, *"NAK")
-    call.set_shape("deltas", (call.size("N"), call.size("A"), call.integer("columns", 4, 6)))
-    within(deltas=(-1, 1), anchors=(0.25, 1), max_detections_per_class=(1, 3))(call)
-    call.between("max_classes_per_detection", 1, call.size("K") - 1)
-    for part in "y", "x", "height", "width":
-        call.between(f"scale_{part}", 2, 10)
-
-
 _KEPT = (Arg("output_scores", quantization=SameAs("scores")), pixels("output_boxes", "_ 4"))
 _CLASSES = Arg("output_classes", (I32,))
 _OUTPUT_BATCHES = Arg("output_batches", (I32,))
@@ -290,7 +235,7 @@ OPERATIONS = (
         ),
         gives(pixels("output", "R _")),
         bbox_transform,
-        hint=_hint_transform,
+        hint=hints.transform,
         copies=True,
     ),
     Op(
@@ -313,7 +258,7 @@ OPERATIONS = (
         ),
         gives(*_KEPT, _CLASSES, _OUTPUT_BATCHES),
         box_with_nms_limit,
-        hint=_hint_nms,
+        hint=hints.nms,
     ),
     Op(
         "GENERATE_PROPOSALS",
@@ -333,7 +278,7 @@ OPERATIONS = (
         ),
         gives(*_KEPT, _OUTPUT_BATCHES),
         generate_proposals,
-        hint=_hint_proposals,
+        hint=hints.proposals,
     ),
     Op(
         "DETECTION_POSTPROCESSING",
@@ -354,6 +299,6 @@ OPERATIONS = (
         ),
         gives(Arg("output_scores"), Arg("output_boxes"), _CLASSES, Arg("counts", (I32,))),
         detection_postprocessing,
-        hint=_hint_postprocessing,
+        hint=hints.postprocessing,
     ),
 )

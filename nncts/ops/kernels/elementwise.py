@@ -40,6 +40,7 @@ from nncts.ops.declaration import (
     ranked,
     takes,
 )
+from nncts.ops.fuzzing import elementwise as hints
 from nncts.ops.hints import exact, within
 from nncts.ops.levels import Since, typed
 from nncts.ops.tensor import Tensor
@@ -131,6 +132,7 @@ _CAST = Op(
     cast,
     copies=True,
     signed_twin=False,
+    hint=hints.cast,
     later=[Since(4, typed(B8, Q8_SYMM, Q16_SYMM, Q16_ASYMM))],
     family=CONVERSIONS,
     wider=(*WIDER_NUMBERS, *_FLOAT8),

@@ -22,7 +22,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import indexing as hints
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
 from nncts.ops.tensor import Tensor, limit_size, require, unless_scalar
 
@@ -107,55 +107,8 @@ def one_hot(
     """As in TensorFlow, an index outside the depth turns nothing on."""
     limit_size((*indices.shape, depth))
     is_on = indices.data[..., np.newaxis] == np.arange(depth)
-    on, off = np.array([on_value, off_value], out.type.dtype)
-    hot: Array = np.where(is_on, on, off)
-    return np.moveaxis(hot, -1, axis)
-
-
-def _hint_gather(call: Call) -> None:
-    call.set_shape(
-        "indices",
-        [
-            call.integer(f"indices.{axis}", 1, 4)
-            for axis in range(call.pick("indices.rank", (1, 1, 2, 3)))
-        ],
-    )
-    call.between("indices", 0, call.shape("input")[call.number("axis")] - 1)
-
-
-def _hint_slice(call: Call) -> None:
-    begin, size = [], []
-    for axis, length in enumerate(call.shape("input")):
-        begin.append(call.integer(f"begin.{axis}", 0, length - 1))
-        size.append(call.pick(f"size.{axis}", [*range(1, length - begin[-1] + 1), -1]))
-    call.set("begin", begin)
-    call.set("size", size)
-
-
-def _hint_strided_slice(call: Call) -> None:
-    shape = call.shape("input")
-    spans = [_any_span(call, axis, length) for axis, length in enumerate(shape)]
-    for name, values in zip(("begin", "end", "strides"), zip(*spans, strict=True), strict=True):
-        call.set(name, values)
-    masked = call.flag("masked")
-    for name in "begin_mask", "end_mask":
-        call.between(name, 0, masked * (2 ** len(shape) - 1))
-    kept_whole = call.number("begin_mask") | call.number("end_mask")
-    single = sum(
-        1 << axis
-        for axis, (begin, end, stride) in enumerate(spans)
-        if stride > 0 and len(range(shape[axis])[begin:end]) == 1
-    )
-    call.set("shrink_axis_mask", single & ~kept_whole & call.integer("shrunk", 0, 15))
-
-
-def _any_span(call: Call, axis: int, length: int) -> tuple[int, int, int]:
-    """A begin, end and stride that select something. The end may lie outside the axis."""
-    stride = call.pick(f"strides.{axis}", (1, 1, 2, 3, -1, -2))
-    begin = call.integer(f"begin.{axis}", -length, length - 1)
-    ends = sorted(range(length + 1, -length - 3, -1), key=abs)
-    fitting = [end for end in ends if range(length)[begin:end:stride]]
-    return begin, call.pick(f"end.{axis}", fitting), stride
+    values = np.array([off_value, on_value], out.type.dtype)
+    return np.asarray(np.moveaxis(values[is_on.astype(np.intp)], -1, axis))
 
 
 def _per_axis(name: str, values: Between | None = None) -> Arg:
@@ -176,7 +129,7 @@ _GATHER = Op(
     takes(_INPUT, _AXIS, _INDICES),
     MOVED_OUTPUT,
     gather,
-    hint=_hint_gather,
+    hint=hints.gather,
     family="gathering operations",
     wider=MOVABLE,
 )
@@ -201,7 +154,7 @@ OPERATIONS = (
         takes(_INPUT, _per_axis("begin", NOT_NEGATIVE), _per_axis("size", Between(-1))),
         MOVED_OUTPUT,
         slice_by_size,
-        hint=_hint_slice,
+        hint=hints.slice_by_size,
         family="slicing operations",
         wider=MOVABLE,
     ),
@@ -216,7 +169,7 @@ OPERATIONS = (
         ),
         MOVED_OUTPUT,
         strided_slice,
-        hint=_hint_strided_slice,
+        hint=hints.strided_slice,
         level=2,
         family="slicing operations",
         wider=MOVABLE,

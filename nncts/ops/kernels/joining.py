@@ -1,6 +1,5 @@
 """Several tensors into one, and one into several."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
 
@@ -24,12 +23,11 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call, divisors
+from nncts.ops.fuzzing import joining as hints
+from nncts.ops.hints import divisors
 from nncts.ops.levels import Since, rescales_inputs
 from nncts.ops.rules import POSITIVE, Axis, Between, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
-
-_MOST_FUZZED_PARTS = 8
 
 
 def concatenate(inputs: list[Tensor], axis: int) -> Array:
@@ -86,28 +84,6 @@ def split_unevenly(
     return np.split(input.data, ends[:-1], axis)
 
 
-def _hint_concatenate(call: Call) -> None:
-    first, *others = call.members("inputs")
-    shape, axis = call.shape(first), call.number("axis")
-    for name in others:
-        call.set_shape(name, (*shape[:axis], call.size(name), *shape[axis + 1 :]))
-
-
-def _hint_pack(call: Call) -> None:
-    if call.takes("count"):
-        call.set("count", len(call.members("inputs")))
-
-
-def _hint_parts(counts: Callable[[int], Sequence[int]], call: Call) -> None:
-    """`counts` gives the numbers of parts that an axis of some size can make."""
-    size = call.shape("input")[call.number("axis")]
-    count = call.pick("count", [count for count in counts(size) if count <= _MOST_FUZZED_PARTS])
-    call.set("count", count)
-    call.set_outputs(count)
-    if call.takes("sizes"):
-        call.set("sizes", [1] * (count - 1) + [call.pick("rest", (size - count + 1, -1))])
-
-
 _INPUT = Arg("input", rank=(1, None))
 _COUNT = scalar("count", values=POSITIVE)
 _AXIS = scalar("axis", values=Axis())
@@ -124,7 +100,7 @@ _PACK = Op(
     gives(Arg("output", quantization=SameAs("inputs"))),
     pack,
     typed_by="inputs",
-    hint=_hint_pack,
+    hint=hints.pack,
     copies=True,
     level=6,
     wider=MOVABLE,
@@ -141,7 +117,7 @@ OPERATIONS = (
         ),
         OUTPUT,
         concatenate,
-        hint=_hint_concatenate,
+        hint=hints.concatenate,
         copies=True,
         level=1,
         later=[Since(3, rescales_inputs)],
@@ -159,7 +135,7 @@ OPERATIONS = (
         _PARTS,
         split,
         copies=True,
-        hint=partial(_hint_parts, divisors),
+        hint=partial(hints.split, divisors),
         wider=MOVABLE,
     ),
     Op(
@@ -170,7 +146,7 @@ OPERATIONS = (
         _PARTS,
         unpack,
         copies=True,
-        hint=partial(_hint_parts, lambda size: [size]),
+        hint=partial(hints.split, lambda size: [size]),
         dialect=Dialect.ONE,
         wider=MOVABLE,
     ),
@@ -186,7 +162,7 @@ OPERATIONS = (
         ),
         _PARTS,
         split_unevenly,
-        hint=partial(_hint_parts, lambda size: range(1, size + 1)),
+        hint=partial(hints.split, lambda size: range(1, size + 1)),
         copies=True,
         dialect=Dialect.ONE,
         wider=MOVABLE,

@@ -1,6 +1,5 @@
 """Comparisons, boolean operations, and choosing by a condition."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import requantize
-from nncts.graph.types import B8, Q8, Q16_SYMM, Role
+from nncts.graph.types import B8, Q8, Q16_SYMM
 from nncts.ops.declaration import (
     MOVABLE,
     NUMBERS,
@@ -22,7 +21,7 @@ from nncts.ops.declaration import (
     ranked,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import logic as hints
 from nncts.ops.rules import Fixed
 from nncts.ops.tensor import Tensor
 
@@ -43,23 +42,13 @@ def select(condition: Tensor, a: Tensor, b: Tensor, out: Operand) -> Array:
     return np.where(condition.data, if_true, if_false)
 
 
-def _hint_relation(call: Call) -> None:
-    """Rounding would decide a near tie across two scales, or with a computed float."""
-    a, b = call.tensor("a"), call.tensor("b")
-    both_exact = all(math.frexp(side.scale)[0] == 0.5 for side in (a, b))
-    if a.scale != b.scale and not both_exact:
-        call.require(not (np.abs(a.real - b.real) < 1e-5 * np.abs(a.real)).any())
-    elif a.type.is_float and Role.INTERNAL in (a.operand.role, b.operand.role):
-        call.require(not np.isclose(a.real, b.real, rtol=0.005, atol=0.005).any())
-
-
 def _relation(
     name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8), **more: Any
 ) -> Op:
     forms = takes(*broadcasting("a", "b"))
     truth = gives(Arg("output", (B8,)))
     return Op(
-        name, code, types, forms, truth, partial(relate, relation), hint=_hint_relation, **more
+        name, code, types, forms, truth, partial(relate, relation), hint=hints.relation, **more
     )
 
 

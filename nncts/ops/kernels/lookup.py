@@ -6,7 +6,7 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q8
 from nncts.ops.declaration import FLOATS, MOVABLE, QUANT8, Arg, Op, gives, integers, scalar, takes
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import lookup as hints
 from nncts.ops.levels import Since, typed
 from nncts.ops.rules import Fixed, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
@@ -62,22 +62,6 @@ def lsh_projection(seeds: Tensor, input: Tensor, weights: Tensor | None, project
     return signatures
 
 
-def _hint_embedding(call: Call) -> None:
-    call.between("lookups", 0, call.shape("values")[0] - 1)
-
-
-def _hint_hashtable(call: Call) -> None:
-    keys = (1 + call.noise("keys", call.shape("values")[:1]) * 3).astype(int).cumsum() - 4
-    call.set("keys", keys)
-    call.between("lookups", keys[0] - 1, keys[-1] + 1)
-
-
-def _hint_projection(call: Call) -> None:
-    call.set_shape("seeds", (call.integer("functions", 1, 4), call.integer("bits", 1, 8)))
-    call.set_shape("weights", call.shape("input")[:1])
-    call.between("weights", 0.25, 4)
-
-
 _LOOKUPS = Arg("lookups", (I32,), shape="K")
 _VALUES = Arg("values", rank=(2, None))
 _FOUND = Arg("output", quantization=SameAs("values"))
@@ -90,7 +74,7 @@ OPERATIONS = (
         takes(integers("lookups", "K"), _VALUES),
         gives(_FOUND),
         embedding_lookup,
-        hint=_hint_embedding,
+        hint=hints.embedding,
         typed_by="values",
         copies=True,
         level=1,
@@ -104,7 +88,7 @@ OPERATIONS = (
         takes(_LOOKUPS, Arg("keys", (I32,), shape="N"), _VALUES),
         gives(_FOUND, Arg("hits", (Q8,), quantization=Fixed({Q8: (1.0, 0)}))),
         hashtable_lookup,
-        hint=_hint_hashtable,
+        hint=hints.hashtable,
         typed_by="values",
         copies=True,
         signed_twin=False,
@@ -125,7 +109,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", (I32,))),
         lsh_projection,
-        hint=_hint_projection,
+        hint=hints.projection,
         signed_twin=False,
         level=1,
     ),

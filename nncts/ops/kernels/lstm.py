@@ -1,12 +1,13 @@
 """Long short-term memory, in floating point."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, Arg, Op, gives, scalar, takes
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import lstm as hints
 from nncts.ops.kernels.lstm_cell import Cell, CellArgs, Gate, read_cell
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
@@ -15,8 +16,6 @@ from nncts.ops.kernels.recurrence import (
     SEQUENCE,
     Run,
     check_batch,
-    hint_directions,
-    hint_sequence,
     in_order,
     join,
     link,
@@ -131,36 +130,6 @@ def bidirectional_lstm(
     return join(forward, backward, merge_outputs, outputs)
 
 
-def _hint_activation(call: Call) -> None:
-    """Mostly tanh, as in real models, so that a fault in another one hides little else."""
-    call.set("activation", call.pick("activation", (4, 4, 4, 0, 1, 3, 6)))
-
-
-def _hint_step(call: Call) -> None:
-    _hint_activation(call)
-    _CELL.hint(call)
-    call.terms = call.size("I") + call.size("O") + call.size("U")
-    call.ignore("scratch")
-
-
-def _hint_sequence(call: Call) -> None:
-    _hint_activation(call)
-    _CELL.hint(call)
-    hint_sequence(call, "U", "O")
-
-
-def _hint_bidirectional(call: Call) -> None:
-    _hint_activation(call)
-    crossed, features = hint_directions(call, states=4)
-    call.set_size("J", features)
-    _FORWARD.hint(call, crossed)
-    if not call.flag("unequal_directions"):
-        call.set_size("V", call.size("U"))
-        call.set_size("W", call.size("O"))
-    _BACKWARD.hint(call, crossed)
-    hint_sequence(call, "U", "O", "V", "W")
-
-
 _CELL = CellArgs()
 _FORWARD = CellArgs("fw_")
 _BACKWARD = CellArgs("bw_", features="J", units="V", width="W")
@@ -188,7 +157,7 @@ OPERATIONS = (
         ),
         gives(Arg("scratch"), *_STATES_OUT, Arg("output")),
         lstm,
-        hint=_hint_step,
+        hint=partial(hints.one_step, _CELL),
         level=1,
         later=[Since(3, given("input_norm_weights"))],
         family="LSTMs",
@@ -207,7 +176,7 @@ OPERATIONS = (
         ),
         gives(Arg("output"), optional=[_STATES_OUT]),
         sequence_lstm,
-        hint=_hint_sequence,
+        hint=partial(hints.many_steps, _CELL),
         later=[Since(4, given("output_state_out"))],
         family="LSTMs",
     ),
@@ -232,7 +201,7 @@ OPERATIONS = (
         ),
         BOTH_DIRECTIONS,
         bidirectional_lstm,
-        hint=_hint_bidirectional,
+        hint=partial(hints.bidirectional, _FORWARD, _BACKWARD),
         later=[Since(4, given("results", 3))],
         family="LSTMs",
     ),

@@ -6,9 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from nncts.errors import InvalidModel
-from nncts.graph.types import I32
 from nncts.ops.declaration import Arg, TypeRule
-from nncts.ops.hints import Call
 from nncts.ops.tensor import Tensor, require
 
 GATES = ("input", "forget", "cell", "output")
@@ -62,32 +60,6 @@ class CellArgs(Struct, frozen=True):
     def norm_weights(self) -> list[Arg]:
         return self._for_gates("{}_norm_weights", self.vector_types, self.units, optional=True)
 
-    def hint(self, call: Call, crossed: bool = False) -> None:
-        """Omit what goes together. `crossed` says that there are auxiliary weights."""
-        side = self.side
-        admits, peeps, projects = (
-            call.flag(side + part) for part in ("input_gate", "peephole", "projection")
-        )
-        # Over very few units, the variance that normalization divides by is often near 0.
-        normalizes = call.flag("layer_norm") and call.takes(f"{side}cell_norm_weights")
-        call.size(self.units, 3 if normalizes else 1, most=33)
-        for gate, names in _NAMES.items():
-            for name, given in zip(
-                names, (True, True, True, peeps, crossed, normalizes), strict=True
-            ):
-                call.omit(side + name, not given or (gate == "input" and not admits))
-        # Larger ones would magnify the small errors of a driver's sigmoid and tanh.
-        for arg in self.weights() + self.states() + self.aux_weights() + self.norm_weights():
-            call.between(arg.name, *((-2000, 2000) if arg.types == (I32,) else (-1, 1)))
-        for name in "cell_clip", "projection_clip":
-            call.set(name, call.pick(name, (0, 0, 0.5, 0.8)))
-        call.omit(f"{side}projection_weights", not projects)
-        if not projects:
-            call.omit(f"{side}projection_bias")
-            call.set_size(self.width, call.size(self.units))
-        # As in real models. A wider one makes LiteRT corrupt its heap, which fails later cases.
-        call.size(self.width, most=call.size(self.units))
-
 
 class Gate(Struct, frozen=True):
     input_weights: Tensor
@@ -116,15 +88,15 @@ _GATE_OPERANDS = (
     "aux_to_{}_weights",
     "{}_norm_weights",
 )
-_NAMES = {gate: [name.format(gate) for name in _GATE_OPERANDS] for gate in GATES}
+GATE_NAMES = {gate: [name.format(gate) for name in _GATE_OPERANDS] for gate in GATES}
 
 
 def read_cell(named: Mapping[str, Any], side: str = "") -> Cell:
     """Gather the arguments that start with `side`, and check that the right ones are omitted."""
     coupled = named[f"{side}input_to_input_weights"] is None
     gates = {}
-    for gate, names in _NAMES.items():
-        for name, model in zip(names, _NAMES["forget"], strict=True):
+    for gate, names in GATE_NAMES.items():
+        for name, model in zip(names, GATE_NAMES["forget"], strict=True):
             if gate == "input" and coupled:
                 # NNAPI lets a coupled gate keep its peephole weights, and ignores them.
                 if name != "cell_to_input_weights":

@@ -1,6 +1,5 @@
 """Matrix products."""
 
-import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -40,7 +39,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import matrix as hints
 from nncts.ops.levels import Since, product_scale_reaches
 from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
 from nncts.ops.rules import OneOf
@@ -159,29 +158,6 @@ def _labels(term: str, rank: int) -> list[str | int]:
     return [*head, *range(len(head) + len(tail) - rank, 0), *tail]
 
 
-def _hint_fully_connected(call: Call) -> None:
-    shape = call.shape("input")
-    call.terms = math.prod(shape[-call.integer("flattened", 1, max(len(shape) - 1, 1)) :])
-    call.set_size("D", call.terms)
-    # An input near the middle of two steps would round either way, so `specs/` has those cases.
-    if call.type.is_float and call.takes("input_quantization"):
-        call.set("input_quantization", 0)
-    else:
-        call.omit("input_quantization")
-        call.require(not call.type.is_float or call.tensor("weights").type is not Q8_SYMM)
-
-
-def _hint_matmul(call: Call) -> None:
-    shape = call.shape("a")
-    call.terms = shape[-2 if call.number("transpose_a") else -1]
-    factor = (call.terms, call.size("columns"))
-    batches = shape[:-2]
-    if call.beyond_standard:
-        kept = batches[call.integer("b.dropped", 0, len(batches)) :]
-        batches = tuple(1 if call.flag(f"b.{i}.stretched") else n for i, n in enumerate(kept))
-    call.set_shape("b", (*batches, *(factor[::-1] if call.number("transpose_b") else factor)))
-
-
 _RESULT = gives(Arg("output"))
 _WIDER_WEIGHTS: TypeRule = {
     **dict.fromkeys((*FLOATS, BF16), (*INT8_WEIGHTS, Q4_PER_BLOCK, Q8_PER_BLOCK)),
@@ -215,7 +191,7 @@ OPERATIONS = (
         ),
         _RESULT,
         fully_connected,
-        hint=_hint_fully_connected,
+        hint=hints.fully_connected,
         level=1,
         later=[Since(3, product_scale_reaches("output", "weights"))],
         wider=(BF16, Q16_SYMM),
@@ -238,7 +214,7 @@ OPERATIONS = (
         ),
         _RESULT,
         batch_matmul,
-        hint=_hint_matmul,
+        hint=hints.matmul,
         level=6,
         wider=(BF16, Q8, Q16_SYMM, I64),
     ),
@@ -250,7 +226,7 @@ OPERATIONS = (
         _RESULT,
         batch_matmul,
         same_as="BATCH_MATMUL",
-        hint=_hint_matmul,
+        hint=hints.matmul,
         dialect=Dialect.ONE,
     ),
     Op(

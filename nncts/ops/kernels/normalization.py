@@ -24,7 +24,7 @@ from nncts.ops.declaration import (
 )
 from nncts.ops.fixed_functions import exp_of_negative, inverse_root, one_over_one_plus
 from nncts.ops.fixed_point import Q31, finish, rescale, shift_rounding
-from nncts.ops.hints import Call, within
+from nncts.ops.fuzzing import normalization as hints
 from nncts.ops.levels import Since, given, rank_other_than, typed
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, Fixed
 from nncts.ops.tensor import Tensor, require
@@ -134,26 +134,6 @@ def log_softmax(input: Tensor, beta: float, axis: int) -> Array:
     return logs
 
 
-def _hint_along_axis(call: Call) -> None:
-    call.terms = call.shape("input")[call.number("axis")]
-
-
-def _hint_local_response(call: Call) -> None:
-    within(radius=(0, 5), bias=(0.5, 4), alpha=(0.05, 2), beta=(0.25, 1.5))(call)
-
-
-def _hint_instance(call: Call) -> None:
-    call.between("epsilon", 0.001, 1)
-    call.terms = call.size("H") * call.size("W")
-
-
-def _hint_batch_norm(call: Call) -> None:
-    _hint_instance(call)
-    call.between("variance", 0.1, 4)
-    call.set_quantization("data_format", 1)
-    call.set("data_format", list(b"NHWC"))
-
-
 _AXIS = scalar("axis", values=Axis(), default=-1)
 _BETA = scalar("beta", FLOAT, POSITIVE)
 _FILLED = ranked("input", (1, 4), 1, nonzero_from=0)
@@ -168,7 +148,7 @@ OPERATIONS = (
         takes(_FILLED, optional=[[_AXIS]]),
         gives(Arg("output", quantization=MINUS_ONE_TO_ONE)),
         l2_normalization,
-        hint=_hint_along_axis,
+        hint=hints.along_axis,
         level=1,
         later=[Since(3, typed(Q8)), Since(3, given("axis")), Since(3, rank_other_than(4))],
         wider=(BF16,),
@@ -185,7 +165,7 @@ OPERATIONS = (
         ),
         _RESULT,
         local_response_normalization,
-        hint=_hint_local_response,
+        hint=hints.local_response,
         level=1,
         later=[Since(3, given("axis")), Since(3, rank_other_than(4))],
         wider=(BF16,),
@@ -197,7 +177,7 @@ OPERATIONS = (
         takes(_FILLED_IMAGE, *[scalar(name, FLOAT) for name in ("gamma", "beta", "epsilon")], NCHW),
         gives(Arg("output", layout=True)),
         instance_normalization,
-        hint=_hint_instance,
+        hint=hints.instance,
         wider=(BF16,),
     ),
     Op(
@@ -213,7 +193,7 @@ OPERATIONS = (
         ),
         _RESULT,
         fused_batch_norm,
-        hint=_hint_batch_norm,
+        hint=hints.batch_norm,
         dialect=Dialect.ONE,
     ),
     Op(
@@ -223,7 +203,7 @@ OPERATIONS = (
         takes(ranked("input", (1, 4), 1), _BETA, optional=[[_AXIS]]),
         gives(Arg("output", quantization=ZERO_TO_ONE)),
         softmax,
-        hint=_hint_along_axis,
+        hint=hints.along_axis,
         level=1,
         later=[Since(3, given("axis")), Since(3, rank_other_than(2, 4))],
         family="softmax operations",
@@ -236,7 +216,7 @@ OPERATIONS = (
         takes(Arg("input", rank=(1, None), nonzero_from=0), _BETA, scalar("axis", values=Axis())),
         _RESULT,
         log_softmax,
-        hint=_hint_along_axis,
+        hint=hints.along_axis,
         also=(Q8,),
         family="softmax operations",
         wider=(BF16,),

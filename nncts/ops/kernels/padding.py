@@ -18,7 +18,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import padding as hints
 from nncts.ops.levels import Since, has_zero_point
 from nncts.ops.rules import NOT_NEGATIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size
@@ -59,24 +59,6 @@ def mirror_pad(input: Tensor, paddings: Tensor, mode: int) -> Array:
     return np.pad(input.data, widths, "reflect" if mode == _REFLECT else "symmetric")
 
 
-def _hint_value(call: Call) -> None:
-    call.between(
-        "value", *(call.type.limits if call.type.limits and call.type.bits < 32 else (-10, 10))
-    )
-
-
-def _hint_mirror(call: Call) -> None:
-    repeats_edge = call.number("mode") == _SYMMETRIC
-    widths = [
-        [
-            call.integer(f"paddings.{axis}.{end}", 0, min(size - 1 + repeats_edge, 3))
-            for end in range(2)
-        ]
-        for axis, size in enumerate(call.shape("input"))
-    ]
-    call.set("paddings", widths)
-
-
 _INPUT = ranked("input", (1, 4), 1)
 _PADDINGS = integers("paddings", "rank(input) 2", values=NOT_NEGATIVE)
 _VALUE = scalar("value", NUMBER)
@@ -102,7 +84,7 @@ OPERATIONS = (
         takes(_INPUT, _PADDINGS, _VALUE),
         MOVED_OUTPUT,
         pad,
-        hint=_hint_value,
+        hint=hints.pad_value,
         signed_twin=False,
         family="padding operations",
         wider=MOVABLE,
@@ -114,7 +96,7 @@ OPERATIONS = (
         takes(Arg("input", rank=(1, None)), _PADDINGS, _MODE),
         MOVED_OUTPUT,
         mirror_pad,
-        hint=_hint_mirror,
+        hint=hints.mirror,
         level=7,
         family="padding operations",
         wider=MOVABLE,

@@ -9,10 +9,10 @@ from nncts.graph.model import Array, Operand
 from nncts.graph.types import BF16, I8, Q16_SYMM, U8
 from nncts.ops.declaration import ACTIVATION, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar
 from nncts.ops.fixed_point import activate, finish
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import pooling as hints
 from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
-from nncts.ops.window import IMAGE, Span, Window, any_taps, hint_window, padded_forms
+from nncts.ops.window import IMAGE, Span, Window, padded_forms
 
 _SIZES = ("filter_height", "filter_width")
 
@@ -69,21 +69,6 @@ def max_pool(input: Tensor, activation: int, out: Operand, **geometry: Any) -> A
     return finish(stored.astype(np.int32) - out.zero_point, out, activation)
 
 
-def _hint(call: Call) -> None:
-    taps = any_taps(call)
-    if call.pick("window", ("small", "small", "small", "whole image")) == "whole image":
-        taps = call.size("H"), call.size("W")
-    for name, count in zip(_SIZES, taps, strict=True):
-        call.set(name, count)
-    call.terms = taps[0] * taps[1]
-    hint_window(call, taps)
-
-
-def _hint_maximum(call: Call) -> None:
-    _hint(call)
-    call.terms = 1
-
-
 _FORMS = padded_forms(
     [IMAGE],
     [scalar("filter_width", values=POSITIVE), scalar("filter_height", values=POSITIVE), ACTIVATION],
@@ -99,7 +84,7 @@ OPERATIONS = (
         _FORMS,
         _RESULT,
         average_pool,
-        hint=_hint,
+        hint=hints.average,
         level=1,
         family="pooling operations",
         wider=(BF16, Q16_SYMM),
@@ -111,7 +96,7 @@ OPERATIONS = (
         _FORMS,
         _RESULT,
         l2_pool,
-        hint=_hint,
+        hint=hints.average,
         level=1,
         family="pooling operations",
         wider=(BF16,),
@@ -123,7 +108,7 @@ OPERATIONS = (
         _FORMS,
         _RESULT,
         max_pool,
-        hint=_hint_maximum,
+        hint=hints.maximum,
         level=1,
         family="pooling operations",
         wider=(BF16, Q16_SYMM, I8, U8),

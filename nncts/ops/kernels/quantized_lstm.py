@@ -11,7 +11,7 @@ from nncts.graph.types import I32, Q8, Q8_SIGNED, Q8_SYMM, Q16_SYMM
 from nncts.ops.declaration import FLOAT, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh, inverse_root
 from nncts.ops.fixed_point import Q15, Q31, finish, rescale, shift_rounding
-from nncts.ops.hints import Call, within
+from nncts.ops.fuzzing import quantized_lstm as hints
 from nncts.ops.kernels.lstm_cell import GATES, CellArgs, Gate, read_cell
 from nncts.ops.products import factors
 from nncts.ops.rules import POSITIVE, Between, BiasOf, Fixed, SameAs
@@ -22,8 +22,6 @@ _GATE_BITS = 3
 _CELL_BITS = 4
 # Fraction bits that layer normalization adds while it works.
 _NORM_BITS = 10
-# The gates are rounded, and then the states that come of them.
-_STAGES = 2
 
 _logistic, _tanh = partial(fixed_logistic, Q15), partial(fixed_tanh, Q15)
 
@@ -144,25 +142,6 @@ def quantized_lstm(
     return result, memory.data, result
 
 
-def _hint_16bit(call: Call) -> None:
-    within(input_to_input_weights=(-1, 1), cell_state=(-2, 2))(call)
-    call.stages = _STAGES
-
-
-def _hint(call: Call) -> None:
-    """Scales that keep the gates' sums inside their 16 bits."""
-    _CELL.hint(call)
-    call.between("input", -1, 1)
-    call.set_quantization("cell_state", 2.0 ** call.pick("cell_exponent", (-11, -10, -9)))
-    for gate in GATES:
-        call.set(f"{gate}_gate_scale", 2 ** (_GATE_BITS - 15))
-    call.stages = _STAGES
-    # Without a projection, the hidden values are the output.
-    state = call.tensor("output_state")
-    call.set("hidden_scale", state.scale)
-    call.set("hidden_zero_point", state.zero_point)
-
-
 _UNIT_RANGE = Fixed({Q8: (1 / 128, 128)})
 _CELL_RANGE = Fixed({Q16_SYMM: (2 ** (_CELL_BITS - 15), 0)})
 _FIRST_WEIGHTS = "input_to_input_weights"
@@ -197,7 +176,7 @@ OPERATIONS = (
             Arg("output", quantization=_UNIT_RANGE),
         ),
         lstm_16bit,
-        hint=_hint_16bit,
+        hint=hints.lstm_16bit,
         signed_twin=False,
         family="LSTMs",
     ),
@@ -224,7 +203,7 @@ OPERATIONS = (
             Arg("output", quantization=SameAs("output_state")),
         ),
         quantized_lstm,
-        hint=_hint,
+        hint=partial(hints.lstm_8bit, _CELL),
         level=4,
         family="LSTMs",
     ),

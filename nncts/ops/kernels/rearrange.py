@@ -15,7 +15,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call, divisors
+from nncts.ops.fuzzing import rearrange as hints
 from nncts.ops.levels import Since, has_zero_point
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, limit_size
@@ -75,37 +75,6 @@ def channel_shuffle(input: Tensor, groups: int, axis: int) -> Array:
     return grouped.swapaxes(axis, axis + 1).reshape(shape)
 
 
-def _hint_depth_to_space(call: Call) -> None:
-    call.size("C", multiple=call.number("block_size") ** 2)
-
-
-def _hint_space_to_depth(call: Call) -> None:
-    for dimension in "HW":
-        call.size(dimension, multiple=call.number("block_size"))
-
-
-def _hint_batch_to_space(call: Call) -> None:
-    call.size("N", multiple=int(call.tensor("block_shape").data.prod()))
-
-
-def _hint_space_to_batch(call: Call) -> None:
-    paddings = []
-    for dimension, block in zip("HW", call.tensor("block_shape").data.tolist(), strict=True):
-        before = call.integer(f"{dimension}.before", 0, 3)
-        after = -(before + call.size(dimension)) % block
-        paddings.append([before, after + block * call.flag(f"{dimension}.spare_block")])
-    call.set("paddings", paddings)
-
-
-def _hint_shuffle(call: Call) -> None:
-    # With one group, or one member in each, nothing moves.
-    counts = divisors(call.shape("input")[call.number("axis")])
-    call.require(
-        len(counts) > 2 or not call.pick("shuffles", (False, True, True, True, True, True))
-    )
-    call.set("groups", call.pick("groups", counts + 3 * counts[1:-1]))
-
-
 _TYPES = (*FLOATS, *QUANT8)
 _BY_SIZE = takes(IMAGE, scalar("block_size", values=POSITIVE), optional=[[NCHW]])
 _BLOCK_SHAPE = integers("block_shape", "2", values=POSITIVE)
@@ -120,7 +89,7 @@ OPERATIONS = (
         _BY_SIZE,
         _RESULT,
         depth_to_space,
-        hint=_hint_depth_to_space,
+        hint=hints.depth_to_space,
         level=1,
         family="block rearrangements",
         wider=MOVABLE,
@@ -132,7 +101,7 @@ OPERATIONS = (
         _BY_SIZE,
         _RESULT,
         space_to_depth,
-        hint=_hint_space_to_depth,
+        hint=hints.space_to_depth,
         level=1,
         family="block rearrangements",
         wider=MOVABLE,
@@ -144,7 +113,7 @@ OPERATIONS = (
         takes(IMAGE, _BLOCK_SHAPE, optional=[[NCHW]]),
         _RESULT,
         batch_to_space,
-        hint=_hint_batch_to_space,
+        hint=hints.batch_to_space,
         level=2,
         family="block rearrangements",
         wider=MOVABLE,
@@ -156,7 +125,7 @@ OPERATIONS = (
         takes(IMAGE, _BLOCK_SHAPE, _PADDINGS, optional=[[NCHW]]),
         _RESULT,
         space_to_batch,
-        hint=_hint_space_to_batch,
+        hint=hints.space_to_batch,
         level=2,
         later=[Since(3, has_zero_point)],
         family="block rearrangements",
@@ -173,7 +142,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", quantization=SameAs())),
         channel_shuffle,
-        hint=_hint_shuffle,
+        hint=hints.shuffle,
         wider=MOVABLE,
     ),
 )

@@ -8,10 +8,8 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import Arg, gives
 from nncts.ops.fixed_point import activate
-from nncts.ops.hints import Call
 from nncts.ops.tensor import Tensor, require
 
-_MOST_FUZZED_STEPS = 5
 _TANH, _SIGMOID = 4, 6
 ACTIVATIONS = {0: "none", 1: "relu", 2: "relu1", 3: "relu6", _TANH: "tanh", _SIGMOID: "sigmoid"}
 
@@ -54,22 +52,6 @@ def link(
         require(aux_input is not None, "aux_input", "is omitted, but has weights")
         return input, aux_input
     return input if aux_input is None else aux_input, None
-
-
-def hint_sequence(call: Call, *units: str) -> None:
-    """A few time steps, and a state for each batch. Each step adds to the length of the sums."""
-    time, batch = "PQ" if call.number("time_major") else "QP"
-    call.set_size("B", call.size(batch))
-    steps = call.size(time, most=_MOST_FUZZED_STEPS)
-    call.terms = steps * (call.size("I") + max(map(call.size, units)))
-
-
-def hint_directions(call: Call, states: int) -> tuple[bool, int]:
-    """Whether the auxiliary input has weights, and how many features the backward layer gets."""
-    linking = call.pick("linking", ("none", "crossed", "parallel"))
-    call.omit("aux_input", linking == "none")
-    call.set_outputs((1 if call.number("merge_outputs") else 2) + states * call.flag("states_out"))
-    return linking == "crossed", call.size("X" if linking == "parallel" else "I")
 
 
 def join(forward: Run, backward: Run, merge: bool, outputs: Sequence[Operand]) -> list[Array]:

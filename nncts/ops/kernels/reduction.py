@@ -27,7 +27,8 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call, Hint
+from nncts.ops.fuzzing import reduction as hints
+from nncts.ops.hints import Hint
 from nncts.ops.rules import POSITIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, require, unless_scalar
 
@@ -115,31 +116,6 @@ def top_k(input: Tensor, k: int) -> tuple[Array, Array]:
     return np.take_along_axis(input.data, indices, -1), indices
 
 
-def _hint_axes(call: Call) -> None:
-    call.set_shape("axes", [call.integer("axes.count", 1, len(call.shape("input")))])
-    call.between("keep_dims", 0, 1)
-
-
-def _hint_sum(call: Call) -> None:
-    _hint_axes(call)
-    shape = call.shape("input")
-    axes = {axis % len(shape) for axis in call.tensor("axes").data.tolist()}
-    call.terms = math.prod(shape[axis] for axis in axes)
-
-
-def _hint_product(call: Call) -> None:
-    """No partial product may overflow, even in float16."""
-    _hint_sum(call)
-    bound = min(2 ** (14 / call.terms), 4)
-    call.between("input", -bound if call.flag("input.signed") else 1 / bound, bound)
-
-
-def _hint_search(call: Call) -> None:
-    """Runtimes differ on which of equal values wins; `specs/` has the ties that NNAPI defines."""
-    call.distinct("input")
-    call.between("k", 1, call.shape("input")[-1])
-
-
 _INPUT = ranked("input", (1, 4), 1)
 _ANY_RANK = Arg("input", rank=(1, None))
 _AXES = integers("axes", rank=(0, 1), values=Axis(), also=INT)
@@ -152,7 +128,7 @@ def _reduction(
     types: Types,
     reducer: Reducer,
     flag: Types = BOOL,
-    hint: Hint = _hint_axes,
+    hint: Hint = hints.along_axes,
     **more: Any,
 ) -> Op:
     forms = takes(_INPUT, _AXES, scalar("keep_dims", flag))
@@ -175,7 +151,7 @@ def _search(name: str, code: int, pick: np.ufunc) -> Op:
         takes(_ANY_RANK, scalar("axis", values=Axis(), also=(I32,), wider=(I64,))),
         gives(integers("output")),
         partial(arg_extreme, pick),
-        hint=_hint_search,
+        hint=hints.search,
         family="ARGMAX and ARGMIN",
         wider=(*WIDER_NUMBERS, Q16_SYMM),
     )
@@ -189,7 +165,7 @@ _TOPK = Op(
     takes(_ANY_RANK, scalar("k", values=POSITIVE)),
     gives(Arg("values", quantization=SameAs()), integers("indices")),
     top_k,
-    hint=_hint_search,
+    hint=hints.search,
     wider=(*WIDER_NUMBERS, Q16_SYMM),
 )
 
@@ -200,7 +176,7 @@ OPERATIONS = (
         (*FLOATS, *QUANT8),
         _mean,
         flag=INT,
-        hint=_hint_sum,
+        hint=hints.summed,
         level=2,
         wider=(BF16, Q16_SYMM),
     ),
@@ -208,9 +184,9 @@ OPERATIONS = (
     _reduction("REDUCE_ANY", 76, (B8,), partial(_truth, np.logical_or)),
     _REDUCE_MAX,
     _extreme("REDUCE_MIN", 78, np.minimum),
-    _reduction("REDUCE_PROD", 79, FLOATS, _product, hint=_hint_product, wider=(BF16, I32, I64)),
+    _reduction("REDUCE_PROD", 79, FLOATS, _product, hint=hints.product, wider=(BF16, I32, I64)),
     _reduction(
-        "REDUCE_SUM", 80, FLOATS, _sum, hint=_hint_sum, wider=(BF16, I32, I64, *QUANT8, Q16_SYMM)
+        "REDUCE_SUM", 80, FLOATS, _sum, hint=hints.summed, wider=(BF16, I32, I64, *QUANT8, Q16_SYMM)
     ),
     _search("ARGMAX", 39, np.fmax),
     _search("ARGMIN", 40, np.fmin),

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from nncts.graph.model import Array
 from nncts.graph.quantization import round_half_away
 from nncts.graph.types import BF16, Q8, Q16_SYMM
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Form, Op, gives, scalar
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import resize as hints
 from nncts.ops.levels import Since, given, typed
 from nncts.ops.rules import POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
@@ -74,43 +73,6 @@ def resize(
     return image
 
 
-def _hint_size(call: Call) -> None:
-    for side in "height", "width":
-        call.between(f"output_{side}", 1, 12)
-        if call.takes(f"{side}_scale"):
-            # Exact in every float type, so that no rounding decides the output's size.
-            call.set(
-                f"{side}_scale", call.pick(f"{side}_scale", (1, 2, 0.5, 1.5, 3, 0.75, 1.25, 2.5))
-            )
-    if call.number("align_corners") and call.takes("half_pixel_centers"):
-        call.set("half_pixel_centers", False)
-
-
-def hint_interpolation(call: Call) -> None:
-    # A coordinate's rounding error grows with the image, as that of a sum of this length would.
-    call.terms = (call.size("H") + call.size("W")) ** 2
-    if call.type.is_float:  # Steep slopes would magnify it.
-        call.between("input", -4, 4)
-
-
-def _hint_linear(call: Call) -> None:
-    _hint_size(call)
-    hint_interpolation(call)
-
-
-def _hint_nearest(call: Call) -> None:
-    """Exact arithmetic must pick the same pixels as float32 does."""
-    _hint_size(call)
-    corners, centers = call.number("align_corners"), call.number("half_pixel_centers")
-    given = {a.name: call.number(a.name) for a in chain(*_SIZES.values()) if call.takes(a.name)}
-    image = call.size("H"), call.size("W")
-    for old, new in zip(image, resized(image, given), strict=True):
-        ends = int(corners and new > 1)
-        halves = (2 * np.arange(new) + centers) * (old - ends) // (new - ends)
-        exact = np.minimum((halves + corners) // 2, old - 1)
-        call.require((_nearest(np.arange(old), 0, new, corners, centers) == exact).all())
-
-
 _SIZES = {
     "by size": [scalar(f"output_{side}", values=POSITIVE) for side in ("width", "height")],
     "by scale": [scalar(f"{side}_scale", FLOAT, POSITIVE) for side in ("width", "height")],
@@ -127,7 +89,7 @@ OPERATIONS = (
         [Form((IMAGE, *size), [[NCHW], *_FLAGS], name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _linear),
-        hint=_hint_linear,
+        hint=hints.linear,
         level=1,
         later=[
             Since(3, typed(Q8)),
@@ -144,7 +106,7 @@ OPERATIONS = (
         [Form((IMAGE, *size, NCHW), _FLAGS, name) for name, size in _SIZES.items()],
         _RESULT,
         partial(resize, _nearest),
-        hint=_hint_nearest,
+        hint=hints.nearest,
         later=[Since(4, given("align_corners"))],
         family="resizing operations",
         wider=(BF16, Q16_SYMM),

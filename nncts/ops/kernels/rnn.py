@@ -6,7 +6,7 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOATS, Arg, Op, gives, scalar, takes
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import rnn as hints
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
     AUX_SEQUENCE,
@@ -14,8 +14,6 @@ from nncts.ops.kernels.recurrence import (
     SEQUENCE,
     Run,
     check_batch,
-    hint_directions,
-    hint_sequence,
     in_order,
     join,
     link,
@@ -111,27 +109,6 @@ def _layer(side: str = "", units: str = "U", features: str = "I") -> tuple[Arg, 
     )
 
 
-def _hint_step(call: Call) -> None:
-    call.terms = call.size("I") + call.size("U")
-
-
-def _hint_bidirectional(call: Call) -> None:
-    hint_sequence(call, "U", "V")
-    crossed, features = hint_directions(call, states=2)
-    call.set_shape("bw_weights", (call.size("V"), features))
-    for name in "fw_aux_weights", "bw_aux_weights":
-        call.omit(name, not crossed)
-
-
-def _hint_svdf(call: Call) -> None:
-    rank = call.number("rank")
-    filters = call.size("F", multiple=rank)
-    call.set_shape("bias", [filters // rank])
-    call.set_shape("state", (call.size("B"), filters * call.size("M")))
-    call.terms = rank * (call.size("I") + call.size("M"))
-    call.ignore("state_out")  # NNAPI leaves its layout to the driver.
-
-
 _STEP = Arg("input", shape="B I")
 _ACTIVATION = scalar("activation", values=OneOf(ACTIVATIONS))
 _STATE_AND_OUTPUT = gives(Arg("state_out"), Arg("output"))
@@ -144,7 +121,7 @@ OPERATIONS = (
         takes(_STEP, *_layer(), _ACTIVATION),
         _STATE_AND_OUTPUT,
         rnn,
-        hint=_hint_step,
+        hint=hints.one_step,
         level=1,
         family="RNNs",
     ),
@@ -160,7 +137,7 @@ OPERATIONS = (
         ),
         gives(Arg("output"), optional=[[Arg("state_out")]]),
         sequence_rnn,
-        hint=lambda call: hint_sequence(call, "U"),
+        hint=hints.many_steps,
         later=[Since(4, given("state_out"))],
         family="RNNs",
     ),
@@ -181,7 +158,7 @@ OPERATIONS = (
         ),
         BOTH_DIRECTIONS,
         bidirectional_rnn,
-        hint=_hint_bidirectional,
+        hint=hints.bidirectional,
         later=[Since(4, given("results", 3))],
         family="RNNs",
     ),
@@ -200,7 +177,7 @@ OPERATIONS = (
         ),
         _STATE_AND_OUTPUT,
         svdf,
-        hint=_hint_svdf,
+        hint=hints.svdf,
         level=1,
     ),
 )

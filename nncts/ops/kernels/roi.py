@@ -1,7 +1,6 @@
 """Operations on regions of interest of a feature map."""
 
 import math
-from collections import defaultdict
 
 import numpy as np
 
@@ -10,17 +9,14 @@ from nncts.graph.quantization import round_half_away
 from nncts.graph.types import F16
 from nncts.ops.declaration import BOOL, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_point import finish, rescale
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import roi as hints
 from nncts.ops.kernels.boxes import (
     BATCHES,
     STRIDES,
-    any_boxes,
     check_batches,
     check_corners,
-    hint_batches,
     pixels,
 )
-from nncts.ops.kernels.resize import hint_interpolation
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -28,8 +24,6 @@ from nncts.ops.tensor import Tensor, limit_size, require
 _WEIGHT_STEP = np.float32(1 / 255)
 # How far, in cells, refinement may move a keypoint.
 _MAX_KEYPOINT_SHIFT = 1.5
-# So many sampled values are worked on at once.
-_BLOCK = 2**15
 
 Taps = tuple[tuple[Array, Array], tuple[Array, Array]]
 """The cells before and after each sample, each with its weights; all [box, bin, sample]."""
@@ -98,19 +92,16 @@ def roi_align(
         return result
     extents = np.maximum(regions[:, 2:] - regions[:, :2], 1)
     bin_sizes = extents / np.array([output_width, output_height], np.float32)
-    alike = defaultdict(list)
     for index, (bin_width, bin_height) in enumerate(bin_sizes.tolist()):
-        samples = samples_height or math.ceil(bin_height), samples_width or math.ceil(bin_width)
-        alike[samples].append(index)
-    for (down, across), indices in alike.items():
-        sampled = (output_height, down, output_width, across, depth)
-        limit_size(sampled)
-        step = max(_BLOCK // math.prod(sampled), 1)
-        for start in range(0, len(indices), step):
-            some = np.array(indices[start : start + step])
-            rows = _taps(regions[some, 1], bin_sizes[some, 1], output_height, down, height)
-            columns = _taps(regions[some, 0], bin_sizes[some, 0], output_width, across, width)
-            result[some] = _mean_of_samples(input, batches.data[some], rows, columns, out)
+        down, across = (
+            samples_height or math.ceil(bin_height),
+            samples_width or math.ceil(bin_width),
+        )
+        limit_size((output_height, down, output_width, across, depth))
+        box = slice(index, index + 1)
+        rows = _taps(regions[box, 1], bin_sizes[box, 1], output_height, down, height)
+        columns = _taps(regions[box, 0], bin_sizes[box, 0], output_width, across, width)
+        result[box] = _mean_of_samples(input, batches.data[box], rows, columns, out)
     return result
 
 
@@ -187,27 +178,6 @@ def heatmap_max_keypoint(heatmaps: Tensor, boxes: Tensor) -> tuple[Array, Array]
     return scores, places * (frames[..., 2:] - frames[..., :2]) + frames[..., :2]
 
 
-def _hint_regions(call: Call) -> None:
-    extents = []
-    for dimension, name in ("H", "stride_height"), ("W", "stride_width"):
-        # Powers of two, so that a box's place in the feature map is exact.
-        call.set(name, call.pick(name, (1, 2, 4, 0.5)))
-        extents.append(call.size(dimension, most=16) * call.number(name))
-    call.set("boxes", any_boxes(call, [call.size("R", most=4)], *extents))
-    hint_batches(call, call.size("N"))
-
-
-def _hint_align(call: Call) -> None:
-    _hint_regions(call)
-    hint_interpolation(call)
-
-
-def _hint_heatmap(call: Call) -> None:
-    call.size("S", least=2)
-    call.distinct("heatmaps")
-    call.set("boxes", any_boxes(call, [call.size("R")], 16, 16))
-
-
 _TYPES = (*FLOATS, *QUANT8)
 _NCHW = scalar("nchw", BOOL)
 _REGIONS = (
@@ -232,7 +202,7 @@ OPERATIONS = (
         ),
         gives(Arg("output", layout=True)),
         roi_align,
-        hint=_hint_align,
+        hint=hints.align,
         family="ROI operations",
     ),
     Op(
@@ -242,7 +212,7 @@ OPERATIONS = (
         takes(*_REGIONS, _NCHW),
         gives(Arg("output", layout=True, quantization=SameAs())),
         roi_pooling,
-        hint=_hint_regions,
+        hint=hints.pooled_regions,
         copies=True,
         family="ROI operations",
     ),
@@ -253,6 +223,6 @@ OPERATIONS = (
         takes(Arg("heatmaps", shape="R S S K", layout=True), pixels("boxes", "R 4"), _NCHW),
         gives(Arg("scores"), pixels("keypoints", "R K 2")),
         heatmap_max_keypoint,
-        hint=_hint_heatmap,
+        hint=hints.heatmap,
     ),
 )

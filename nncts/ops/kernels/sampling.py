@@ -9,7 +9,7 @@ from nncts.graph.info import Dialect
 from nncts.graph.model import Array
 from nncts.graph.types import F32, I32
 from nncts.ops.declaration import FLOATS, Arg, Op, gives, scalar, takes
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import sampling as hints
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE
 from nncts.ops.tensor import Tensor, limit_size, require
 
@@ -61,11 +61,6 @@ def stateless_uniform(shape: Tensor, seeds: Tensor) -> Array:
     return np.reshape(words % 2**23 / 2**23, sizes)
 
 
-def _hint_uniform(call: Call) -> None:
-    call.set_shape("shape", [call.integer("rank", 1, 4)])
-    call.between("shape", 1, 4)
-
-
 _SEEDS = Arg("seeds", (I32,), shape="2")
 
 OPERATIONS = (
@@ -85,7 +80,7 @@ OPERATIONS = (
         takes(Arg("shape", (I32,), shape="_", values=NOT_NEGATIVE), _SEEDS),
         gives(Arg("output")),
         stateless_uniform,
-        hint=_hint_uniform,
+        hint=hints.uniform,
         typed_by="output",
         dialect=Dialect.ONE,
     ),

@@ -22,7 +22,8 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call, divisors, within
+from nncts.ops.fuzzing import shaping as hints
+from nncts.ops.hints import within
 from nncts.ops.levels import Since, typed
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
 from nncts.ops.tensor import Tensor, limit_size, require, unless_scalar
@@ -80,41 +81,6 @@ def broadcast_to(input: Tensor, shape: Tensor) -> Array:
         ) from None
 
 
-def _hint_reshape(call: Call) -> None:
-    sizes = [math.prod(call.shape("input"))]
-    for axis in range(1, call.integer("shape.rank", 1, 4)):
-        size = call.pick(f"shape.{axis}", divisors(sizes[0]))
-        sizes = [sizes[0] // size, *sizes[1:], size]
-    if call.flag("inferred"):
-        sizes[call.integer("inferred_axis", 0, len(sizes) - 1)] = -1
-    call.set("shape", sizes)
-
-
-def _hint_squeeze(call: Call) -> None:
-    shape = call.shape("input")
-    call.require(1 in shape)
-    ones = [axis for axis, size in enumerate(shape) if size == 1]
-    axes = [axis for axis in ones if call.flag(f"squeezes.{axis}")]
-    if axes:
-        call.set("axes", [axis - len(shape) * call.flag(f"from_end.{axis}") for axis in axes])
-    else:
-        call.omit("axes")
-
-
-def _hint_transpose(call: Call) -> None:
-    call.omit("permutation", call.pick("reverses", (False, False, False, True)))
-    axes = list(range(len(call.shape("input"))))
-    order = [
-        axes.pop(call.integer(f"permutation.{at}", 0, len(axes) - 1)) for at in range(len(axes))
-    ]
-    call.set("permutation", order)
-
-
-def _hint_broadcast(call: Call) -> None:
-    sizes = [1] * call.integer("added", 0, 1) + list(call.shape("input"))
-    call.set("shape", [call.size(f"shape.{i}") if n == 1 else n for i, n in enumerate(sizes)])
-
-
 _UP_TO_4D = ranked("input", (0, 4))
 _ANY_RANK = Arg("input", rank=(1, None))
 
@@ -126,7 +92,7 @@ OPERATIONS = (
         takes(_UP_TO_4D, integers("shape", "_", values=Between(-1))),
         MOVED_OUTPUT,
         reshape,
-        hint=_hint_reshape,
+        hint=hints.reshape,
         also=(B8,),
         copies=True,
         level=1,
@@ -141,7 +107,7 @@ OPERATIONS = (
         takes(_UP_TO_4D, integers("axes", "_", values=Axis(), omittable=True)),
         MOVED_OUTPUT,
         squeeze,
-        hint=_hint_squeeze,
+        hint=hints.squeeze,
         copies=True,
         level=2,
         family="reshaping operations",
@@ -171,7 +137,7 @@ OPERATIONS = (
         ),
         MOVED_OUTPUT,
         transpose,
-        hint=_hint_transpose,
+        hint=hints.transpose,
         level=2,
         wider=MOVABLE,
     ),
@@ -192,7 +158,7 @@ OPERATIONS = (
         takes(Arg("input"), integers("shape", "_", values=NOT_NEGATIVE)),
         MOVED_OUTPUT,
         broadcast_to,
-        hint=_hint_broadcast,
+        hint=hints.broadcast,
         dialect=Dialect.ONE,
         wider=(*WIDER_NUMBERS, B8),
     ),

@@ -11,16 +11,30 @@ from nncts.fuzz import numbers
 from nncts.fuzz.choices import MOST_ELEMENTS, Choices, Discard, Option
 from nncts.fuzz.numbers import Quantization, Range
 from nncts.fuzz.shapes import Shape, Shapes
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.quantization import quantize
-from nncts.graph.types import F32, I32, Q8_PER_CHANNEL, OperandType, Role
-from nncts.ops.declaration import Arg, Op
+from nncts.graph.quantization import block_counts, quantize
+from nncts.graph.types import F32, I32, I64, Kind, OperandType, Role
+from nncts.ops.declaration import Arg, Op, Types
 from nncts.ops.interpreter import TO_NCHW, TO_NHWC
 from nncts.ops.rules import Axis, Between, BiasOf, OneOf
 from nncts.ops.tensor import Tensor
 
 _MOST_REPEATS = 4
+_BLOCK_SIZES = (32, 16, 2, 4, 3)
 _BIAS_RANGES: tuple[Range, ...] = ((-100, 100), (-8000, 8000), (-50000, 50000))
+
+
+BEYOND = "call.beyond_standard"
+"""The choice that opens the wider types and forms to a call."""
+
+
+def is_beyond_standard(op: Op, choices: Choices) -> bool:
+    return choices.pick(BEYOND, (True,) if op.dialect is Dialect.MODERN else (False, True))
+
+
+def own_types(op: Op, beyond_standard: bool) -> Types:
+    return tuple(dict.fromkeys(op.types + op.wider)) if beyond_standard else op.types
 
 
 class _Decided(Mapping[str, Any]):
@@ -39,7 +53,7 @@ class _Decided(Mapping[str, Any]):
         return len(self._names)
 
 
-class Sketch:
+class RandomCall:
     """The `Call` that hints work on. Each thing is decided when it is first needed."""
 
     def __init__(
@@ -47,8 +61,8 @@ class Sketch:
     ) -> None:
         """`given` are existing tensors for some of the arguments."""
         self.op, self.choices, self._relaxed = op, choices, relaxed
-        self.type = choices.pick("type", op.types)
-        self.beyond_standard = False
+        self.beyond_standard = is_beyond_standard(op, choices)
+        self.type = choices.pick("type", own_types(op, self.beyond_standard))
         self.terms, self.stages, self.exact = 1, 1, False
         self.ignored: set[str] = set()
         self.output_count = 1
@@ -62,7 +76,7 @@ class Sketch:
         self.args = self._form()
         """By operand; those of a repeated argument are numbered."""
         self._arguments = _Decided(list(self.args), self.tensor)
-        self._shapes = Shapes(choices, self.args)
+        self._shapes = Shapes(choices, self.args, self.beyond_standard)
         for name, tensor in given.items():
             self._adopt(name, tensor)
         if op.hint:
@@ -74,6 +88,8 @@ class Sketch:
         form = self.op.forms[self.choices.integer("call.form", 0, len(self.op.forms) - 1)]
         variants = list(form.variants())
         self._defaults = {arg.name: arg.default for arg in variants[-1]}
+        if not (self.beyond_standard or self.op.dialect is Dialect.VENDOR):
+            variants = [args for args in variants if not any(arg.keyword for arg in args)]
         args: dict[str, Arg] = {}
         for arg in variants[self.choices.integer("call.optional", 0, len(variants) - 1)]:
             if arg.repeated:
@@ -85,7 +101,7 @@ class Sketch:
         return args
 
     def _adopt(self, name: str, tensor: Tensor) -> None:
-        self.require(name in self.args and tensor.type in self.args[name].allowed(self.type))
+        self.require(name in self.args and tensor.type in self._allowed(self.args[name]))
         shape = tensor.shape
         if self._is_nchw(name) and len(shape) == len(TO_NHWC):
             shape = tuple(shape[axis] for axis in TO_NHWC)
@@ -126,7 +142,8 @@ class Sketch:
         return self._shapes.of(name)
 
     def number(self, name: str) -> Any:
-        return self.tensor(name).data.item() if name in self.args else self._defaults.get(name)
+        given = name in self.args and self.tensor(name).data.size
+        return self.tensor(name).data.item() if given else self._defaults.get(name)
 
     def set_size(self, dimension: str, size: int) -> None:
         self._shapes.set_size(dimension, size)
@@ -167,17 +184,23 @@ class Sketch:
             self._tensors[name] = self._draw(name, self.args[name])
         return self._tensors[name]
 
+    def _allowed(self, arg: Arg) -> Types:
+        wider = arg.wider_types(self.type) if self.beyond_standard else ()
+        return tuple(dict.fromkeys(arg.allowed(self.type) + wider))
+
     def type_of(self, name: str, arg: Arg) -> OperandType:
-        allowed = arg.allowed(self.type)
+        allowed = self._allowed(arg)
         return allowed[0] if len(allowed) == 1 else self.choices.pick(f"{name}.type", allowed)
 
     def required_quantization(self, name: str, arg: Arg, type: OperandType) -> Quantization | None:
         """What the hint or the declaration demands."""
-        if name in self.quantizations and (type.is_quantized or type is I32):
+        if name in self.quantizations and (type.is_quantized or type in (I32, I64)):
             return self.quantizations[name]
         rule = arg.quantization
         # The first operand of a repeated argument sets the rule for the others.
         if rule is None or name == f"{getattr(rule, 'of', '')}_0":
+            return None
+        if arg.rescales and self.beyond_standard and type.is_quantized and self.flag("rescales"):
             return None
         needed = rule.needed(type, self._arguments)
         return needed and (numbers.float32(needed[0]), needed[1])
@@ -192,7 +215,7 @@ class Sketch:
     def real(self, name: str) -> Array:
         """The numbers meant, even by a bias."""
         tensor, rule = self.tensor(name), self.args[name].quantization
-        if not (isinstance(rule, BiasOf) and tensor.type is I32):
+        if not (isinstance(rule, BiasOf) and tensor.type in (I32, I64) and tensor.data.size):
             return tensor.real
         weights = self.tensor(rule.weights).operand
         scales = np.array(weights.channel_scales or weights.scale) * self.tensor(rule.input).scale
@@ -224,14 +247,8 @@ class Sketch:
 
     def _quantized(self, name: str, arg: Arg, operand: Operand) -> Operand:
         type, choices = operand.type, self.choices
-        if type is Q8_PER_CHANNEL:
-            axis = arg.channel_axis
-            if axis is None:
-                axis = choices.integer(f"{name}.channel_axis", 0, len(operand.shape) - 1)
-            scale, _ = numbers.any_quantization(choices, name, type)
-            eighths = numbers.integers(self.noise(f"{name}.scales", [operand.shape[axis]]), (3, 12))
-            scales = tuple((eighths * scale / 8).astype(np.float32).tolist())
-            return replace(operand, channel_scales=scales, channel_axis=axis)
+        if type.kind in (Kind.PER_CHANNEL, Kind.PER_BLOCK):
+            return self._with_many_scales(name, arg, operand)
         found = self.required_quantization(name, arg, type)
         if found is None and type.is_quantized:
             span = self._ranges.get(name)
@@ -244,6 +261,20 @@ class Sketch:
         if found is None and type.is_quantized:
             found = numbers.any_quantization(choices, name, type)
         return replace(operand, scale=found[0], zero_point=found[1]) if found else operand
+
+    def _with_many_scales(self, name: str, arg: Arg, operand: Operand) -> Operand:
+        in_blocks = operand.type.kind is Kind.PER_BLOCK
+        axis = arg.block_axis if in_blocks else arg.channel_axis
+        if axis is None:
+            axis = self.integer(f"{name}.channel_axis", 0, len(operand.shape) - 1)
+        operand, count = replace(operand, channel_axis=axis), operand.shape[axis]
+        if in_blocks:
+            operand = replace(operand, block_size=self.pick(f"{name}.block_size", _BLOCK_SIZES))
+            count = math.prod(block_counts(operand))
+        scale, _ = numbers.any_quantization(self.choices, name, operand.type)
+        eighths = numbers.integers(self.noise(f"{name}.scales", [count]), (3, 12))
+        scales = tuple((eighths * scale / 8).astype(np.float32).tolist())
+        return replace(operand, channel_scales=scales)
 
     def _values(self, name: str, arg: Arg, operand: Operand) -> Any:
         """As they are stored."""
@@ -264,19 +295,22 @@ class Sketch:
             span = _usual(arg.values, is_float=True)
         if type.is_quantized:
             return numbers.integers(noise, self._stored_range(operand, span))
-        if isinstance(arg.quantization, BiasOf) and type is I32:
+        if isinstance(arg.quantization, BiasOf) and type in (I32, I64):
             span = span or self.pick(f"{name}.steps", _BIAS_RANGES)
         span = span or numbers.any_range(self.choices, name, type)
+        if type.limits:
+            span = max(span[0], type.limits[0]), min(span[1], type.limits[1])
         if type.is_float:
             return numbers.reals(self.choices, noise, span)
         return numbers.integers(noise, span)
 
     def _stored_range(self, operand: Operand, span: Range | None) -> Range:
         low, high = operand.type.limits or (0, 1)
-        if "ASYMM" not in operand.type:
+        if operand.type.kind is not Kind.ASYMMETRIC:
             low = -high
         if span:
-            least, most = (bound / operand.scale + operand.zero_point for bound in span)
+            scale = operand.scale or max(operand.channel_scales)
+            least, most = (bound / scale + operand.zero_point for bound in span)
         elif self.choices.flag("values.full_range", 0.85):
             return low, high
         else:
@@ -296,7 +330,8 @@ class Sketch:
         low, high = span or _usual(domain or Between(), type.is_float)
         if type.is_float:
             return numbers.real_number(self.choices, key, low, high)
-        return self.integer(key, math.ceil(low), math.floor(high))
+        least, most = type.limits or (low, high)
+        return self.integer(key, math.ceil(max(low, least)), math.floor(min(high, most)))
 
 
 def _usual(domain: Between, is_float: bool) -> Range:
