@@ -1,7 +1,6 @@
 """Reads a model's operations as nodes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from nncts.convert.lowering.resolving import RENAMED, resolve
 from nncts.convert.lowering.rewriter import DECOMPOSITIONS, Rewriter
 from nncts.convert.lowering.target import Rewrite, Target
 from nncts.errors import Unsupported
+from nncts.graph.info import Dialect
 from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F16, F32, Role
 from nncts.ops.declaration import ACTIVATION
@@ -102,11 +102,7 @@ class _Reader:
         if name := self._target.custom_name(signature.op):
             _make_custom(node, name, signature)
         else:
-            if (
-                RENAMED.get(node.op, node.op) not in self._target.operators
-                and node.op not in DECOMPOSITIONS
-            ):
-                raise Inexpressible(f"{self._target.name} has no operator for {node.op}")
+            _require_conversion(node, signature, self._target)
             if self._widen_float16 and node.op not in _NEVER_WIDENED and not node.ill_typed:
                 _widen(rewriter, node)
             if node.op in ("IF", "WHILE"):
@@ -133,8 +129,6 @@ class _Reader:
 def _node(signature: Signature, operands: list[Any]) -> Node:
     op = signature.op.same_as or signature.op.name
     attributes = signature.arguments(operands, _number)
-    for name in _options_left_off(signature):
-        del attributes[name]
     node = Node(op, {}, attributes, [], origin=op, ill_typed=bool(signature.type_faults))
     for arg, _ in signature.inputs:
         name = arg.name
@@ -153,10 +147,14 @@ def _node(signature: Signature, operands: list[Any]) -> Node:
     return node
 
 
-@lru_cache(maxsize=4096)
-def _options_left_off(signature: Signature) -> list[str]:
-    options = [arg.name for group in signature.form.optional for arg in group if arg.keyword]
-    return [] if signature.op.tflite_custom else [n for n in options if n in signature.defaults]
+def _require_conversion(node: Node, signature: Signature, target: Target) -> None:
+    if signature.op.dialect is Dialect.MODERN:
+        raise Inexpressible(f"{node.op} has no conversion to {target.name}")
+    if RENAMED.get(node.op, node.op) not in target.operators and node.op not in DECOMPOSITIONS:
+        raise Inexpressible(f"{target.name} has no operator for {node.op}")
+    for use in signature.beyond_standard:
+        if use.dialect is Dialect.MODERN:
+            raise Inexpressible(f"{node.op} with {use} has no conversion to {target.name}")
 
 
 def _number(symbol: Symbol) -> Any:

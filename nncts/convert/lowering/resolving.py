@@ -20,16 +20,12 @@ REDUCTIONS = (
 )  # fmt: skip
 POOLS = ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
 RENAMED = {"GROUPED_CONV_2D": "CONV_2D"}
-_KNOWN_OPTIONS = ("output_padding_height", "output_padding_width")
 _LEAST_NORM = 1e-6
 _LARGEST_SIZE = 2**31 - 1
 
 
 def resolve(r: Rewriter, node: Node, signature: Signature, beyond_standard: bool) -> None:
     for arg, _ in signature.inputs:
-        if arg.keyword and arg.name not in _KNOWN_OPTIONS:
-            named = node.attributes if arg.scalar else node.inputs
-            require(named.pop(arg.name) == arg.default, f'has the option "{arg.name}"')
         if arg.name == "bias" and isinstance(rule := arg.quantization, BiasOf):
             _scale_bias(node, node[rule.input], node[rule.weights])
         if arg.layout:

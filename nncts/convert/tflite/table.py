@@ -258,6 +258,7 @@ TARGET = Target(
         **{op: [adaptations.requantize_inputs] for op in ("MAXIMUM", "MINIMUM", "SELECT")},
         **{op: [adaptations.axis_last] for op in ("L2_NORMALIZATION", "LOG_SOFTMAX", "SOFTMAX")},
         **{op: [adaptations.order_booleans] for op in _ORDERINGS},
+        **{op: [adaptations.requantize_inputs] for op in ("REDUCE_MAX", "REDUCE_MIN")},
         "AVERAGE_POOL_2D": [adaptations.pool_everywhere],
         "CAST": [_saturate_integers],
         "CONCATENATION": [_requantize_int8],
