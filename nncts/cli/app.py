@@ -9,14 +9,15 @@ from typing import Annotated
 import typer
 
 from nncts import __version__
-from nncts.cli import authoring, backends, export, fuzz, results, run, serve
+from nncts.cli import authoring, backends, export, fuzz, reduce, results, run, serve
 from nncts.cli.command import add_command, output_failure
 from nncts.errors import UsageError
-from nncts.processes import GC_THRESHOLD, keep_freed_memory
+from nncts.processes import GC_THRESHOLD
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": run.run,
     "list": run.list_cases,
+    "reduce": reduce.reduce,
     "fuzz": fuzz.fuzz,
     "report": results.report,
     "diff": results.diff,
@@ -47,6 +48,7 @@ def _nncts(
     Examples:
       nncts run --backend ref       the bundled suite, on the reference kernels
       nncts run specs/ -b litert    your specs, on a real runtime
+      nncts run m.onnx -b openvino  your model, node by node
       nncts backends                what can be tested here
     """
 
@@ -68,7 +70,6 @@ def _app() -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(GC_THRESHOLD)
-    keep_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,12 +1,25 @@
 """`nncts check`, `nncts show` and `nncts ops`."""
 
-from typing import Annotated
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from nncts.cli import options as o
 
+if TYPE_CHECKING:
+    from nncts.spec.discovery import SpecFile
+
 _MOST_SHOWN = 12
+
+
+def _require_specs(files: "Iterable[SpecFile]") -> None:
+    from nncts.errors import UsageError
+
+    for file in files:
+        if file.kind != "spec":
+            hint = "`nncts list` names its cases, and `nncts export` writes them out"
+            raise UsageError(f"{file.path}: this command takes only specs", hint)
 
 
 def check(
@@ -30,10 +43,12 @@ def check(
     from nncts.processes import cores
     from nncts.report.terminal import say
     from nncts.report.text import counted
-    from nncts.spec.discovery import find_specs
+    from nncts.spec.discovery import FileKind, find_specs
     from nncts.spec.sandbox import Sandbox
 
     config, files = load_config(config_file), find_specs(specs.paths or [])
+    files = [file for file in files if file.kind is not FileKind.TEST_FOLDER]
+    _require_specs(files)
     load_plugins(settings.plugins(plugin))
     counts = {"error": 0, "warning": 0}
     with Sandbox(config.limits, specs.trust_specs) as sandbox:
@@ -80,22 +95,23 @@ def show(
     config = load_config(config_file)
     launch, backend = settings.launch_for(config, choice), choice.backend
     load_plugins(launch.setup.plugins)
-    cases = SelectedCases(o.Selection(specs, filters), config)
+    cases = SelectedCases(o.Selection(specs, filters, o.ModelFiles()), config)
+    _require_specs(cases.files)
     with cases.loading(draft=True) as selected:
-        found = [(file, packed) for file, packed, _ in cases.each(selected)]
+        found = list(cases.jobs(selected))
     # A case's name is the start of its variations' names, so the whole name means that case.
     wanted = {word.lower() for word in settings.split_commas("-k", filters.name)}
-    found = [pair for pair in found if pair[1].info.name.lower() in wanted] or found
+    found = [pair for pair in found if pair[1].case.info.name.lower() in wanted] or found
     failed = False
-    for file, packed in found[:_MOST_SHOWN]:
-        shown = settings.unpacked(file, packed)
+    for file, job in found[:_MOST_SHOWN]:
+        shown = cases.made(file, job).case
         title = one_line(f"{shown.name}  {located(settings.shown_path(file.path), shown.line)}")
         if as_spec:
             print(write_spec(shown, title))
         else:
             say(title, *case_lines(shown, all_values), "")
         if backend is not None:
-            observed, outputs = run_one(launch, packed)
+            observed, outputs = run_one(launch, job.case)
             failed |= observed.outcome != "pass"
             compared = observed.outcome != "pass" or observed.error is not None
             state = f"{observed.outcome}: {observed.message}" if compared else "nothing to compare"

@@ -1,8 +1,9 @@
 """The cases that a command's options select."""
 
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,31 +12,66 @@ from msgspec.structs import replace
 from nncts.cli import options as o
 from nncts.cli import settings
 from nncts.config import Config
-from nncts.errors import UsageError
+from nncts.errors import Unsupported, UsageError
 from nncts.files import real_path
-from nncts.graph.info import PackedCase
 from nncts.processes import cores
 from nncts.report.terminal import say_lines
 from nncts.report.text import counted, located
 from nncts.results.records import Conditions, Mode, Run, SpecRecord
+from nncts.run.loading import ModelLoader, load_all
 from nncts.run.messages import Job
 from nncts.run.selection import Selected, select
-from nncts.spec.discovery import SpecFile, bundled_specs, find_specs
+from nncts.spec.discovery import FileKind, SpecFile, bundled_specs, find_specs
 from nncts.spec.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from nncts.graph.case import Case
+    from nncts.run.cases import CaseMaker, MadeCase
+
+
+_PROGRESS_SECONDS = 3
+
+
+def _model_arguments(given: o.ModelFiles) -> tuple[str, ...]:
+    return (
+        *settings.repeated("--shape", given.shape),
+        *settings.repeated("--input", given.input),
+        *settings.repeated("--reference", [given.reference]),
+    )
+
+
+def _with_stored_inputs(given: o.ModelFiles, arguments: Sequence[str]) -> o.ModelFiles:
+    """A result file may be anyone's, so the reference that it names does not start unasked."""
+    pairs = list(zip(arguments[::2], arguments[1::2], strict=False))
+    shapes, files = (
+        [v for flag, v in pairs if flag == wanted] for wanted in ("--shape", "--input")
+    )
+    return o.ModelFiles(shapes, files, given.reference)
+
+
+class _Progress:
+    """Says now and then how far a model that loads slowly has come."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self, file: SpecFile, nodes: int) -> None:
+        if time.monotonic() - self._last > _PROGRESS_SECONDS:
+            self._last = time.monotonic()
+            with suppress(OSError):
+                say_lines(f"loading {file.id}: {counted(nodes, 'node')} computed", file=sys.stderr)
 
 
 class SelectedCases:
     """Checks the options and finds the specs at once; loads them on request."""
 
-    def __init__(self, given: o.Selection, config: Config) -> None:
+    def __init__(self, given: o.Selection, config: Config, reduces: bool = False) -> None:
+        """With `reduces`, a test folder gives the cases of its model."""
         self._given, self._config = given, config
         self.filters = settings.filters(given.filters)
         self.shard = settings.shard(given.shard)
         self.modes = settings.modes(given.mode)
         self.failures = None
+        self._maker: CaseMaker | None = None
         paths = given.specs.paths or []
         if given.stored:
             from nncts.run.rerun import Failures
@@ -47,6 +83,15 @@ class SelectedCases:
             raise UsageError("--group needs --from FILE")
         else:
             self.files = find_specs(paths)
+        models, kinds = given.models, {file.kind for file in self.files}
+        if (flags := _model_arguments(models)) and FileKind.MODEL not in kinds:
+            raise UsageError(f"{flags[0]} is for a model file, but none is named")
+        if self.failures and not (models.shape or models.input):
+            models = _with_stored_inputs(models, self.failures.run.conditions.model_arguments)
+        self._model_arguments = _model_arguments(models)
+        self._models = replace(settings.model_choices(models, config), as_model=reduces)
+        self.reference = self._models.reference
+        self._folders = {file.id for file in self.files if file.kind is FileKind.TEST_FOLDER}
         bundled = real_path(bundled_specs())
         folders = {file.path.parent for file in self.files}
         ours = {folder for folder in folders if real_path(folder).is_relative_to(bundled)}
@@ -67,6 +112,7 @@ class SelectedCases:
                 *settings.repeated("--group", [given.group]),
             ),
             shard=self.shard,
+            model_arguments=self._model_arguments,
             whole_folders=all(path.is_dir() for path in given.specs.paths or []),
             rerun_arguments=conditions.rerun_arguments + trust,
         )
@@ -76,11 +122,18 @@ class SelectedCases:
         self, jobs: int | None = None, draft: bool = False, summaries_only: bool = False
     ) -> Iterator[Iterator[Selected]]:
         config, trusted = self._config, self._given.specs.trust_specs
-        with Sandbox(config.limits, trusted, draft, self.filters, summaries_only) as sandbox:
-            specs = sandbox.load_all(self.files, min(jobs or config.jobs or cores(), cores()))
+        with (
+            Sandbox(config.limits, trusted, draft, self.filters, summaries_only) as sandbox,
+            ModelLoader(self._models, config.limits.seconds, _Progress()) as models,
+        ):
+            most = min(jobs or config.jobs or cores(), cores())
+            specs = load_all(self.files, sandbox, models, most)
             yield select(specs, self.filters, self.shard)
 
     def includes(self, job: Job) -> bool:
+        # A reduction takes a test folder apart, into cases that no stored run has.
+        if self._models.as_model and job.spec in self._folders:
+            return True
         return not self.failures or self.failures.include(job, self.records[job.spec].origin)
 
     def unrepeated(self, run: Run) -> str:
@@ -98,7 +151,7 @@ class SelectedCases:
         lacking = counted(len(missing), "stored failure")
         return f"no case was found for {lacking}, such as {missing[0].title}"
 
-    def each(self, selected: Iterable[Selected]) -> Iterator[tuple[SpecFile, PackedCase, Mode]]:
+    def jobs(self, selected: Iterable[Selected]) -> Iterator[tuple[SpecFile, Job]]:
         """For commands without a report: prints load errors, and at the end exits like `run`."""
         broken = found = False
         for each in selected:
@@ -108,18 +161,29 @@ class SelectedCases:
                 say_lines(f"error: {place}: {error.message}", file=sys.stderr)
                 broken = True
             for job in filter(self.includes, each.jobs(self.modes)):
-                if job.mode is Mode.PLAIN or unpacked(file, job.case, job.mode):
+                if job.mode is Mode.PLAIN or self._applies(file, job):
                     found = True
-                    yield file, job.case, job.mode
+                    yield file, job
         if broken:
             raise SystemExit(1)
         if not found:
             print("error: no case is selected", file=sys.stderr)
             raise SystemExit(5)
 
+    def made(self, file: SpecFile, job: Job) -> "MadeCase":
+        """Raises Unsupported if it is a part of a model that makes no case."""
+        from nncts.run.cases import CaseMaker
 
-def unpacked(file: SpecFile, packed: PackedCase, mode: Mode) -> "Case | None":
-    """The case as the mode runs it, or None if the mode does not apply to it."""
-    from nncts.run.modes import in_mode
+        self._maker = self._maker or CaseMaker(self.reference)
+        try:
+            return self._maker.make(job.case)
+        except ValueError as error:
+            raise UsageError(f"{file.path}: its process gave a broken case: {error}") from None
 
-    return in_mode(settings.unpacked(file, packed), mode)
+    def _applies(self, file: SpecFile, job: Job) -> bool:
+        from nncts.run.modes import in_mode
+
+        try:
+            return in_mode(self.made(file, job).case, job.mode) is not None
+        except Unsupported:
+            return False

@@ -26,8 +26,7 @@ def export(
     from nncts.backends.packages import require_converter
     from nncts.backends.plugins import load_plugins
     from nncts.cli import settings
-    from nncts.cli.cases import SelectedCases, unpacked
-    from nncts.compare.outputs import rule_for
+    from nncts.cli.cases import SelectedCases
     from nncts.config import load_config
     from nncts.convert.converted import FORMATS
     from nncts.convert.export import export_case
@@ -36,6 +35,7 @@ def export(
     from nncts.report.terminal import say
     from nncts.report.text import counted
     from nncts.results.records import title
+    from nncts.run.modes import in_mode
 
     format = settings.one_of("--format", format, FORMATS)
     require_converter(format)
@@ -46,14 +46,14 @@ def export(
     require_folder(out)
     written = 0
     with cases.loading() as selected:
-        for file, packed, mode in cases.each(selected):
-            each, name = unpacked(file, packed, mode), title(packed.info.name, mode)
-            assert each is not None
-            folder = out / file_stem(name, packed.info.fingerprint)
+        for file, job in cases.jobs(selected):
+            name = title(job.case.info.name, job.mode)
+            folder = out / file_stem(name, job.case.info.fingerprint)
             try:
-                export_case(
-                    each, format, folder, [str(rule_for(each, e, rules)) for e in each.expected]
-                )
+                made = cases.made(file, job)
+                case = in_mode(made.with_bounds(made.case), job.mode)
+                assert case is not None
+                export_case(case, format, folder, rules, made.reference)
                 written += 1
             except (Unsupported, UnknownOperation) as reason:
                 say(f"left out {name}: {reason}")

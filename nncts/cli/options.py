@@ -19,7 +19,10 @@ Words = list[str] | None
 
 Paths = Annotated[
     list[Path] | None,
-    Argument(metavar="[PATH]...", help="Specs, or folders of them. Default: the bundled suite."),
+    Argument(
+        metavar="[PATH]...",
+        help="Specs, models, or folders of specs and tests. Default: the bundled suite.",
+    ),
 ]
 ConfigFile = Annotated[Path | None, _file("--config", "Settings. Default: ./config.yaml.")]
 TrustSpecs = Annotated[
@@ -48,6 +51,11 @@ BackendOptions = Annotated[
 Timeout = Annotated[
     float | None,
     Option("--timeout", min=0.001, max=1e6, metavar="SECONDS", help="For each case. Default: 30."),
+]
+
+
+Tolerance = Annotated[
+    str | None, Option("--tolerance", metavar="NAME", help="default, cts or exact.")
 ]
 
 
@@ -88,11 +96,27 @@ class Filters(OpFilters):
 
 
 @dataclass
+class ModelFiles:
+    shape: Annotated[
+        Words, _many("--shape", metavar="NAME=1,3,48,160", help="The shape of a model's input.")
+    ] = None
+    input: Annotated[
+        Words,
+        _many("--input", metavar="NAME=FILE.npy", help="Its values; or FILE.npz for several."),
+    ] = None
+    reference: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A backend for the nodes that the format's reference lacks."),
+    ] = None
+
+
+@dataclass
 class Selection:
     """Which cases, in which modes."""
 
     specs: Specs
     filters: Filters
+    models: ModelFiles
     shard: Annotated[str | None, Option(metavar="I/N", help="Only the Ith of N parts.")] = None
     mode: Annotated[
         Words,
@@ -124,7 +148,7 @@ class BackendChoice:
 class Execution:
     """How each case is run and judged."""
 
-    tolerance: Annotated[str | None, Option(metavar="NAME", help="default, cts or exact.")] = None
+    tolerance: Tolerance = None
     retries: Annotated[
         int,
         Option(min=0, max=1000, metavar="N", help="Run a failure again, to see if it is flaky."),

@@ -17,7 +17,7 @@ def run(
     resume: Annotated[bool, Option("--resume", help="Finish the run in --json FILE.")] = False,
     config_file: o.ConfigFile = None,
 ) -> None:
-    """Run specs on a backend (by default ref), and say what is wrong.
+    """Run specs, models and test folders on a backend (by default ref), and say what is wrong.
 
     In filters, repeats and commas mean "or", and different filters "and". Exit codes: 0 all is
     well, 1 a case failed or a spec did not load, 2 wrong usage, 5 no case passed.
@@ -26,9 +26,12 @@ def run(
     Examples:
       nncts run specs/ --backend ref
       nncts run specs/ --backend litert --op CONV_2D --variation quant8
+      nncts run model.onnx --backend my-npu --shape x=1,3,48,160
       nncts run specs/ --backend my-npu --baseline known.yaml --junit junit.xml
     """
     import shlex
+
+    from msgspec.structs import replace
 
     from nncts.cli import outputs, reporting, settings
     from nncts.cli.cases import SelectedCases
@@ -72,7 +75,7 @@ def run(
         ):
             session = Session(
                 record,
-                launch,
+                replace(launch, reference=cases.reference),
                 control.jobs or launch.setup.jobs,
                 baseline=where.baseline,
                 fail_fast=control.fail_fast,
@@ -111,10 +114,10 @@ def list_cases(
     # A mode needs each case's graph, and --from its fingerprint.
     summaries_only = not (selection.mode or selection.stored)
     with cases.loading(jobs, summaries_only=summaries_only) as selected:
-        for file, packed, mode in cases.each(selected):
-            info = packed.info
-            columns = [title(info.name, mode)]
+        for file, job in cases.jobs(selected):
+            info = job.case.info
+            columns = [title(info.name, job.mode)]
             if long:
                 place = located(settings.shown_path(file.path), info.line)
-                columns += [place, ",".join(info.operations), ",".join(sorted(info.traits))]
+                columns += [place, ",".join(info.subjects), ",".join(sorted(info.traits))]
             say("\t".join(columns))

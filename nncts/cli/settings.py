@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,14 +17,11 @@ from nncts.compare.tolerances import PRESETS, Preset
 from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
-from nncts.graph.info import PackedCase
+from nncts.models.request import InputChoices, ModelChoices
 from nncts.results.records import Conditions, Mode, Shard
 from nncts.run.driver_files import driver_files
 from nncts.run.messages import Launch
-from nncts.spec.discovery import SpecFile, printable_path
-
-if TYPE_CHECKING:
-    from nncts.graph.case import Case
+from nncts.spec.discovery import printable_path
 
 
 def split_commas(flag: str, values: Words) -> tuple[str, ...]:
@@ -140,6 +136,27 @@ def launch_for(
     )
 
 
+def model_choices(given: o.ModelFiles, config: Config) -> ModelChoices:
+    shapes = {}
+    for pair in given.shape or []:
+        name, _, sizes = pair.rpartition("=")
+        if not (name and re.fullmatch(r"\[?\s*(\d{1,9}\s*([,x×]\s*\d{1,9}\s*)*)?]?", sizes)):  # noqa: RUF001
+            raise UsageError(f'--shape takes NAME=SIZES, such as x=1,3,48,160, not "{pair}"')
+        shapes[_text("--shape", name)] = tuple(map(int, re.findall(r"\d+", sizes)))
+    files = {}
+    for pair in given.input or []:
+        name, _, path = ("", "", pair) if pair.lower().endswith(".npz") else pair.partition("=")
+        if not path:
+            raise UsageError(f'--input takes NAME=FILE.npy or FILE.npz, not "{pair}"')
+        if name in files:
+            raise UsageError(f"--input: {name or 'an .npz file'} is given twice")
+        files[_text("--input", name)] = os.fsencode(path)
+    reference = None
+    if given.reference:
+        reference = launch_for(config, o.BackendChoice(given.reference)).setup
+    return ModelChoices(InputChoices(shapes, files), reference)
+
+
 def conditions(
     launch: Launch, choice: o.BackendChoice, config_file: Path | None, tolerance: str | None = None
 ) -> Conditions:
@@ -175,12 +192,3 @@ def shown_path(path: Path) -> str:
     absolute, here = Path(os.path.abspath(path)), Path.cwd()  # noqa: PTH100
     inside = absolute.is_relative_to(here)
     return printable_path((absolute.relative_to(here) if inside else path).as_posix())
-
-
-def unpacked(file: SpecFile, packed: PackedCase) -> "Case":
-    from nncts.graph.case import unpack
-
-    try:
-        return unpack(packed)
-    except ValueError as error:
-        raise UsageError(f"{file.path}: its process gave a broken case: {error}") from None

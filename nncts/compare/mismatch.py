@@ -39,6 +39,8 @@ class Mismatch(Struct, frozen=True, omit_defaults=True):
     excerpt: Excerpt | None = None
     explanation: str = ""
     """A simple fault that accounts for the wrong values, if one does."""
+    fault: str = ""
+    """The kind of fault that `explanation` describes, by which failures are grouped."""
 
 
 class Comparison(Struct, frozen=True):

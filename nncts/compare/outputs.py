@@ -13,6 +13,10 @@ from nncts.graph.types import F16
 
 WORST_SHOWN = 5
 EXCERPT_SIZE = 256
+_BOUNDED = "a bound for each element"
+
+Tolerance = Rule | Array
+"""A rule, or how far off each element may be."""
 
 
 def compare(
@@ -34,40 +38,79 @@ def compare(
 
 
 def rule_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Rule:
+    """For an output with a bound for each element, a rule that allows the widest of them."""
+    tolerance = tolerance_for(case, expected, rules)
+    if isinstance(tolerance, Rule):
+        return tolerance
+    return Rule(float(tolerance[np.isfinite(tolerance)].max(initial=0)), reason=_BOUNDED)
+
+
+def tolerance_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Tolerance:
+    """A case's own bounds take the place of the built-in rules, but not of the user's."""
     graphs = case.model.graphs
     half = case.model.relaxed or F16 in [o.type for graph in graphs for o in graph.operands]
     operations = [op.type for graph in graphs for op in graph.operations if not op.helper]
     fitting = (r for r in rules if r.fits(case.name, operations, expected.type.label, half))
-    return next(fitting, Rule(reason="no rule"))
+    rule = next(fitting, Rule(reason="no rule"))
+    if not case.bounds or rule not in PRESETS[Preset.CTS]:
+        return rule
+    bound = case.bounds[case.expected.index(expected)]
+    return np.frombuffer(bound, np.float32).reshape(expected.shape)
+
+
+def is_too_weak(case: Case, rules: Sequence[Rule]) -> bool:
+    """Whether zeros would pass: as stored, or as the real number 0."""
+    return any(
+        not compare(case, blank, rules).mismatches
+        for blank in (
+            [np.zeros(each.shape, each.type.dtype) for each in case.expected],
+            [np.full(each.shape, each.zero_point, each.type.dtype) for each in case.expected],
+        )
+    )
 
 
 def as_numbers(values: Array) -> Array:
-    """Float64, which holds every operand type exactly."""
+    """Float64, which holds every operand type exactly but the 64-bit integers."""
     # By its byte, or a boolean that was never written would count as true.
     return (values.view(np.uint8) if values.dtype == bool else values).astype(np.float64)
 
 
-def allowed_errors(expected: Array, rule: Rule) -> Array:
+def allowed_errors(expected: Array, rule: Tolerance) -> Array:
+    if not isinstance(rule, Rule):
+        return rule
     # Only infinity is close to infinity.
     return rule.atol + rule.rtol * np.where(np.isfinite(expected), np.abs(expected), 0)
 
 
 @np.errstate(all="ignore")
-def error_shares(expected: Array, actual: Array, rule: Rule) -> Array:
+def error_shares(expected: Array, actual: Array, rule: Tolerance) -> Array:
     """Each element's error as a share of what the rule allows; an element is wrong above 1."""
     wanted, got = as_numbers(expected), as_numbers(actual)
-    allowed = rule.atol + rule.rtol * np.abs(wanted)
-    if not rule.atol:
+    allowed = rule.atol + rule.rtol * np.abs(wanted) if isinstance(rule, Rule) else rule
+    if not (isinstance(rule, Rule) and rule.atol):
         # A part of the gap between values allows nothing, yet gives a share that can grow.
-        gap = np.abs(as_numbers(np.spacing(expected))) if expected.dtype.kind == "f" else 1.0
+        gap = np.abs(as_numbers(np.spacing(expected))) if _is_float(expected) else 1.0
         allowed = np.where(allowed > 0, allowed, np.fmin(gap, MAX_ERROR) / 4)
-    shares: Array = np.asarray(np.abs(got - wanted) / allowed)
+    shares: Array = np.asarray(_distances(expected, actual, wanted, got) / allowed)
     if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
         # All ones is the NaN that fills a buffer before the driver writes to it.
         written = actual.view(f"i{actual.itemsize}") != -1
-        same = (got == wanted) | (np.isnan(got) & np.isnan(wanted) & written)
+        equal = got == wanted if _is_float(expected) else False
+        same = equal | (np.isnan(got) & np.isnan(wanted) & written)
         shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))
     return shares
+
+
+def _is_float(values: Array) -> bool:
+    return "float" in values.dtype.name
+
+
+def _distances(expected: Array, actual: Array, wanted: Array, got: Array) -> Array:
+    if expected.dtype.kind not in "iu" or expected.itemsize < 8:
+        return np.asarray(np.abs(got - wanted))
+    # In float64, 2**53 + 1 would equal 2**53. Unsigned, the difference cannot overflow.
+    high, low = np.maximum(actual, expected), np.minimum(actual, expected)
+    return np.asarray(high.astype(np.uint64) - low.astype(np.uint64), np.float64)
 
 
 def _compare_form(index: int, expected: Operand, actual: object) -> Mismatch | None:
@@ -91,7 +134,7 @@ def _compare_content(
         return _compare_distribution(case, index, actual)
     if actual.tobytes() == operand.data or (expected := operand.value) is None:
         return 0.0, None
-    rule = rule_for(case, operand, rules)
+    rule = tolerance_for(case, operand, rules)
     shares = error_shares(expected, actual, rule)
     error = float(shares.max())
     if error <= 1:
@@ -139,9 +182,9 @@ def _describe(
     expected: Array,
     actual: Array,
     shares: Array,
-    rule: Rule,
+    rule: Tolerance,
 ) -> Mismatch:
-    shape = expected.shape
+    shape, allowed = expected.shape, np.ravel(allowed_errors(as_numbers(expected), rule))
     expected, actual, shares = expected.ravel(), actual.ravel(), shares.ravel()
     wrong = np.flatnonzero(shares > 1)
     worst = wrong[np.argsort(-shares[wrong], kind="stable")[:WORST_SHOWN]]
@@ -149,7 +192,7 @@ def _describe(
         [tuple(map(int, np.unravel_index(at, shape))) for at in worst],
         _storable(expected[worst]),
         _storable(actual[worst]),
-        allowed_errors(as_numbers(expected[worst]), rule).tolist(),
+        np.fmin(allowed[worst], MAX_ERROR).tolist(),
         strict=True,
     )
     start = int(worst[0]) // EXCERPT_SIZE * EXCERPT_SIZE
@@ -162,15 +205,19 @@ def _describe(
         index,
         shape,
         int(wrong.size),
-        str(rule),
+        str(rule)
+        if isinstance(rule, Rule)
+        else f"{_BOUNDED}: {allowed[worst[0]]:.3g} at the worst",
         tuple(Element(*element) for element in elements),
         Excerpt(start, _storable(expected[part]), _storable(actual[part]), errors),
     )
 
 
 def _storable(values: Array) -> tuple[Number, ...]:
-    if values.dtype.kind != "f":
-        return tuple(as_numbers(values).astype(np.int64).tolist())
+    if not _is_float(values):
+        return tuple(map(int, (values.view(np.uint8) if values.dtype == bool else values).tolist()))
+    if values.dtype not in (np.float16, np.float64):
+        values = values.astype(np.float32)
     # Through text, so that a float32 keeps its short form.
     numbers = map(float, values.astype(str).tolist())
     return tuple(number if math.isfinite(number) else str(number) for number in numbers)

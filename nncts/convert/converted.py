@@ -7,8 +7,9 @@ import numpy as np
 from msgspec import Struct
 
 from nncts.convert.lowering import Lowered, Rewrite, Symbol, lower
+from nncts.convert.native.formats import format_of
 from nncts.convert.outline import GraphOutline
-from nncts.errors import InvalidModel, Unsupported, UsageError
+from nncts.errors import InvalidModel, Unsupported, UsageError, WrongFormat
 from nncts.graph.model import Array, Model
 from nncts.ops.interpreter import interpret
 
@@ -73,6 +74,8 @@ def convert(
     """
     if format not in FORMATS:
         raise UsageError(f'no format is named "{format}"; there are {" and ".join(FORMATS)}')
+    if model.native:
+        return _unchanged(format, model)
     converter = import_module(f"nncts.convert.{format}")
     target = converter.TARGET
     try:
@@ -85,6 +88,20 @@ def convert(
     if (fault := _fault(model, inputs)) and not breaks_rules():
         raise Unsupported(f"no known rule of {target.name} forbids what NNAPI does here: {fault}")
     return converted
+
+
+def _unchanged(format: str, model: Model) -> Converted:
+    assert model.native is not None
+    if (own := model.native.format) != format:
+        raise WrongFormat(
+            f"the model is in the format {own}, but {format} is needed here",
+            f"nodes are never translated, so use a backend for {own}, such as {FORMATS[own]}",
+        )
+    graph = model.main
+    content, outline = format_of(model).write(model)
+    return Converted(
+        content, tuple(range(len(graph.inputs))), len(graph.outputs), (), not graph.inputs, outline
+    )
 
 
 def _fault(model: Model, inputs: Sequence[Array | None]) -> str:

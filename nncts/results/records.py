@@ -19,6 +19,8 @@ MARKED_GROWTH = 2.0
 SHUTDOWN = CaseInfo("driver_shutdown", 0, "0000000000", (), "", (), ())
 """Stands for a case in the result of a driver that failed as it shut down."""
 SHUTDOWN_SPEC = "(driver)"
+REFERENCE_PHASE = "reference"
+"""A model's case is being made, or its bounds worked out. The driver has no part in that."""
 
 
 class Outcome(StrEnum):
@@ -84,6 +86,8 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """What the backend asked its device to compute float32 in: float32 or float16."""
     reference: str = ""
     """What worked out the expected values of a case from a model file."""
+    inconclusive: bool = False
+    """It ran with no mismatch, yet is unsupported, since a pass would have shown nothing."""
 
     @property
     def is_lost(self) -> bool:
@@ -180,6 +184,8 @@ class Conditions(Struct, frozen=True):
     half_precision: bool = False
     """Float32 cases were sent and judged as relaxed ones."""
     driver_files: tuple[DriverFile, ...] = ()
+    model_arguments: tuple[str, ...] = ()
+    """Those that chose the inputs and the reference of model files."""
 
 
 class Run(Struct, kw_only=True):

@@ -10,10 +10,10 @@ from nncts.backends.setup import Setup
 from nncts.compare.tolerances import Rule
 from nncts.graph.info import BackendInfo, PackedCase
 from nncts.processes.fork_server import NUMBER
-from nncts.results.records import Mode, Observation, Outcome
+from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
 
 OVERWRITE, SHUTDOWN = "overwrite", "shutdown"
-PHASES = ("", "convert", "prepare", "execute", OVERWRITE, SHUTDOWN)
+PHASES = ("", "convert", "prepare", "execute", OVERWRITE, SHUTDOWN, REFERENCE_PHASE)
 PHASE_FILE = "phase"
 """A worker maps this file of its scratch folder, so that its phase's index outlives a crash."""
 FLOOD_MIB = 16
@@ -37,6 +37,10 @@ class Launch(Struct, frozen=True):
     in_process: bool = False
     op_places: dict[str, str] = {}
     """Where the user named each operation that `rules` has."""
+    reference: Setup | None = None
+    """For native nodes that their format's own reference lacks."""
+    defers_bounds: bool = False
+    """Work a case's bounds out only if it may have failed. A pass's error then means little."""
 
 
 class Ready(Struct, frozen=True):

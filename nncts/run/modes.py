@@ -17,7 +17,7 @@ def in_mode(case: Case, mode: Mode) -> Case | None:
         return case
     if case.expect_failure:
         return None
-    if case.model.native and mode is not Mode.TWICE:  # Its nodes reach the backend unchanged.
+    if case.model.native and (mode is Mode.SIGNED or _keeps_state(case.model.main)):
         return None
     if mode is Mode.UNKNOWN_SHAPES:
         return _with_unknown_shapes(case)
@@ -31,6 +31,12 @@ def in_half_precision(case: Case) -> Case:
     if not any(operand.type is F32 for graph in case.model.graphs for operand in graph.operands):
         return case
     return replace(case, model=replace(case.model, relaxed=True))
+
+
+def _keeps_state(graph: Graph) -> bool:
+    """Whether a node reads a tensor that nothing writes, as TFLite's LSTM does its variables."""
+    written = {index for operation in graph.operations for index in operation.outputs}
+    return any(o.role == "internal" and at not in written for at, o in enumerate(graph.operands))
 
 
 def _with_unknown_shapes(case: Case) -> Case | None:

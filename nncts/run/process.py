@@ -17,7 +17,7 @@ from nncts.errors import BackendUnavailable
 from nncts.files import writing
 from nncts.processes import SINGLE_THREADED, describe_exit
 from nncts.processes.forks import START_SECONDS, ForkServer
-from nncts.results.records import Observation, Outcome
+from nncts.results.records import REFERENCE_PHASE, Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
     FLOODED,
@@ -38,6 +38,7 @@ _LEAST_CLOSE_SECONDS = 5.0
 _WATCH_SECONDS = 0.05
 # Overwriting gets this long, and so many times what its case took.
 _OVERWRITE_SECONDS, _OVERWRITE_FACTOR = 3.0, 10
+_REFERENCE_SECONDS = 1800
 _ready = msgspec.msgpack.Decoder(Ready)
 _answers = msgspec.msgpack.Decoder(Answer)
 
@@ -65,6 +66,7 @@ class WorkerProcess:
         self._child = child = server.start(self._log, os.fsencode(self._scratch.name))
         self._requests, self._replies = child.requests, child.replies
         self._deadline = self._overwrite_deadline = math.inf
+        self._reference_seconds = 0.0
         self._killed_for: Observation | None = None
         for duty in child.wait, self._watch:
             threading.Thread(target=duty, daemon=True).start()
@@ -125,7 +127,7 @@ class WorkerProcess:
 
     def _answer(self) -> Answer:
         timeout, verdict = self._launch.timeout, None
-        self._deadline = time.monotonic() + timeout
+        self._deadline, self._reference_seconds = time.monotonic() + timeout, 0.0
         try:
             while (answer := receive(self._replies, _answers)).provisional:
                 verdict = answer.observed
@@ -137,6 +139,11 @@ class WorkerProcess:
             return answer
         except (EOFError, OSError):
             death = self._death()
+            if death.phase == REFERENCE_PHASE:
+                message = f"its reference died: {death.message}"
+                return Answer(
+                    Observation(Outcome.UNSUPPORTED, message, death.phase), driver_lost=True
+                )
             return Answer(verdict, driver_lost=True) if death.phase == OVERWRITE else Answer(death)
         finally:
             self._deadline = self._overwrite_deadline = math.inf
@@ -148,12 +155,16 @@ class WorkerProcess:
             return ""
 
     def _watch(self) -> None:
+        now = time.monotonic()
         while self._killed_for is None and not self._child.ended.wait(_WATCH_SECONDS):
             with contextlib.suppress(OSError, ValueError):  # It may just have been closed.
                 if os.fstat(self._log.fileno()).st_size > FLOOD_MIB * 2**20:
                     self._killed_for = Observation(Outcome.CRASH, FLOODED)
-            now = time.monotonic()
-            if now > self._deadline or (
+            before, now = now, time.monotonic()
+            # The time that a reference takes is not the driver's, but it has a limit too.
+            if self._reference_seconds < _REFERENCE_SECONDS and self._phase() == REFERENCE_PHASE:
+                self._reference_seconds += now - before
+            if now > self._deadline + self._reference_seconds or (
                 now > self._overwrite_deadline and self._phase() == OVERWRITE
             ):
                 limit = self._launch.timeout

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from nncts.backends.catalog import start_backend
 from nncts.backends.plugins import load_plugins
-from nncts.errors import BackendUnavailable, UsageError, WrongFormat, did_you_mean
+from nncts.errors import BackendUnavailable, Unsupported, UsageError, WrongFormat, did_you_mean
 from nncts.files import file_stem, replacing
 from nncts.graph import npy
-from nncts.graph.case import Case, unpack
 from nncts.ops.registry import operations
-from nncts.results.records import Observation, Outcome, title
+from nncts.results.records import REFERENCE_PHASE, Observation, Outcome, title
+from nncts.run.cases import CaseMaker, MadeCase
 from nncts.run.messages import SHUTDOWN, Answer, Job, Launch, Ready
-from nncts.run.modes import in_half_precision
 from nncts.run.trial import Trial, shut_down
+from nncts.spec.discovery import MODEL_FORMATS
 
 
 class JobRunner:
@@ -30,6 +30,7 @@ class JobRunner:
         """The callbacks are those of `Trial`."""
         self._launch, self._on_phase, self._on_verdict = launch, on_phase, on_verdict
         setup = launch.setup
+        self._maker = CaseMaker(launch.reference, setup.half_precision)
         try:
             load_plugins(setup.plugins)
             _check_operations(launch.op_places)
@@ -53,27 +54,39 @@ class JobRunner:
         return shut_down(self._backend)
 
     def _run(self, job: Job) -> Answer:
-        case = self._case_of(job)
-        if isinstance(case, Observation):
-            return Answer(case)
+        made = self._made(job)
+        if isinstance(made, Observation):
+            self._on_phase("")
+            return Answer(made)
         rules = job.rules + self._launch.rules
 
         def on_verdict(observed: Observation) -> None:
             self._on_verdict(self._dumped(trial, job, observed))
 
-        trial = Trial(self._backend, case, rules, job.mode, self._on_phase, on_verdict)
+        trial = Trial(
+            self._backend,
+            made,
+            rules,
+            job.mode,
+            self._on_phase,
+            on_verdict,
+            self._launch.defers_bounds,
+        )
         observed = trial.observe()
         return Answer(
             observed and self._dumped(trial, job, observed), driver_lost=trial.driver_lost
         )
 
-    def _case_of(self, job: Job) -> Case | Observation:
+    def _made(self, job: Job) -> MadeCase | Observation:
         """The case as the backend is to get it, or else why there is none."""
+        if job.case.store:
+            self._on_phase(REFERENCE_PHASE)
         try:
-            case = unpack(job.case)
+            return self._maker.make(job.case)
+        except Unsupported as reason:
+            return Observation(Outcome.UNSUPPORTED, str(reason), REFERENCE_PHASE)
         except ValueError as error:
             return Observation(Outcome.ERROR, f"the spec's process gave a broken case: {error}")
-        return in_half_precision(case) if self._launch.setup.half_precision else case
 
     def _dumped(self, trial: Trial, job: Job, observed: Observation) -> Observation:
         if self._launch.dump and (observed.outcome.failed or self._launch.dumps_passes):
@@ -88,7 +101,7 @@ def _check_operations(places: Mapping[str, str]) -> None:
     """A mistyped rule would never apply, and a stricter one would then let wrong values pass."""
     known = {name.upper() for name in operations()}
     for name, place in places.items():
-        if name.upper() not in known:
+        if name.upper() not in known and name.partition(".")[0].lower() not in MODEL_FORMATS:
             hint = did_you_mean(name, known) or "put a vendor's rules in the setup with its plugin"
             raise UsageError(f'{place}: no operation is named "{name}"', hint)
 

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from nncts import errors
 from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.backends.ref import Reference
+from nncts.compare.bounds import least_bound
 from nncts.compare.mismatch import Mismatch
-from nncts.compare.outputs import compare, rule_for
+from nncts.compare.outputs import compare, is_too_weak, rule_for
 from nncts.compare.tolerances import Rule
 from nncts.graph.case import Case
 from nncts.graph.info import Dialect
@@ -19,7 +21,8 @@ from nncts.graph.model import Array, Model
 from nncts.ops.decode import NEEDS_LINE
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.ops.registry import lookup
-from nncts.results.records import Mode, Observation, Outcome
+from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
+from nncts.run.cases import MadeCase
 from nncts.run.messages import LOG_TAIL, OVERWRITE, SHUTDOWN
 from nncts.run.modes import in_mode
 from nncts.run.overwrite import may_hold_buffers, overwrite
@@ -47,14 +50,17 @@ class Trial:
     def __init__(
         self,
         backend: Backend[Any],
-        case: Case,
+        case: Case | MadeCase,
         rules: Sequence[Rule],
         mode: Mode = Mode.PLAIN,
         on_phase: Callable[[str], None] = lambda phase: None,
         on_verdict: Callable[[Observation], None] = lambda observed: None,
+        defers_bounds: bool = False,
     ) -> None:
         """`on_verdict` gets the verdict so far, before each step that may die without blame."""
-        self.case = case
+        self._made = case if isinstance(case, MadeCase) else MadeCase(case)
+        self._defers_bounds = defers_bounds
+        self.case = self._made.case
         self.outputs: list[Array] = []
         """What the backend gave, once `observe` has run."""
         self.driver_lost = False
@@ -91,7 +97,11 @@ class Trial:
     def _recorded(self, observed: Observation) -> Observation:
         seconds = round(time.perf_counter() - self._started, 6)
         return replace(
-            observed, seconds=seconds, rewrites=self._rewrites, precision=self._precision
+            observed,
+            seconds=seconds,
+            rewrites=self._rewrites,
+            precision=self._precision,
+            reference=self._made.reference,
         )
 
     def _drive(self) -> Observation:
@@ -196,13 +206,44 @@ class Trial:
     def _judge(self, beside_outputs: list[Mismatch]) -> Observation:
         if self.case.expect_failure:
             return Observation(Outcome.MISMATCH, "the driver ran a model that it must reject")
+        if self._made.bounded and not self.case.bounds:
+            self.case = self._bounded()
         comparison = compare(self.case, self.outputs, self._rules)
         mismatches = (*map(self._explained, comparison.mismatches), *beside_outputs)
         error = comparison.error and float(f"{comparison.error:.6g}")
         if not mismatches:
-            return Observation(Outcome.PASS, error=error)
+            doubt = self._why_no_pass() if self._made.bounded else ""
+            outcome = Outcome.UNSUPPORTED if doubt else Outcome.PASS
+            return Observation(outcome, doubt, error=error, inconclusive=bool(doubt))
         return Observation(
             Outcome.MISMATCH, mismatches[0].message, error=error, mismatches=mismatches
+        )
+
+    def _bounded(self) -> Case:
+        """Outputs within the least of all bounds are right whatever their own bounds are."""
+        least = replace(
+            self.case, bounds=tuple(least_bound(e).tobytes() for e in self.case.expected)
+        )
+        found = compare(least, self.outputs, self._rules)
+        if not found.mismatches and (self._defers_bounds or not found.error):
+            return least
+        self._enter(REFERENCE_PHASE)
+        case = self._made.with_bounds(self.case)
+        self._enter("")
+        return case
+
+    def _why_no_pass(self) -> str:
+        """Why right outputs earn nothing, in a case whose expected values nncts worked out."""
+        if is_too_weak(self.case, self._rules):
+            return "too weak to tell: zeros would pass"
+        driver = self._backend.describe()
+        is_own = any(
+            (r.runtime, r.device) == (driver.runtime, driver.device) for r in self._made.references
+        )
+        return (
+            "the backend is its own reference here"
+            if is_own and self._backend.__class__ is not Reference
+            else ""
         )
 
     def _explained(self, mismatch: Mismatch) -> Mismatch:
@@ -255,7 +296,7 @@ def _outcome(error: Exception) -> Outcome | None:
 
 
 def _bug(backend: Backend[Any], error: Exception, phase: str) -> Observation:
-    ours = not phase or type(backend).__module__.startswith("nncts.")
+    ours = phase in ("", REFERENCE_PHASE) or type(backend).__module__.startswith("nncts.")
     ours = ours and not isinstance(error, errors.AdapterFault)
     culprit = "nncts" if ours else "the backend's adapter"
     message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {_text(str(error))}"

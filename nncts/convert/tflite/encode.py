@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
-import flatbuffers
 from ai_edge_litert import schema_py_generated as schema
 
 from nncts.convert.lowering import Scaling, Symbol
@@ -12,6 +11,7 @@ from nncts.convert.lowering.graph import Sizes
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.convert.tflite.versions import version
 from nncts.convert.tflite.writer import Operator, OperatorGraph, TFLiteWriter
+from nncts.convert.tflite_tables import AlignedBuffer, packed, signature
 from nncts.graph.types import NNAPI_TYPES, OperandType
 
 _SCHEMA_VERSION = 3
@@ -22,9 +22,7 @@ class _Packed:
     """A table with all that it refers to. Its offsets are relative, so it fits into any file."""
 
     def __init__(self, table: Any) -> None:
-        builder = flatbuffers.Builder(256)
-        builder.Finish(table.Pack(builder))
-        self._bytes = bytes(builder.Output())
+        self._bytes = packed(table)
         self._root = int.from_bytes(self._bytes[:4], "little")
 
     def Pack(self, builder: Any) -> Any:
@@ -35,20 +33,6 @@ class _Packed:
 def _reused(make: Callable[..., Any]) -> Callable[..., _Packed]:
     """Cases repeat their tables, and packing each anew in Python was a third of a whole run."""
     return lru_cache(maxsize=4096)(wraps(make)(lambda *arguments: _Packed(make(*arguments))))
-
-
-class _AlignedBuffer:
-    """The schema asks for data at a multiple of 16 bytes, which its Python code leaves out."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-
-    def Pack(self, builder: Any) -> Any:
-        builder.Prep(16, len(self._data))
-        data = builder.CreateByteVector(self._data)
-        schema.BufferStart(builder)
-        schema.BufferAddData(builder, data)
-        return schema.BufferEnd(builder)
 
 
 def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
@@ -73,9 +57,7 @@ def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
         buffers=buffers,
         signatureDefs=[_signature(outlines[0].inputs, outlines[0].outputs)],
     )
-    builder = flatbuffers.Builder(2048)
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output()), tuple(outlines)
+    return packed(model, 2048), tuple(outlines)
 
 
 def _number(graph: OperatorGraph) -> tuple[dict[Symbol, int], GraphOutline]:
@@ -104,14 +86,7 @@ def _names(symbols: dict[Symbol, int]) -> list[tuple[str, Symbol]]:
     return list(named.items())
 
 
-@_reused
-def _signature(inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
-    def named(side: str, indices: tuple[int, ...]) -> list[Any]:
-        # With leading zeros, since some readers sort by name.
-        digits = len(str(len(indices) - 1))
-        return [schema.TensorMapT(f"{side}_{n:0{digits}}", at) for n, at in enumerate(indices)]
-
-    return schema.SignatureDefT(named("input", inputs), named("output", outputs), "serving_default")
+_signature = _reused(signature)
 
 
 def _operator(operator: Operator, node: NodeOutline, symbols: dict[Symbol, int], code: int) -> Any:
@@ -143,7 +118,7 @@ def _tensor(name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any]) -> A
     buffer = 0
     if symbol.constant and symbol.values.size:
         buffer = len(buffers)
-        buffers.append(_AlignedBuffer(symbol.values.tobytes()))
+        buffers.append(AlignedBuffer(symbol.values.tobytes()))
     use = buffer, symbol in w.variables, w.sparsity.get(symbol)
     return _tensor_table(name, symbol.type, symbol.shape or (), symbol.scaling, *use)
 

@@ -1,0 +1,1 @@
+"""What computes native nodes for nncts: each format's own reference, and those that stand in."""

@@ -1,0 +1,33 @@
+"""What a model file holds, whatever its format."""
+
+from msgspec import Struct
+
+from nncts.graph.model import Model
+from nncts.graph.types import Q8, Q8_SIGNED, Q16_SYMM, OperandType
+
+OPAQUE = OperandType.TENSOR_OEM_BYTE
+"""The type of what is no tensor of real numbers, such as a string, a sequence or a resource. A
+result also has it until the model has run, if the file does not declare its type."""
+
+TENSOR_TYPES = {
+    type.dtype: type
+    for type in OperandType
+    if type.is_tensor and not type.is_quantized and type is not OPAQUE
+}
+QUANTIZED_TYPES = {type.dtype: type for type in (Q8, Q8_SIGNED, Q16_SYMM)}
+
+Dimensions = tuple[int | str, ...]
+"""A size that the file leaves open is its name, or an empty string."""
+
+
+class Signature(Struct, frozen=True):
+    """One way to call a model file."""
+
+    name: str
+    """Empty where the file has only one."""
+    model: Model
+    node_names: tuple[str, ...]
+    declared: dict[int, Dimensions]
+    """By operand, the shapes that the file gives. Only a constant's `Operand.shape` is set."""
+    aliases: dict[str, int] = {}
+    """Further names of its inputs."""

@@ -1,0 +1,38 @@
+"""Finds the module for a model file's format."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from nncts.convert.native.files import Signature
+from nncts.convert.outline import GraphOutline
+from nncts.graph.model import Array, Model, Operand, Operation
+
+
+class FileFormat(Protocol):
+    def read(self, path: Path) -> list[Signature]:
+        """Raises UsageError, with the cause alone."""
+
+    def write(self, model: Model) -> tuple[bytes, tuple[GraphOutline, ...]]: ...
+
+    def fitted(self, operand: Operand, values: Array) -> Operand: ...
+
+    def settings(self, operation: Operation) -> bytes: ...
+
+    def without_activation(self, operation: Operation) -> Operation: ...
+
+    def body(
+        self, model: Model, operation: Operation, values: Sequence[Any]
+    ) -> tuple[Signature, list[Any], bool] | None: ...
+
+    def broken_rule(self, model: Model) -> str: ...
+
+
+def file_format(name: str) -> FileFormat:
+    return cast("FileFormat", import_module(f"nncts.convert.native.{name}_file"))
+
+
+def format_of(model: Model) -> FileFormat:
+    assert model.native is not None
+    return file_format(model.native.format)

@@ -1,0 +1,123 @@
+"""The little that nncts must know about native operators. One that is not listed works too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nncts.compare.bounds import Rounding
+from nncts.graph.model import Graph, Operation
+
+
+def _named(onnx: str = "", tflite: str = "") -> frozenset[str]:
+    return frozenset(
+        [*(f"onnx.{n}" for n in onnx.split()), *(f"tflite.{n}" for n in tflite.split())]
+    )
+
+
+READS_SHAPE = _named("Shape Size", "SHAPE RANK")
+_RANDOM = _named(
+    "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+    "MULTINOMIAL RANDOM_STANDARD_NORMAL RANDOM_UNIFORM STABLEHLO_RNG_BIT_GENERATOR",
+)
+KEEPS_STATE = _named(
+    tflite="""ASSIGN_VARIABLE CALL_ONCE HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE
+    READ_VARIABLE VAR_HANDLE"""
+)
+QUANTIZES = _named("QuantizeLinear com.microsoft.QuantizeLinear")
+DEQUANTIZES = _named("DequantizeLinear com.microsoft.DequantizeLinear")
+EXPANDS_WEIGHTS = _named(tflite="DENSIFY DEQUANTIZE")
+"""On a constant, a runtime takes one of these together with the node that reads it."""
+COMPARES = _named("Equal", "EQUAL")
+LOOKUPS = {
+    **dict.fromkeys(
+        _named(
+            "Gather GatherElements GatherND com.microsoft.GatherBlockQuantized", "GATHER GATHER_ND"
+        ),
+        (0, 1),
+    ),
+    "tflite.EMBEDDING_LOOKUP": (1, 0),
+}
+"""Which input is the table, and which the indices."""
+
+MOVES = _named(
+    """Compress Concat ConstantOfShape DepthToSpace Dropout Expand Flatten Gather GatherElements
+    GatherND Identity OneHot Pad Reshape ReverseSequence Slice SpaceToDepth Split Squeeze Tile
+    Transpose Trilu Unsqueeze Where""",
+    """BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DENSIFY DEPTH_TO_SPACE DYNAMIC_UPDATE_SLICE
+    EXPAND_DIMS FILL GATHER GATHER_ND MIRROR_PAD ONE_HOT PACK PAD PADV2 RESHAPE
+    RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SELECT SELECT_V2 SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT
+    SPLIT_V SQUEEZE STRIDED_SLICE TILE TRANSPOSE UNPACK""",
+)
+_EXACT = MOVES | _named(
+    """Abs BitCast Ceil Clip Floor GlobalMaxPool Hardmax Max MaxPool Min Mod Neg ReduceMax ReduceMin
+    Relu Round Sign ThresholdedRelu TopK Unique""",
+    """ABS BITCAST CEIL FLOOR FLOOR_DIV MAXIMUM MAX_POOL_2D MINIMUM NEG REDUCE_MAX REDUCE_MIN RELU
+    RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND SIGN TOPK_V2 UNIQUE""",
+)
+_ROUNDS_ONCE = DEQUANTIZES | _named(
+    "Add Cast CastLike Div LeakyRelu Mul PRelu Range Sub",
+    "ADD CAST DEQUANTIZE DIV EMBEDDING_LOOKUP LEAKY_RELU MUL PRELU RANGE SQUARE SUB",
+)
+_PRODUCTS = _named(
+    "Conv ConvTranspose Einsum Gemm MatMul com.microsoft.FusedMatMul",
+    """BATCH_MATMUL CONV_2D CONV_3D CONV_3D_TRANSPOSE DEPTHWISE_CONV_2D FULLY_CONNECTED
+    TRANSPOSE_CONV""",
+)
+_SUMS = _named(
+    "AveragePool CumSum GlobalAveragePool Mean ReduceMean ReduceSum Sum",
+    "ADD_N AVERAGE_POOL_2D CUMSUM MEAN SUM",
+)
+_RECURRENT = _named(
+    tflite="""BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN LSTM RNN SVDF
+    UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN"""
+)
+_TO_STEPS = QUANTIZES | _named("DynamicQuantizeLinear QLinearConv QLinearMatMul")
+_QUANTIZES_INPUTS = _named(
+    """com.microsoft.DynamicQuantizeLSTM com.microsoft.DynamicQuantizeMatMul"""
+)
+
+
+def rounding(graph: Graph, operation: Operation) -> Rounding:
+    kind = operation.type
+    inputs = [graph.operands[index] for index in operation.inputs]
+    outputs = [graph.operands[index] for index in operation.outputs]
+    if kind in _TO_STEPS or kind.startswith("onnx.com.microsoft.QLinear"):
+        return Rounding.TO_STEPS
+    if any(output.type.is_quantized for output in outputs):
+        scales = {(o.scale, o.zero_point) for o in inputs + outputs if o.type.is_quantized}
+        return Rounding.NONE if kind in MOVES and len(scales) == 1 else Rounding.TO_STEPS
+    has_small_weights = any(not o.type.is_float and o.type.bits <= 8 for o in inputs)
+    hybrid = kind.startswith("tflite.") and kind in _PRODUCTS | _RECURRENT and has_small_weights
+    if hybrid or kind in _QUANTIZES_INPUTS or _asks_for_int8(operation):
+        return Rounding.QUANTIZED_INPUTS
+    for kinds, how in (
+        (_EXACT, Rounding.NONE),
+        (_ROUNDS_ONCE, Rounding.ONCE),
+        (_PRODUCTS, Rounding.PRODUCTS),
+        (_SUMS, Rounding.SUM),
+    ):
+        if kind in kinds:
+            return how
+    return Rounding.APPROXIMATE
+
+
+def _integer_attribute(operation: Operation, name: str) -> int:
+    from onnx import NodeProto
+
+    attributes = NodeProto.FromString(operation.native).attribute
+    return next((attribute.i for attribute in attributes if attribute.name == name), 0)
+
+
+def _asks_for_int8(operation: Operation) -> bool:
+    """MatMulNBits says by its accuracy level how narrow its activations may become."""
+    is_it = operation.type == "onnx.com.microsoft.MatMulNBits"
+    return is_it and _integer_attribute(operation, "accuracy_level") > 1
+
+
+def lookup_axis(operation: Operation) -> int:
+    return _integer_attribute(operation, "axis") if operation.type.startswith("onnx.") else 0
+
+
+def is_random(operation: Operation, inputs: Sequence[Any]) -> bool:
+    in_training = operation.type == "onnx.Dropout" and len(inputs) > 1
+    in_training = in_training and inputs[-1].dtype == bool and bool(inputs[-1].all())
+    return in_training or operation.type in _RANDOM

@@ -1,0 +1,1 @@
+"""Finds the smallest graph that fails as a case does."""

@@ -1,0 +1,47 @@
+"""Makes the case that a packed one stands for, whether a spec or a model file gave it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from nncts.backends.setup import Setup
+from nncts.graph.case import Case, unpack
+from nncts.graph.info import BackendInfo, PackedCase
+from nncts.run.modes import in_half_precision
+
+if TYPE_CHECKING:
+    from nncts.backends.references.chain import References
+
+
+class MadeCase(Struct, frozen=True):
+    case: Case
+    reference: str = ""
+    """What gave its expected values, if no spec did."""
+    references: tuple[BackendInfo, ...] = ()
+    """Those of them that can be under test too."""
+    bounded: Callable[[Case], Case] | None = None
+    """Adds the bounds that nncts works out, which only a case that has run needs."""
+
+    def with_bounds(self, case: Case) -> Case:
+        return self.bounded(case) if self.bounded else case
+
+
+class CaseMaker:
+    def __init__(self, reference: Setup | None = None, half_precision: bool = False) -> None:
+        self._reference, self._half_precision = reference, half_precision
+        self._references: References | None = None
+
+    def make(self, packed: PackedCase) -> MadeCase:
+        """Raises ValueError if a spec's case is broken, and Unsupported if a part makes none."""
+        if not packed.store:
+            return MadeCase(self._as_sent(unpack(packed)))
+        from nncts.backends.references.chain import References
+        from nncts.models.parts import build
+
+        self._references = self._references or References(self._reference)
+        built = build(packed, self._references)
+        return MadeCase(self._as_sent(built.case), built.reference, built.references, built.bounded)
+
+    def _as_sent(self, case: Case) -> Case:
+        return in_half_precision(case) if self._half_precision else case
