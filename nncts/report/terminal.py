@@ -11,6 +11,7 @@ _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso|teamcity)?\[)", re.MULTIL
 
 
 def defused(text: str) -> str:
+    text = text.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")  # Some end lines there.
     return _CI_COMMAND.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", text)
 
 

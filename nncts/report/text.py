@@ -10,7 +10,7 @@ from nncts.results.records import LoadError, Mode, Result, Run
 from nncts.results.verdicts import Verdict
 
 # Control characters steer a terminal or break XML, and some others reorder what a reader sees.
-_UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def safe(text: str) -> str:
