@@ -1,4 +1,4 @@
-"""The public Python API: load, run, compare, write a backend, declare an operation.
+"""The public Python API: load, run, compare, build models, write a backend, declare an operation.
 
 `docs/python-api.md` describes it. What is not named here may change in any release.
 """
@@ -18,23 +18,28 @@ from nncts.errors import (
     BackendUnavailable,
     DriverCrash,
     DriverError,
+    InvalidModel,
     LoopTimeout,
     Rejected,
     RigFault,
+    UnknownOperation,
     Unsupported,
     UsageError,
+    WrongFormat,
 )
 from nncts.graph.case import Case, unpack
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import OperandType, Role
+from nncts.ops import interpreter
+from nncts.ops.builder import ModelBuilder, OperandIndex, arguments, decompose
 from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Form, Op, gives, scalar, takes
 from nncts.ops.hints import Call
 from nncts.ops.registry import register
 from nncts.ops.rules import Axis, Between, OneOf, SameAs
 from nncts.ops.tensor import Tensor, require
 from nncts.processes import cores
-from nncts.results.records import Observation, Outcome
+from nncts.results.records import Mode, Observation, Outcome
 from nncts.run.trial import Trial
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
@@ -43,11 +48,12 @@ from nncts.spec.sandbox import Sandbox
 __all__ = [
     "FLOAT", "FLOATS", "PRESETS", "QUANT8", "Arg", "Array", "Axis", "Backend", "BackendInfo",
     "BackendUnavailable", "Between", "Call", "Case", "Comparison", "Converted", "DriverCrash",
-    "DriverError", "Form", "Graph", "Inputs", "Limits", "LoopTimeout", "Mismatch", "Model",
-    "Observation", "OneOf", "Op", "Operand", "OperandType", "Operation", "Outcome", "Prepared",
-    "Preset", "Rejected", "RigFault", "Role", "Rule", "SameAs", "Tensor", "Unsupported",
-    "UsageError", "compare", "convert", "gives", "load", "register", "require", "run", "scalar",
-    "start", "takes",
+    "DriverError", "Form", "Graph", "Inputs", "InvalidModel", "Limits", "LoopTimeout", "Mismatch",
+    "Mode", "Model", "ModelBuilder", "Observation", "OneOf", "Op", "Operand", "OperandIndex",
+    "OperandType", "Operation", "Outcome", "Prepared", "Preset", "Rejected", "RigFault", "Role",
+    "Rule", "SameAs", "Tensor", "UnknownOperation", "Unsupported", "UsageError", "WrongFormat",
+    "arguments", "compare", "convert", "decompose", "gives", "load", "register", "require", "run",
+    "scalar", "start", "takes", "trace",
 ]  # fmt: skip
 
 
@@ -74,9 +80,20 @@ def start(name: str, options: Mapping[str, str] | None = None) -> Backend[Any]:
 
 
 def run(
-    case: Case, backend: Backend[Any], rules: Sequence[Rule] = PRESETS[Preset.DEFAULT]
+    case: Case,
+    backend: Backend[Any],
+    rules: Sequence[Rule] = PRESETS[Preset.DEFAULT],
+    mode: Mode | str = Mode.PLAIN,
 ) -> Observation:
     """Run a case in this process, with no timeout, and judge it as `nncts run` does."""
-    observed = Trial(backend, case, rules).observe()
-    assert observed is not None  # Only a mode can fail to apply.
-    return observed
+    observed = Trial(backend, case, rules, Mode(mode)).observe()
+    return observed or Observation(Outcome.UNSUPPORTED, f"the {mode} mode does not apply to it")
+
+
+def trace(model: Model, inputs: Inputs) -> list[Array | None]:
+    """What `ref` gives each operand of the main graph, by index. Raises InvalidModel.
+
+    An omitted operand and a subgraph have None.
+    """
+    values = interpreter.trace(model, inputs)
+    return [value.data if isinstance(value, Tensor) else None for value in values]

@@ -18,6 +18,8 @@ VALUES_SHOWN = 64
 
 def case_lines(case: Case, all_values: bool) -> Iterator[str]:
     notes = [*case.variations, *["relaxed"] * case.model.relaxed]
+    if case.model.beyond_standard:
+        yield "beyond the standard"
     if notes:
         yield f"variations: {', '.join(dict.fromkeys(notes))}"
     if case.expect_failure:
@@ -34,7 +36,8 @@ def type_text(operand: Operand) -> str:
     text = f"{operand.type} {list(operand.shape)}" if operand.type.is_tensor else f"{operand.type}"
     if operand.channel_scales:
         scales = ", ".join(f"{scale:.7g}" for scale in operand.channel_scales)
-        return f"{text}, scales [{scales}] along dimension {operand.channel_axis}"
+        blocks = f" for blocks of {operand.block_size}" * bool(operand.block_size)
+        return f"{text}, scales [{scales}]{blocks} along dimension {operand.channel_axis}"
     if operand.scale or operand.zero_point:
         return f"{text}, scale {operand.scale:.7g}, zero point {operand.zero_point}"
     return text

@@ -47,7 +47,7 @@ def _features(steps: Sequence[RecordedCall]) -> set[str]:
     }
 
 
-class Cause(Struct, eq=False):
+class FailureCause(Struct, eq=False):
     versions: list[Failure]
     """One of its failures, ever smaller."""
     members: list[Result]
@@ -58,7 +58,7 @@ class Cause(Struct, eq=False):
     features: set[str]
 
     @classmethod
-    def of(cls, versions: list[Failure], group: int) -> "Cause":
+    def of(cls, versions: list[Failure], group: int) -> "FailureCause":
         steps = versions[-1].fuzzed.steps
         return cls(versions, [], group, [set(map(_site, steps))], _features(steps))
 
@@ -78,7 +78,7 @@ class Cause(Struct, eq=False):
             sites, places = _families(sites), list(map(_families, places))
         return any(place <= sites for place in places) and self.features <= _features(steps)
 
-    def may_cover(self, other: "Cause") -> bool:
+    def may_cover(self, other: "FailureCause") -> bool:
         """Just as many features in another class of types suggest a bug of its own."""
         ours, theirs = (_site(cause.minimal.fuzzed.steps[0])[1] for cause in (self, other))
         return self.features < other.features or ours == theirs
@@ -87,9 +87,9 @@ class Cause(Struct, eq=False):
 class CauseFinder:
     def __init__(self, generator: Generator, attempt: Attempt) -> None:
         self._generator, self._attempt = generator, attempt
-        self._causes: list[Cause] = []
+        self._causes: list[FailureCause] = []
 
-    def causes(self, results: Sequence[Result]) -> list[Cause]:
+    def causes(self, results: Sequence[Result]) -> list[FailureCause]:
         """A failure that does not happen again, or is past the limit of causes, is in none."""
         failed = [
             (len(result.case.operations), result.position, number, result)
@@ -103,7 +103,7 @@ class CauseFinder:
                 cause.members.append(result)
         return self._causes
 
-    def _cause_of(self, failure: Failure, group: int) -> Cause | None:
+    def _cause_of(self, failure: Failure, group: int) -> FailureCause | None:
         is_single = len(failure.fuzzed.steps) == 1
         known = self._known(failure) or (self._by_analogy(failure, group) if is_single else None)
         if known:
@@ -120,9 +120,9 @@ class CauseFinder:
             return None
         versions = Shrinker(again, self._attempt).shrink()
         known = self._known(versions[-1]) or self._by_analogy(versions[-1], group)
-        return known or self._admit(Cause.of(versions, group))
+        return known or self._admit(FailureCause.of(versions, group))
 
-    def _known(self, failure: Failure) -> Cause | None:
+    def _known(self, failure: Failure) -> FailureCause | None:
         symptom, steps = failure.symptom, failure.fuzzed.steps
         return next((cause for cause in self._causes if cause.explains(symptom, steps)), None)
 
@@ -143,10 +143,10 @@ class CauseFinder:
         outcome = result.observed.outcome
         return Failure(fuzzed, result) if outcome.failed and outcome is not Outcome.RIG else None
 
-    def _by_analogy(self, failure: Failure, group: int) -> Cause | None:
+    def _by_analogy(self, failure: Failure, group: int) -> FailureCause | None:
         return next((cause for cause in self._causes if self._extend(cause, failure, group)), None)
 
-    def _extend(self, cause: Cause, failure: Failure, group: int) -> bool:
+    def _extend(self, cause: FailureCause, failure: Failure, group: int) -> bool:
         """Whether a related cause's minimal case also fails with these operations and types."""
         models, steps = cause.minimal.fuzzed.steps, failure.fuzzed.steps
         if len(models) != len(steps) or cause.minimal.symptom != failure.symptom:
@@ -165,7 +165,7 @@ class CauseFinder:
             cause.places.append(set(map(_site, steps)))
         return recurs
 
-    def _admit(self, new: Cause) -> Cause:
+    def _admit(self, new: FailureCause) -> FailureCause:
         """It takes over the earlier causes that turn out to be special cases of it."""
         for old in list(self._causes):
             if new.explains(old.minimal.symptom, old.minimal.fuzzed.steps) or (

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.files import require_folder, write_text
-from nncts.fuzz.causes import Cause, CauseFinder
+from nncts.fuzz.causes import CauseFinder, FailureCause
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.shrink import Failure
 from nncts.report.text import counted
@@ -53,7 +53,7 @@ class _SingleJobs:
 
 def filed_causes(
     run: Run, generator: Generator, launch: Launch, folder: Path, on_trouble: Callable[[str], None]
-) -> Iterator[tuple[Cause, SpecFile]]:
+) -> Iterator[tuple[FailureCause, SpecFile]]:
     """Each cause of the run's failures, with the spec in `folder` that reproduces it."""
     if not any(result.observed.outcome.failed for result in run.results):
         return
@@ -112,7 +112,7 @@ def _free_path(folder: Path, stem: str, text: str) -> Path:
     )
 
 
-def _comment(run: Run, cause: Cause, failure: Failure) -> str:
+def _comment(run: Run, cause: FailureCause, failure: Failure) -> str:
     case, observed = failure.result.case, failure.result.observed
     driver = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
     lines = [f"{' then '.join(case.operations)} on {case.type}: {first_line(observed)}"]
@@ -130,6 +130,6 @@ def _comment(run: Run, cause: Cause, failure: Failure) -> str:
     return "\n".join(textwrap.fill(line, _COMMENT_WIDTH) for line in lines)
 
 
-def summary(cause: Cause, shown_path: str) -> str:
+def summary(cause: FailureCause, shown_path: str) -> str:
     failures = counted(len(cause.members), "failure")
     return f"wrote {shown_path}, for {failures}"

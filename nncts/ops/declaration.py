@@ -169,9 +169,9 @@ A float result for a quantized output is taken as real numbers and quantized; an
 stored as it is."""
 
 
-Decomposition = Callable[..., int | Sequence[int]]
-"""Takes a `ModelBuilder`, and then the arguments by name as a kernel does, but with an operand's
-index in that builder for each tensor. It gives the index of each output."""
+Decomposition = Callable[..., object]
+"""Takes a `ModelBuilder`, the list of the call's outputs in it, and then the arguments by name:
+operands of that builder, or numbers for scalars. It adds operations that write those outputs."""
 
 
 class Op(Struct, frozen=True, eq=False):

@@ -17,6 +17,12 @@ from nncts.ops.registry import operations
 from nncts.ops.tensor import Tensor
 
 _ORDER = list(Dialect)
+# Each spec has a new process, in which decoding every call would start from an empty cache.
+_WITH_ALSO = {
+    name
+    for name, op in operations().items()
+    if op.also or any(arg.also for form in op.forms for arg in form.args)
+}
 
 
 def pack(case: Case) -> PackedCase:
@@ -82,6 +88,8 @@ def departures(model: Model, graph: Graph, operation: Operation) -> set[Dialect]
 
     A model that keeps to the standard uses nothing modern: it is merely invalid if it tries.
     """
+    if not (model.beyond_standard or operation.type in _WITH_ALSO):
+        return set()
     try:
         signature = decode(graph, operation)
     except (InvalidModel, UnknownOperation):

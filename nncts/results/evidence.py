@@ -6,6 +6,7 @@ Evidence is counted in bits: n bits mean that noise would fit as well about once
 import math
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 
 from nncts.compare.outputs import allowed_errors, as_numbers, error_shares
@@ -38,7 +39,7 @@ class WrongTensor:
     def slack(self, values: Array) -> Array:
         """How far off values of this size may be."""
         type = self.operand.type
-        rounding = float(np.finfo(type.dtype).eps) if type.is_float else 0.0
+        rounding = float(ml_dtypes.finfo(type.dtype).eps) if type.is_float else 0.0  # type: ignore[no-untyped-call]
         return allowed_errors(values, Rule(self.rule.atol, max(self.rule.rtol, 2 * rounding)))
 
     def at_limit(self, values: Array) -> Array:

@@ -1,12 +1,9 @@
-"""Simple faults that would account for a wrong tensor.
-
-An explanation is the fault's name, a colon and the particulars. Failures are grouped by the name.
-"""
+"""Simple faults that would account for a wrong tensor."""
 
 import math
 from collections.abc import Iterator
 from itertools import permutations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,16 +30,29 @@ _BOUND_BITS = 6
 _REGION_BITS = 10
 
 
+class Explanation(NamedTuple):
+    fault: str
+    """Its name, by which failures are grouped."""
+    particulars: str
+
+    def __str__(self) -> str:
+        return f"{self.fault}: {self.particulars}"
+
+
 def explain(case: Case, output: int, actual: Array, rule: Rule) -> str:
-    """The fault that fits the wrong values of that output, or an empty string if none does."""
+    return str(find_fault(case, output, actual, rule) or "")
+
+
+def find_fault(case: Case, output: int, actual: Array, rule: Rule) -> Explanation | None:
+    """The fault that fits the wrong values of that output, if one does."""
     operand = case.expected[output]
     expected = operand.value
     if expected is None or case.distribution_tolerance or actual.shape != expected.shape:
-        return ""
+        return None
     with np.errstate(all="ignore"):
         tensor = WrongTensor(operand, expected, actual, rule)
         if not tensor.wrong.size:
-            return ""
+            return None
         settings = _settings(case.model.main, output)
         nchw = bool(settings.get(NCHW.name)) and expected.ndim == 4
         # Faults that predict every value come before those that only say where the errors are.
@@ -79,30 +89,36 @@ def _settings(graph: Graph, output: int) -> dict[str, Any]:
     return {}
 
 
-def _never_written(tensor: WrongTensor) -> str:
+def _never_written(tensor: WrongTensor) -> Explanation | None:
     type = tensor.operand.type
     wrong_bytes = tensor.stored[tensor.wrong].view(np.uint8)
     # No arithmetic gives that NaN or that boolean, but an integer may be the filler by chance.
     telling = type.is_float or type is B8 or wrong_bytes.size >= 3
     if telling and (wrong_bytes == type.unwritten_byte).all():
         if (np.ascontiguousarray(tensor.stored).view(np.uint8) == type.unwritten_byte).all():
-            return "output never written: it still holds what filled it before the run"
-        return "output partly written: the wrong values are what filled it before the run"
+            return Explanation(
+                "output never written", "it still holds what filled it before the run"
+            )
+        return Explanation(
+            "output partly written", "the wrong values are what filled it before the run"
+        )
     if tensor.variety(tensor.sample) >= 3 and tensor.values_tell(tensor.sample):
         if not tensor.actual.any():
-            return "output never written: every value is 0, as in a fresh buffer"
+            return Explanation("output never written", "every value is 0, as in a fresh buffer")
         if np.isnan(tensor.actual).all():
-            return "output never written: every value is NaN, as the buffer was before the run"
-    return ""
+            return Explanation(
+                "output never written", "every value is NaN, as the buffer was before the run"
+            )
+    return None
 
 
-def _axes_swapped(tensor: WrongTensor) -> str:
+def _axes_swapped(tensor: WrongTensor) -> Explanation | None:
     if not tensor.values_tell(tensor.sample):
-        return ""
+        return None
     for moved, particulars in _rearrangements(tensor.expected.reshape(tensor.operand.shape)):
         if tensor.misfit(moved.flat.__getitem__) is not None:
-            return f"layout or axes swapped: {particulars}"
-    return ""
+            return Explanation("layout or axes swapped", particulars)
+    return None
 
 
 def _rearrangements(values: Array) -> Iterator[tuple[Array, str]]:
@@ -123,10 +139,10 @@ def _rearrangements(values: Array) -> Iterator[tuple[Array, str]]:
         yield misread.transpose(np.argsort(order)), particulars
 
 
-def _float16(tensor: WrongTensor, error: float) -> str:
+def _float16(tensor: WrongTensor, error: float) -> Explanation | None:
     """Errors of float16's size could be any noise, so the values must also be float16 numbers."""
     if tensor.operand.type is not F32:
-        return ""
+        return None
     for places in tensor.sample, tensor.wrong:
         expected, actual = tensor.expected[places], tensor.actual[places]
         rounded = expected.astype(np.float16)
@@ -134,27 +150,29 @@ def _float16(tensor: WrongTensor, error: float) -> str:
         slack = error * (size + min(1.0, size.max()))
         near = (actual == rounded) | (np.abs(actual - expected) <= slack)
         if not (near & (actual == actual.astype(np.float16))).all():
-            return ""
+            return None
     # Small whole numbers are float16 numbers anyway.
     telling = (expected != rounded) | (actual != np.rint(actual))
     if np.unique(actual[telling][: tensor.sample.size]).size < 2:
-        return ""
-    return "float16 precision: the wrong values are float16 numbers next to the expected ones"
+        return None
+    return Explanation(
+        "float16 precision", "the wrong values are float16 numbers next to the expected ones"
+    )
 
 
-def _offset_or_factor(tensor: WrongTensor) -> str:
+def _offset_or_factor(tensor: WrongTensor) -> Explanation | None:
     sample = tensor.sample
     expected, actual = tensor.expected[sample], tensor.actual[sample]
     free = ~tensor.at_limit(expected) & ~tensor.at_limit(actual) & np.isfinite(actual - expected)
     places = sample[free]
     if not places.size or tensor.variety(places) < 3 or not tensor.values_tell(places, fitted=1):
-        return ""
+        return None
     fits = [*_offsets(tensor, places), *_factors(tensor, places)]
     # Values that lie close together can fit both.
-    return min(fits, key=lambda fit: fit[0])[1] if fits else ""
+    return min(fits, key=lambda fit: fit[0])[1] if fits else None
 
 
-def _offsets(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
+def _offsets(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, Explanation]]:
     operand = tensor.operand
     differences = np.sort(tensor.actual[places] - tensor.expected[places])
     offset = float(differences[places.size // 2])
@@ -170,10 +188,10 @@ def _offsets(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
         particulars += ", the size of the zero point"
     elif operand.type.itemsize == 1 and abs(offset) == 128:
         particulars += ", as between signed and unsigned bytes"
-    yield misfit, f"constant offset: {particulars}"
+    yield misfit, Explanation("constant offset", particulars)
 
 
-def _factors(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
+def _factors(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, Explanation]]:
     zero = tensor.operand.zero_point
     expected, actual = tensor.expected[places] - zero, tensor.actual[places] - zero
     factor = float(expected @ actual / (expected @ expected))
@@ -187,7 +205,12 @@ def _factors(tensor: WrongTensor, places: Array) -> Iterator[tuple[float, str]]:
     misfit = tensor.misfit(predict, gain)
     if misfit is not None and tensor.values_tell(places, fitted=1, gain=gain):
         digits = 6 if tensor.operand.type is F32 else 3
-        yield misfit, f"constant factor: the values are {factor:.{digits}g} times the expected ones"
+        yield (
+            misfit,
+            Explanation(
+                "constant factor", f"the values are {factor:.{digits}g} times the expected ones"
+            ),
+        )
 
 
 def _saturated(tensor: WrongTensor, values: Array, places: Places) -> Array:
@@ -202,56 +225,60 @@ def _saturated(tensor: WrongTensor, values: Array, places: Places) -> Array:
     return np.where(past, actual, values)
 
 
-def _activation_missing(tensor: WrongTensor, activation: int | None) -> str:
+def _activation_missing(tensor: WrongTensor, activation: int | None) -> Explanation | None:
     name = next((name for name, code in _ACTIVATIONS.items() if code == activation), None)
     if name is None:
-        return ""
+        return None
     bounds = np.array(ACTIVATION_RANGES[_ACTIVATIONS[name]], np.float64)
     low, high = quantize(bounds, tensor.operand) if tensor.operand.type.is_quantized else bounds
     expected, actual = tensor.expected, tensor.actual
     unclamped = ((expected == low) & (actual < low)) | ((expected == high) & (actual > high))
     if not unclamped[tensor.wrong].all():
-        return ""
+        return None
     clamped = (expected == low) | (expected == high)
     # Each error also has the one sign of two that fits, unless every value is the same.
     signs = tensor.wrong.size if np.ptp(expected) else 0
     if not tensor.places_tell(clamped, _BOUND_BITS, signs):
-        return ""
-    return f"activation not applied: the wrong values are those that {name} would clamp"
+        return None
+    return Explanation(
+        "activation not applied", f"the wrong values are those that {name} would clamp"
+    )
 
 
-def _wrapped(tensor: WrongTensor) -> str:
+def _wrapped(tensor: WrongTensor) -> Explanation | None:
     limits = tensor.operand.type.limits
     if limits is None:
-        return ""
+        return None
     saturated = tensor.at_limit(tensor.expected)
     # What overflows by a little comes back at the far end of the range.
     distances = np.abs(tensor.actual - tensor.expected)[tensor.wrong] / (limits[1] - limits[0])
     far = int(np.count_nonzero(distances > 0.5))
     if np.median(distances) < 0.25 or np.count_nonzero(~saturated) < 2:
-        return ""
+        return None
     if not tensor.places_tell(saturated, _BOUND_BITS, 2 * max(0, 2 * far - distances.size)):
-        return ""
-    return "wrap-around instead of saturation: only values at the type's limits are wrong"
+        return None
+    return Explanation(
+        "wrap-around instead of saturation", "only values at the type's limits are wrong"
+    )
 
 
-def _one_channel(tensor: WrongTensor, nchw: bool) -> str:
+def _one_channel(tensor: WrongTensor, nchw: bool) -> Explanation | None:
     shape = tensor.operand.shape
     if len(shape) < 2:
-        return ""
+        return None
     axis = 1 if nchw else len(shape) - 1
     channel = np.unravel_index(tensor.wrong[0], shape)[axis]
     region = np.zeros(shape, bool)
     np.moveaxis(region, axis, 0)[channel] = True
     if not tensor.places_tell(region.ravel(), _REGION_BITS, -math.log2(shape[axis])):
-        return ""
-    return f"errors in one channel: only channel {channel} of {shape[axis]} is wrong"
+        return None
+    return Explanation("errors in one channel", f"only channel {channel} of {shape[axis]} is wrong")
 
 
-def _border(tensor: WrongTensor, nchw: bool) -> str:
+def _border(tensor: WrongTensor, nchw: bool) -> Explanation | None:
     shape = tensor.operand.shape
     if len(shape) != 4:
-        return ""
+        return None
     axes = (2, 3) if nchw else (1, 2)
     height, width = (shape[axis] for axis in axes)
     index = np.unravel_index(tensor.wrong, shape)
@@ -267,5 +294,7 @@ def _border(tensor: WrongTensor, nchw: bool) -> str:
         region = np.ones(shape, bool)
         np.moveaxis(region, axes, (0, 1))[before : height - after, before : width - after] = False
         if tensor.places_tell(region.ravel(), _REGION_BITS):
-            return f"errors on the border: all are within {depth} of the image's edge"
-    return ""
+            return Explanation(
+                "errors on the border", f"all are within {depth} of the image's edge"
+            )
+    return None

@@ -8,7 +8,7 @@ import numpy as np
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, Arg, Op, gives, scalar, takes
 from nncts.ops.fuzzing import lstm as hints
-from nncts.ops.kernels.lstm_cell import Cell, CellArgs, Gate, read_cell
+from nncts.ops.kernels.lstm_cell import Cell, CellArgs, LstmGate, read_cell
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
     AUX_SEQUENCE,
@@ -33,7 +33,7 @@ def _clip(values: Array, bound: float) -> Array:
     return np.asarray(np.minimum(np.maximum(values, -bound), bound)) if bound else values
 
 
-def _drive(gate: Gate, steps: Array, aux_steps: Array | None) -> Array:
+def _drive(gate: LstmGate, steps: Array, aux_steps: Array | None) -> Array:
     """What the inputs give to a gate, at all time steps."""
     drive = steps @ gate.input_weights.real.T
     if aux_steps is not None and gate.aux_weights is not None:
@@ -41,7 +41,7 @@ def _drive(gate: Gate, steps: Array, aux_steps: Array | None) -> Array:
     return drive
 
 
-def _level(gate: Gate, drive: Array, output: Array, memory: Array) -> Array:
+def _level(gate: LstmGate, drive: Array, output: Array, memory: Array) -> Array:
     """A gate's value before its activation."""
     level: Array = drive + output @ gate.recurrent_weights.real.T
     if gate.peephole_weights is not None:

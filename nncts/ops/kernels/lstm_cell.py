@@ -61,7 +61,7 @@ class CellArgs(Struct, frozen=True):
         return self._for_gates("{}_norm_weights", self.vector_types, self.units, optional=True)
 
 
-class Gate(Struct, frozen=True):
+class LstmGate(Struct, frozen=True):
     input_weights: Tensor
     recurrent_weights: Tensor
     bias: Tensor
@@ -71,7 +71,7 @@ class Gate(Struct, frozen=True):
 
 
 class Cell(Struct, frozen=True):
-    gates: dict[str, Gate]
+    gates: dict[str, LstmGate]
     """Has no "input" if that gate is coupled to the forget gate (CIFG)."""
     projection_weights: Tensor | None
     projection_bias: Tensor | None
@@ -79,7 +79,7 @@ class Cell(Struct, frozen=True):
     cell_state: Tensor
 
 
-# In the order of Gate's fields.
+# In the order of LstmGate's fields.
 _GATE_OPERANDS = (
     "input_to_{}_weights",
     "recurrent_to_{}_weights",
@@ -105,7 +105,7 @@ def read_cell(named: Mapping[str, Any], side: str = "") -> Cell:
                 _check_together(named, side + name, side + model)
         if gate != "input" or not coupled:
             operands: list[Any] = [named.get(side + name) for name in names]
-            gates[gate] = Gate(*operands)
+            gates[gate] = LstmGate(*operands)
 
     weights, bias = named[f"{side}projection_weights"], named[f"{side}projection_bias"]
     output_state, cell_state = named[f"{side}output_state"], named[f"{side}cell_state"]

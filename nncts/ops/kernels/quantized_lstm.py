@@ -12,7 +12,7 @@ from nncts.ops.declaration import FLOAT, Arg, Op, gives, scalar, takes
 from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh, inverse_root
 from nncts.ops.fixed_point import Q15, Q31, finish, rescale, shift_rounding
 from nncts.ops.fuzzing import quantized_lstm as hints
-from nncts.ops.kernels.lstm_cell import GATES, CellArgs, Gate, read_cell
+from nncts.ops.kernels.lstm_cell import GATES, CellArgs, LstmGate, read_cell
 from nncts.ops.products import factors
 from nncts.ops.rules import POSITIVE, Between, BiasOf, Fixed, SameAs
 from nncts.ops.tensor import Tensor, require
@@ -79,7 +79,7 @@ def _normalize(level: Array, weights: Tensor, bias: Tensor) -> Array:
     return Q15.saturate(rescale(shift_rounding(weighted, _NORM_BITS), factor))
 
 
-def _level(gate: Gate, scale: float, input: Tensor, output: Tensor, memory: Tensor) -> Array:
+def _level(gate: LstmGate, scale: float, input: Tensor, output: Tensor, memory: Tensor) -> Array:
     """A gate's value before its activation. `scale` is that of its sums."""
     from_input = _weigh(factors(input), factors(gate.input_weights))
     if gate.norm_weights is None:
