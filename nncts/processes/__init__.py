@@ -69,9 +69,3 @@ def describe_exit(status: int) -> str:
         return f"exited with code {status}"
     names = {member.value: member.name for member in signal.Signals}
     return f"killed by {names.get(-status, f'signal {-status}')}"
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from handing each large array's pages back to the kernel, only to fault them in
-    again for the next. It keeps blocks up to the size of the largest that it has seen freed."""
-    bytes(2**24)

@@ -31,7 +31,7 @@ class _Packed:
 
 
 def _reused(make: Callable[..., Any]) -> Callable[..., _Packed]:
-    """Cases repeat their tables, and packing each anew in Python was a third of a whole run."""
+    """Cases repeat their tables. Reusing them takes about 30% off the time of a conversion."""
     return lru_cache(maxsize=4096)(wraps(make)(lambda *arguments: _Packed(make(*arguments))))
 
 
