@@ -2,11 +2,14 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 
+from nncts.compare.outputs import compare
 from nncts.graph.case import unpack
-from nncts.graph.types import OperandType
+from nncts.graph.types import F32, I64, OperandType
 from nncts.ops.decode import decode
+from nncts.ops.interpreter import interpret
 from nncts.ops.registry import operations
 from nncts.spec.discovery import bundled_specs, find_specs
 from nncts.spec.sandbox import Limits, Sandbox
@@ -51,8 +54,8 @@ def computable_types():
         for op in OPS
         if not takes_graphs(op)
         for arg in [*op.outputs.variants()][-1]
-        for own in op.types
-        for type in arg.allowed(own)
+        for own in op.all_types
+        for type in arg.allowed(own) + arg.wider_types(own)
     }
 
 
@@ -61,7 +64,8 @@ def takes_graphs(op):
 
 
 def own_types(op):
-    declared = set(op.all_types)
+    # An alias shares its kernel, which the wider types meet under the operation's own name.
+    declared = {*op.types, *op.also} if op.same_as else set(op.all_types)
     # IF and WHILE take the type of their result, which another operation must first compute.
     return declared & computable_types() if takes_graphs(op) else declared
 
@@ -100,7 +104,8 @@ def test_every_argument_is_given_in_each_of_its_types(valid_calls):
     for op in OPS:
         for arg in arguments(op):
             types = {*arg.also}
-            types.update(*(arg.allowed(own) + arg.wider_types(own) for own in own_types(op)))
+            for own in own_types(op):
+                types.update(arg.allowed(own), () if op.same_as else arg.wider_types(own))
             if arg.keyword and arg.scalar:
                 types &= {OperandType.BOOL, OperandType.INT32, OperandType.FLOAT32}
             if arg.name == op.typed_by:
@@ -146,6 +151,33 @@ def test_uses_beyond_the_standard_keep_to_their_own_folders(cases):
         if signature.beyond_standard or not signature.op.standard
     }
     assert folders == {"one", "modern"}
+
+
+def through(dtype):
+    return np.errstate(all="ignore")(lambda values: values.astype(dtype).astype(values.dtype))
+
+
+@pytest.mark.parametrize(
+    ("type", "narrow"),
+    [(I64, through("int32")), (I64, through("float64")), (F32, through("float16"))],
+    ids=["int64 in 32 bits", "int64 as float64", "float32 as float16"],
+)
+def test_a_narrower_computation_fails_in_each_operation(cases, type, narrow):
+    # This driver only narrows inputs and outputs. Rounding keeps a sign, and these read no value.
+    immune = {"RANK", "SHAPE_EX"} | ({"SIGN"} if narrow(np.array(2**32)) else set())
+    tried, caught = set(), set()
+    for path, case in cases:
+        if path.parent.name != "modern" or case.expect_failure or case.model.relaxed:
+            continue
+        *_, (_, _, signature) = (c for c in calls(case) if c[0] is case.model.main)
+        if signature.type is not type or (type is F32 and signature.op.dialect != "modern"):
+            continue
+        tried.add(signature.op.name)
+        inputs = [narrow(o.value) if o.type is type else o.value for o in case.inputs]
+        outputs = [narrow(y) if y.dtype == type.dtype else y for y in interpret(case.model, inputs)]
+        if compare(case, outputs).mismatches:
+            caught.add(signature.op.name)
+    assert len(tried) > 20 and tried - caught - immune == set()
 
 
 def test_file_and_case_names_are_unique(specs, cases):

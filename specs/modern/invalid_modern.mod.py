@@ -63,3 +63,26 @@ for rank in 1, 3:
     for operation in f"MAX_POOL_{rank}D", f"AVERAGE_POOL_{rank}D":
         reject("window_of_zero", operation, [image], image, kernel_shape=[0] * rank)
         reject("wrong_rank", operation, [X], X, kernel_shape=ones)
+
+WIDE, Q16 = (I64, [2, 3]), ("TENSOR_QUANT16_SYMM", [2, 3], 0.5)
+reject("int64_and_int32", "ADD", [WIDE, (I32, [2, 3]), 0], WIDE)
+reject(
+    "bfloat16_and_float16", "MUL", [("TENSOR_BFLOAT16", [2, 3]), (F16, [2, 3]), 0], (F16, [2, 3])
+)
+reject(
+    "batches_do_not_broadcast",
+    "BATCH_MATMUL",
+    [(F32, [2, 2, 3]), (F32, [3, 3, 3]), False, False],
+    (F32, [2, 2, 3]),
+)
+reject("int16_with_a_zero_point", "ADD", [(*Q16, 7), Q16, 0], Q16)
+blocks = SymmPerBlockQuantParams(channelDim=1, scales=[0.5] * 3, blockSize=2)
+reject("too_few_scales", "DEQUANTIZE", [("TENSOR_QUANT4_SYMM_PER_BLOCK", [2, 3], 0, 0, blocks)], X)
+arguments = [(F32, [1, 2, 2, 1]), (F32, [1, 2, 2, 1]), (F32, [1]), 0, 0, 0, 0, 2, 2, 0, False]
+reject(
+    "output_padding_is_a_whole_stride",
+    "TRANSPOSE_CONV_2D",
+    arguments,
+    (F32, [1, 6, 6, 1]),
+    output_padding=2,
+)

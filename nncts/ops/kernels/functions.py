@@ -19,7 +19,8 @@ from nncts.ops.declaration import (
     takes,
 )
 from nncts.ops.error_function import erf, erfc
-from nncts.ops.hints import Call, exact, within
+from nncts.ops.fuzzing import functions as hints
+from nncts.ops.hints import exact, within
 from nncts.ops.kernels.elementwise import apply
 from nncts.ops.kernels.modern import (
     ALL_FLOATS,
@@ -97,22 +98,6 @@ def mod(a: Tensor, b: Tensor, fmod: bool) -> Array:
     return result
 
 
-def _hint_clamp(call: Call) -> None:
-    unsigned = call.type is OperandType.TENSOR_UINT8
-    low = call.integer("min.value", 0 if unsigned else -3, 1)
-    for name, value in ("min", low), ("max", low + call.integer("max.value", 1, 6)):
-        if call.takes(name):
-            call.set(name, value)
-
-
-def _hint_mod(call: Call) -> None:
-    negative = call.type is not OperandType.TENSOR_UINT8 and call.flag("negative_divisor")
-    call.between("b", *((-9, -1) if negative else (1, 9)))
-    if call.type.is_float:
-        # A driver that takes a - floor(a / b) * b loses what a large quotient leaves.
-        call.between("a", -20, 20)
-
-
 _INPUT = Arg("input", rank=ANY_RANK)
 _REALS = (*ALL_FLOATS, *QUANTIZED)
 _INTEGERS = (I32, *WIDER_INTEGERS)
@@ -161,7 +146,7 @@ OPERATIONS = (
         takes(_INPUT, options=[option("min", _BOUND, -math.inf), option("max", _BOUND, math.inf)]),
         OUTPUT,
         clamp,
-        hint=_hint_clamp,
+        hint=hints.clamp,
         family="activations",
     ),
     modern(
@@ -188,7 +173,7 @@ OPERATIONS = (
         takes(*broadcasting("a", "b", rank=ANY_RANK), options=[flag_option("fmod")]),
         OUTPUT,
         mod,
-        hint=_hint_mod,
+        hint=hints.mod,
         family="arithmetic operations",
     ),
 )

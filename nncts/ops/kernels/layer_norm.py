@@ -6,7 +6,7 @@ import numpy as np
 
 from nncts.graph.model import Array
 from nncts.ops.declaration import INT, OUTPUT, WIDEST_RANK, Arg, family, option, scalar, takes
-from nncts.ops.hints import Call, divisors
+from nncts.ops.fuzzing import layer_norm as hints
 from nncts.ops.kernels.modern import (
     ALL_FLOATS,
     ANY_RANK,
@@ -71,33 +71,6 @@ def group_norm(
     return result
 
 
-def _hint_values(call: Call, count: int) -> None:
-    call.terms = count
-    call.stages = 2  # Exporters write it as several operations, each of which rounds.
-    # Squares must fit float16, and a mean far from 0 cancels where a driver subtracts its square.
-    call.between("input", -4, 4)
-    call.between("scale", -2, 2)
-    call.between("epsilon", 0.001, 0.5)
-
-
-def _hint_layer(call: Call) -> None:
-    axis = call.number("axis")
-    normalized = call.shape("input")[axis:]
-    for name in "scale", "bias":
-        if call.takes(name):
-            call.set_shape(name, normalized)
-    call.omit("axis", False)
-    _hint_values(call, math.prod(normalized))
-
-
-def _hint_group(call: Call) -> None:
-    shape = call.shape("input")
-    groups = call.pick("num_groups.value", divisors(shape[1]))
-    call.set_size("C", shape[1])
-    call.set("num_groups", groups)
-    _hint_values(call, math.prod(shape[1:]) // groups)
-
-
 _INPUT, _SCALE = Arg("input", rank=WITH_AXES), Arg("scale", rank=ANY_RANK)
 _AXIS = option("axis", INT, -1, Axis())
 _EPSILON = real_option("epsilon", 1e-5, NOT_NEGATIVE)
@@ -112,8 +85,8 @@ _GROUP = takes(
 )
 
 OPERATIONS = family(
-    "normalizations",
-    modern("LAYER_NORM", ALL_FLOATS, _LAYER, OUTPUT, layer_norm, hint=_hint_layer),
-    modern("RMS_NORM", ALL_FLOATS, _RMS, OUTPUT, rms_norm, hint=_hint_layer),
-    modern("GROUP_NORM", ALL_FLOATS, _GROUP, OUTPUT, group_norm, hint=_hint_group),
+    "layer normalizations",
+    modern("LAYER_NORM", ALL_FLOATS, _LAYER, OUTPUT, layer_norm, hint=hints.layer),
+    modern("RMS_NORM", ALL_FLOATS, _RMS, OUTPUT, rms_norm, hint=hints.layer),
+    modern("GROUP_NORM", ALL_FLOATS, _GROUP, OUTPUT, group_norm, hint=hints.group),
 )

@@ -1,5 +1,6 @@
 """What the declarations of the operations beyond NNAPI share. They follow ONNX's definitions."""
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,10 @@ REAL: TypeRule = {
     for type in OperandType
 }
 """Float32, like ONNX's attributes. The float16 variation narrows one that is given by position."""
+
+
+class AutoPad(IntEnum):
+    NOTSET, VALID, SAME_UPPER, SAME_LOWER = range(4)
 
 
 def modern(

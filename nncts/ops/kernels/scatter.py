@@ -16,7 +16,7 @@ from nncts.ops.declaration import (
     scalar,
     takes,
 )
-from nncts.ops.hints import Call
+from nncts.ops.fuzzing import scatter as hints
 from nncts.ops.kernels.modern import (
     ALL_FLOATS,
     ANY_RANK,
@@ -112,54 +112,6 @@ def scatter_nd(input: Tensor, indices: Tensor, updates: Tensor, reduction: int) 
     return result.reshape(input.shape)
 
 
-def _hint_cumsum(call: Call) -> None:
-    call.terms = call.shape("input")[call.number("axis")]
-    call.between("input", *((-1, 1) if call.type.is_float else (-30000, 30000)))
-
-
-def _hint_signs(call: Call, indices: Array, sizes: tuple[int, ...]) -> None:
-    if call.flag("negative_indices"):
-        indices = indices - (call.noise("indices.signs", indices.shape) < 0.5) * np.array(sizes)
-    call.set("indices", indices)
-
-
-def _hint_gather_nd(call: Call) -> None:
-    shape = call.shape("input")
-    batch_dims = call.integer("batches", 0, len(shape) - 1) if call.takes("batch_dims") else 0
-    if call.takes("batch_dims"):
-        call.set("batch_dims", batch_dims)
-    depth = call.integer("indices.depth", 1, len(shape) - batch_dims)
-    sizes = shape[batch_dims : batch_dims + depth]
-    noise = call.noise("indices", (*shape[:batch_dims], call.size("COUNT"), depth))
-    _hint_signs(call, (noise * sizes).astype(int), sizes)
-
-
-def _hint_gather_elements(call: Call) -> None:
-    call.omit("axis", False)
-    shape, axis = list(call.shape("input")), call.number("axis")
-    size, shape[axis] = shape[axis], call.size("COUNT")
-    _hint_signs(call, (call.noise("indices", shape) * size).astype(int), (size,))
-
-
-def _hint_scatter_nd(call: Call) -> None:
-    shape = call.shape("input")
-    sizes = shape[: call.integer("indices.depth", 1, len(shape))]
-    room = math.prod(sizes)
-    plain = not call.type.is_quantized and call.type is not B8
-    reduction = 0
-    if call.takes("reduction"):
-        reduction = call.integer("reduction", 0, len(_REDUCTIONS) - 1) if plain else 0
-        call.set("reduction", reduction)
-    if reduction:
-        places = (call.noise("indices", [call.size("COUNT", most=4)]) * room).astype(int)
-        for name in "input", "updates":  # No product may overflow int8.
-            call.between(name, 0, 2)
-    else:
-        places = call.noise("indices", [room]).argsort()[: call.size("COUNT", most=room)]
-    call.set_shape("updates", (len(places), *shape[len(sizes) :]))
-    _hint_signs(call, np.stack(np.unravel_index(places, sizes), -1), sizes)
-
-
 _MOVABLE = (*ALL_FLOATS, *QUANTIZED, I32, *WIDER_INTEGERS, B8)
 _INPUT, _INDICES = Arg("input", rank=WITH_AXES), Arg("indices", INDICES, rank=WITH_AXES)
 _UPDATES = Arg("updates", rank=ANY_RANK, quantization=SameAs())
@@ -175,7 +127,7 @@ OPERATIONS = (
         ),
         OUTPUT,
         cumsum,
-        hint=_hint_cumsum,
+        hint=hints.cumsum,
     ),
     modern(
         "GATHER_ND",
@@ -183,7 +135,7 @@ OPERATIONS = (
         takes(_INPUT, _INDICES, options=[option("batch_dims", INT, 0, NOT_NEGATIVE)]),
         MOVED_OUTPUT,
         gather_nd,
-        hint=_hint_gather_nd,
+        hint=hints.gather_nd,
         family="gathering operations",
     ),
     modern(
@@ -192,7 +144,7 @@ OPERATIONS = (
         takes(_INPUT, _INDICES, options=[option("axis", INT, 0, Axis())]),
         MOVED_OUTPUT,
         gather_elements,
-        hint=_hint_gather_elements,
+        hint=hints.gather_elements,
         family="gathering operations",
     ),
     modern(
@@ -201,6 +153,6 @@ OPERATIONS = (
         takes(_INPUT, _INDICES, _UPDATES, options=[word_option("reduction", *_REDUCTIONS)]),
         MOVED_OUTPUT,
         scatter_nd,
-        hint=_hint_scatter_nd,
+        hint=hints.scatter_nd,
     ),
 )

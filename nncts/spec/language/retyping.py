@@ -239,7 +239,4 @@ class ActivationConverter(ModelVariation):
         if slot.values is None or self.act == "none":
             return slot
         low, high = _to_stored(np.array(ACTIVATIONS[self.act]), slot.type)
-        if slot.type.type is I64:  # A bound that is a float would round the values.
-            low, high = int(low), int(high) if high < math.inf else None
-            return slot.changed(slot.type, np.clip(slot.values, low, high))
         return slot.changed(slot.type, np.minimum(np.maximum(slot.values, low), high))
