@@ -142,7 +142,7 @@ def roi_pooling(g: OnnxWriter, input: Symbol, batches: Symbol, **named: Any) -> 
 def fully_connected(
     g: OnnxWriter, input: Symbol, weights: Symbol, bias: Symbol | None, **_: Any
 ) -> Symbol:
-    return g.op("Gemm", input, weights, bias or 0, transB=1)
+    return g.op("Gemm", input, weights, *filter(None, [bias]), transB=1)
 
 
 def l2_normalization(

@@ -74,8 +74,8 @@ def _conv_transpose(x: Symbol, w: Symbol, *bias: Symbol, **_: Any) -> bool:
     return x.size(1) == w.size(0) and all(each.sizes == [w.size(1)] for each in bias)
 
 
-def _gemm(a: Symbol, b: Symbol, c: Symbol, **_: Any) -> bool:
-    return c.rank <= 2 and c.sizes[-1:] in ([], [1], [b.size(0)])
+def _gemm(a: Symbol, b: Symbol, *bias: Symbol, **_: Any) -> bool:
+    return all(c.rank <= 2 and c.sizes[-1:] in ([], [1], [b.size(0)]) for c in bias)
 
 
 def _reshape(x: Symbol, shape: Symbol, **_: Any) -> bool:

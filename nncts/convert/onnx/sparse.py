@@ -50,7 +50,7 @@ def densify(
         else:
             inherited = g.op("Gather", starts, _parents(g, segments, indices.size(0)))
             places = g.op("Add", inherited, indices)
-    blank = g.op("Expand", g.literal(0, input.type), [math.prod(sizes)])
+    blank = g.op("Expand", g.literal(input.zero_point, input.type), [math.prod(sizes)])
     traversed = g.op("Reshape", g.op("ScatterElements", blank, places, input), sizes)
 
     # An axis of the output is an axis of blocks and then, if it has one, its axis within a block.
