@@ -4,7 +4,6 @@ import random
 import sys
 import traceback
 import warnings
-from importlib import import_module
 
 import numpy as np
 
@@ -44,12 +43,7 @@ def prepare_interpreter() -> None:
 
 
 def prepare_dialect() -> None:
-    """Import what a spec beyond the standard needs: the declarations, and their kernels with them.
-
-    That takes as long as loading twenty specs, so plain ones go without.
-    """
-    import_module("nncts.spec.language.declared")
-    import_module("nncts.ops.summary")
+    """Does nothing: every spec's process has the declarations."""
 
 
 def _fix_randomness() -> None:

@@ -4,20 +4,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from nncts.graph.case import Case, fingerprint, moved_fingerprint, packed_body, summary
+from nncts.graph.case import Case, fingerprint, moved_fingerprint, packed_body
 from nncts.graph.filters import passes
-from nncts.graph.info import NO_BODY, CaseInfo
+from nncts.graph.info import NO_BODY
+from nncts.ops.summary import summary
 from nncts.spec.expand import Variant
 from nncts.spec.messages import MIB, Family, Request
-
-
-def _summary(case: Case) -> CaseInfo:
-    if not case.model.beyond_standard:
-        return summary(case)
-    # It needs the declarations, which only such a spec's process has imported.
-    from nncts.ops import summary as declared
-
-    return declared.summary(case)
 
 
 def pack_families(
@@ -28,7 +20,7 @@ def pack_families(
     # The cases' receiver makes two more copies.
     room = request.limits.memory_mib * MIB / 3
     for case, variants in expanded:
-        base, body = _summary(case), packed_body(case)
+        base, body = summary(case), packed_body(case)
         room -= len(body) * len(variants)
         if room < 0:
             raise MemoryError

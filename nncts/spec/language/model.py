@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from msgspec import Struct
 
 from nncts.graph.types import I64, Role
+from nncts.spec.language.keywords import in_declared_order
 from nncts.spec.language.operands import (
     BoolScalar,
     Float32Scalar,
@@ -67,8 +68,6 @@ class Model:
         if RunningSpec.beyond_standard and (
             keywords or any(arg is None or isinstance(arg, str) for arg in args)
         ):
-            from nncts.spec.language.declared import in_declared_order
-
             args = tuple(in_declared_order(op_name, args, keywords))
         inputs = self._add(_as_operand(arg) for arg in args)
         self.operations.append(DraftOperation(op_name, inputs, (), current_line()))

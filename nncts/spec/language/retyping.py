@@ -29,6 +29,7 @@ from nncts.graph.types import (
     Role,
 )
 from nncts.spec.draft import Draft, Slot
+from nncts.spec.language.int64 import widened_to_int64
 from nncts.spec.language.model import Model
 from nncts.spec.language.operands import (
     Operand,
@@ -192,8 +193,6 @@ class DataTypeConverter(ModelVariation):
         return self._found[draft.source]
 
     def _int64_operands(self, draft: Draft) -> Mapping[Operand, Any]:
-        from nncts.spec.language.declared import widened_to_int64
-
         found: dict[Operand, Any] = {operand: [I64] for operand in widened_to_int64(draft)}
         found |= {slot.source: self for slot in draft.slots.values() if slot.subgraph}
         return found

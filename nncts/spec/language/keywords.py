@@ -1,23 +1,15 @@
-"""What a spec beyond the standard takes from the operations' declarations: the place of each
-keyword, and the operands that can be int64.
-
-Only such a spec imports this, since the declarations bring the kernels with them.
-"""
+"""A call's keywords as operands, in the order that its operation declares."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from nncts.errors import InvalidModel, UnknownOperation, did_you_mean
-from nncts.graph import model
+from nncts.errors import UnknownOperation, did_you_mean
 from nncts.graph.types import B8, F32, I32, I64, OperandType
 from nncts.ops.declaration import Arg, Op, Types
-from nncts.ops.decode import Signature, decode
 from nncts.ops.registry import lookup
 from nncts.ops.rules import OneOf
-from nncts.spec.draft import Draft
-from nncts.spec.language.model import DraftOperation
 from nncts.spec.language.operands import Operand, Option, Parameter, fits_int32
 from nncts.spec.language.place import SpecError
 
@@ -56,47 +48,6 @@ def in_declared_order(name: str, given: Sequence[Any], keywords: Mapping[str, An
         return first + [_operand(op, arg, named.get(arg.name)) for arg in args[len(given) :]]
     except SpecError as error:
         raise SpecError(f"{name}: {error}") from None
-
-
-def widened_to_int64(draft: Draft) -> list[Operand]:
-    """The float32 and int32 operands that every operation on them would take as int64."""
-    slots = draft.slots
-    chosen = {
-        key: slot.source
-        for key, slot in slots.items()
-        if slot.type.type in (F32, I32, OperandType.FLOAT32, OperandType.INT32)
-        and not (slot.type.scale or isinstance(slot.source, Option))
-    }
-    for operation in draft.operations:
-        keys = operation.inputs + operation.outputs
-        operands = tuple(model.Operand("", slots[k].type.type, (), slots[k].role) for k in keys)
-        count, places = len(operation.inputs), tuple(range(len(keys)))
-        call = model.Operation(operation.type, places[:count], places[count:])
-        try:
-            signature = decode(model.Graph(operands, (call,), (), ()), call)
-        except (UnknownOperation, InvalidModel):
-            # Nothing says more of such a call, so its tensors change and its scalars stay.
-            staying = [key for key in keys if not slots[key].type.type.is_tensor]
-        else:
-            staying = _staying(signature, operation, draft)
-        for key in staying:
-            chosen.pop(key, None)
-    if not chosen and not any(slot.subgraph for slot in slots.values()):
-        raise SpecError('the variation "int64" finds no operand that could be int64')
-    return list(chosen.values())
-
-
-def _staying(signature: Signature, operation: DraftOperation, draft: Draft) -> list[int]:
-    own = I64 if signature.type in (F32, I32) and I64 in signature.op.all_types else signature.type
-    staying = []
-    for args, keys in (signature.inputs, operation.inputs), (signature.outputs, operation.outputs):
-        for arg, positions in args:
-            for key in keys[positions]:
-                type = draft.slots[key].type.type
-                still_fits = not type.is_tensor and arg.dialect_of(type, own)
-                if still_fits or not arg.dialect_of(I64, own):
-                    staying.append(key)
-    return staying
 
 
 def _named(op: Op, keywords: Mapping[str, Any]) -> dict[str, Any]:
