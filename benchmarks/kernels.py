@@ -1,4 +1,4 @@
-"""Times the reference kernel of each standard operation on large tensors, worst first.
+"""Times the reference kernel of each standard and modern operation on large tensors, worst first.
 
     python -m benchmarks.kernels [OPERATION...]
 
@@ -18,8 +18,10 @@ from typing import Any
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Read when NumPy is first imported.
 
 import numpy as np
+from msgspec.structs import replace
 
 from benchmarks.building import omitted, one_op_model, output, tensor
+from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Model, Operand
 from nncts.graph.quantization import quantize
 from nncts.graph.types import B8, F32, Q8, OperandType
@@ -31,6 +33,8 @@ from nncts.ops.tensor import Tensor
 REPEATS = 3
 IMAGE = (1, 224, 224, 32)
 PIXELS = 224 * 224
+VOLUME = (1, 34, 34, 34, 32)
+ROWS = np.arange(4096)[::-1, None]
 CORNERS = np.random.default_rng(0).uniform(0, 160, (4096, 2))
 BOXES = np.hstack([CORNERS, CORNERS + 56])
 
@@ -65,6 +69,20 @@ CALLS: dict[str, dict[str, Any]] = {
         "batches": [0] * 4096,
     },
     "CONV_2D": {"filter": (64, 3, 3, 32), "bias": (64,)},
+    "ATTENTION": dict.fromkeys(("query", "key", "value"), (1, 8, 512, 64)),
+    "CONV_1D": {"input": (1, PIXELS, 32), "filter": (64, 9, 32)},
+    "CONV_3D": {"input": VOLUME, "filter": (64, 3, 3, 3, 32)},
+    **{
+        f"{kind}_POOL_{len(taps)}D": {"input": shape, "kernel_shape": taps}
+        for kind in ("MAX", "AVERAGE")
+        for shape, taps in (((1, PIXELS, 32), [3]), (VOLUME, [3, 3, 3]))
+    },
+    "GATHER_ELEMENTS": {"input": (1024, 1024), "indices": np.indices((1024, 1024))[1]},
+    "GATHER_ND": {"input": (4096, 256), "indices": ROWS},
+    "GROUP_NORM": {"input": (1, 32, 224, 32), "num_groups": 8},
+    **{name: {"scale": (32,)} for name in ("LAYER_NORM", "RMS_NORM")},
+    "ROPE": {"input": (1, 8, 2048, 64), "cos_cache": (1, 2048, 32), "sin_cache": (1, 2048, 32)},
+    "SCATTER_ND": {"input": (4096, 256), "indices": ROWS, "updates": (4096, 256)},
     "DENSIFY": {
         "input": (2**20,),
         "traversal_order": [0, 1],
@@ -115,6 +133,9 @@ CALLS: dict[str, dict[str, Any]] = {
     "TRANSPOSE_CONV_2D": {"filter": (32, 3, 3, 32), "bias": (32,), "output_shape": list(IMAGE)},
 }
 PRODUCTS = {
+    "ATTENTION": (8 * 512, 2 * 64, 512),
+    "CONV_1D": (PIXELS, 9 * 32, 64),
+    "CONV_3D": (32**3, 27 * 32, 64),
     "BATCH_MATMUL": (8 * 256, 256, 256),
     "BIDIRECTIONAL_SEQUENCE_LSTM": (64 * 64, 512, 6 * 256),
     "BIDIRECTIONAL_SEQUENCE_RNN": (64 * 64, 512, 2 * 256),
@@ -170,7 +191,8 @@ def large_model(op: Op, type: OperandType) -> Model:
             if operand.value is not None:
                 earlier[arg.name] = Tensor(operand, operand.value)
     outputs = [_blank(arg, type, earlier) for arg in op.outputs.args]
-    return one_op_model(op.name, arguments, outputs * (2 if op.name == "SPLIT" else 1))
+    model = one_op_model(op.name, arguments, outputs * (2 if op.name == "SPLIT" else 1))
+    return replace(model, beyond_standard=not op.standard)
 
 
 def _cpu_seconds(work: Callable[[], object]) -> float:
@@ -210,10 +232,8 @@ def _timed_types(op: Op) -> list[OperandType]:
 
 
 def main(names: list[str]) -> None:
-    standard = [op for op in operations().values() if op.standard]
-    chosen = (
-        map(lookup, names) if names else (op for op in standard if op.name not in ("IF", "WHILE"))
-    )
+    known = [op for op in operations().values() if op.dialect is not Dialect.ONE]
+    chosen = map(lookup, names) if names else (op for op in known if op.name not in ("IF", "WHILE"))
     rows = [(*measure(op, type), op.name, type.label) for op in chosen for type in _timed_types(op)]
     print(f"{'operation':30}{'type':20}{'ms':>8}{'ratio':>8}  yardstick")
     for ratio, seconds, name, label in sorted(rows, reverse=True):

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,11 @@ from nncts.errors import (
     UsageError,
     WrongFormat,
 )
-from nncts.graph.case import Case, unpack
+from nncts.graph.case import Case
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import OperandType, Role
+from nncts.models.request import ModelChoices
 from nncts.ops import interpreter
 from nncts.ops.builder import ModelBuilder, OperandIndex, arguments, decompose
 from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Form, Op, gives, scalar, takes
@@ -40,6 +42,8 @@ from nncts.ops.rules import Axis, Between, OneOf, SameAs
 from nncts.ops.tensor import Tensor, require
 from nncts.processes import cores
 from nncts.results.records import Mode, Observation, Outcome
+from nncts.run.cases import CaseMaker
+from nncts.run.loading import ModelLoader, load_all
 from nncts.run.trial import Trial
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
@@ -60,17 +64,24 @@ __all__ = [
 def load(
     *paths: str | PathLike[str], limits: Limits | None = None, trust_specs: bool = False
 ) -> list[Case]:
-    """The cases of the specs at or under the paths, or of the bundled suite, from the sandbox.
+    """The cases of the specs, model files and test folders at the paths, or of the bundled suite.
 
-    Raises UsageError, with file, line and cause, for the first spec that does not load.
+    Raises UsageError, with file, line and cause, for the first that does not load.
     """
-    files = find_specs([Path(path) for path in paths])
+    files, limits = find_specs([Path(path) for path in paths]), limits or Limits()
     cases: list[Case] = []
-    with Sandbox(limits or Limits(), trust_specs) as sandbox:
-        for spec in sandbox.load_all(files, cores()):
+    maker = CaseMaker()
+    with (
+        Sandbox(limits, trust_specs) as sandbox,
+        ModelLoader(ModelChoices(), limits.seconds) as models,
+    ):
+        for spec in load_all(files, sandbox, models, cores()):
             if error := spec.error:
                 raise UsageError(f"{spec.file.path}:{error.line or 1}: {error.message}")
-            cases += map(unpack, spec.cases)
+            for packed in spec.cases:
+                with suppress(Unsupported):  # A part of a model file that makes no case.
+                    made = maker.make(packed)
+                    cases.append(made.with_bounds(made.case))
     return cases
 
 

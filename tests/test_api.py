@@ -13,10 +13,12 @@ from nncts.ops import registry
 
 F32 = api.OperandType.TENSOR_FLOAT32
 SPEC = """
-    x, t, y = (kind(n, ("TENSOR_FLOAT32", [2])) for kind, n in zip((Input, Internal, Output), "xty"))
+    type = "TENSOR_FLOAT32", [2]
+    x, t, y = Input("x", type), Internal("t", type), Output("y", type)
     whole = Input("whole", ("TENSOR_INT32", [2]))
     def case(name, model, given, expected):
-        return Example({given: [1, 2], y: expected}, model=model, name=name).DisableLifeTimeVariation()
+        example = Example({given: [1, 2], y: expected}, model=model, name=name)
+        return example.DisableLifeTimeVariation()
     case("cast", Model().Operation("CAST", whole).To(t).Operation("NEG", t).To(y), whole, [-1, -2])
     case("ones", Model().Operation("ADDV2_EX", x, x, 0).To(y), x, [2, 4])
     case("bad", Model().Operation("ADD", x, x, 9).To(y), x, [2, 4]).ExpectFailure()
@@ -102,5 +104,14 @@ def test_selecting_by_dialect(cli, write, selection, names):
 
 
 def test_a_case_is_not_about_the_cast_around_its_operation(cli, write):
-    table = cli("run", write("some.mod.py", SPEC), "--op", "NEG", "--verbose").stdout
-    assert "NEG" in table and "CAST" not in table
+    (result,) = cli("run", write("some.mod.py", SPEC), "--op", "NEG").results
+    assert (result["case"]["operations"], result["case"]["about"]) == (["CAST", "NEG"], ["NEG"])
+
+
+def test_a_model_file_loads_as_cases(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    text = '<ir_version: 9, opset_import: ["": 18]> g (float[3] x) => (float[3] y) { y = Neg(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "neg.onnx")
+    case = api.load(tmp_path / "neg.onnx")[0]
+    assert not api.compare(case, [-case.inputs[0].value]).mismatches

@@ -75,7 +75,7 @@ def explained(expected, actual, type=F32, operation="NEG"):
     out = Operand("y", type, expected.shape, Role.OUTPUT, scale, data=expected.tobytes())
     graph = Graph((source, out), (Operation(operation, (0,), (1,)),), (0,), (1,))
     case = Case("case", Model(graph), (source,), (out,))
-    return explain(case, 0, actual, rule_for(case, out, PRESETS[Preset.DEFAULT]))
+    return str(explain(case, 0, actual, rule_for(case, out, PRESETS[Preset.DEFAULT])) or "")
 
 
 @pytest.mark.parametrize(

@@ -12,12 +12,14 @@ from nncts.compare.tolerances import PRESETS, Preset
 from nncts.fuzz.build import RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
+from nncts.fuzz.shrink import Failure, Shrinker
 from nncts.fuzz.tolerance import allowance
 from nncts.graph.case import fingerprint, pack, unpack
 from nncts.graph.types import F16, F32, Q8
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret, trace
 from nncts.ops.registry import lookup, operations
+from nncts.results.records import Observation, Outcome, Result
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
 from nncts.spec.sandbox import Sandbox
@@ -90,6 +92,20 @@ def test_cases_survive_being_written_as_specs(tmp_path):
 )
 def test_the_documented_tolerances(type, terms, inherited, expected):
     assert allowance(type, terms, 1, inherited) == expected
+
+
+def test_shrinking_leaves_no_unconnected_operation():
+    def attempt(fuzzed):
+        fails = "TANH" in [step.op for step in fuzzed.steps]
+        observed = Observation(Outcome.ERROR, "refused") if fails else Observation(Outcome.PASS)
+        return Result("fuzz", 0, pack(fuzzed.case).info, observed)
+
+    calls = [
+        RecordedCall(number, op, {}) for number, op in enumerate(["NEG", "TANH", "ABS", "SIN"])
+    ]
+    graph = replay("graph", calls)
+    smallest = Shrinker(Failure(graph, attempt(graph)), attempt).shrink()[-1]
+    assert [step.op for step in smallest.fuzzed.steps] == ["TANH"]
 
 
 def test_only_long_sums_and_graphs_widen_a_tolerance():

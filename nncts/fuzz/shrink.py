@@ -5,10 +5,10 @@ them. So each version is valid, and has its own expected values from `ref`. Each
 options with the simplest first. A version is kept only if it fails with the same symptom and is no
 larger, by its number of calls and then by its number of elements.
 
-A round has four passes. It drops calls; a later call then gets the lost result as data. It makes
-all of a call's choices the simplest except one, since most faults depend on a single choice. It
-resets sizes, and then all choices, by halves. Last, it lowers each choice that is left on its own.
-Rounds repeat until one changes nothing.
+A round has four passes. It drops calls, as a model file's nodes are dropped; a later call then gets
+the lost result as data. It makes all of a call's choices the simplest except one, since most faults
+depend on a single choice. It resets sizes, and then all choices, by halves. Last, it lowers each
+choice that is left on its own. Rounds repeat until one changes nothing.
 
 Suppose that a driver ignores dilation, and fails a 2x9x7x16 CONV_2D with dilation 3 that feeds a
 RELU. The first pass drops the RELU. The second keeps nothing, because the fault needs two choices:
@@ -24,6 +24,8 @@ from msgspec import Struct
 from nncts.fuzz.build import Fuzzed, RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.graph.case import fingerprint
+from nncts.graph.cut import Wiring
+from nncts.reduce.search import fewest_nodes
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import Symptom, symptom, type_class
 
@@ -102,9 +104,14 @@ class Shrinker:
         return self._best.fuzzed.steps
 
     def _drop_steps(self) -> None:
-        for dropped in reversed(self._steps):
-            if rest := [step for step in self._steps if step.number != dropped.number]:
-                self._try(rest)
+        numbers = [step.number for step in self._steps]
+        wiring = Wiring(self._best.fuzzed.case.model.main)
+
+        def fails(places: Sequence[int]) -> bool:
+            kept = {numbers[place] for place in places}
+            return self._try([step for step in self._steps if step.number in kept])
+
+        fewest_nodes(range(len(numbers)), wiring.components, fails)
 
     def _simpler(self, position: int) -> dict[str, list[Any]]:
         """For each of a step's choices that could be simpler, the options, the simplest first."""

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
 from nncts.graph.lifetimes import move_operands
-from nncts.graph.model import Graph, Model, Operand
-from nncts.graph.types import B8, F8_E4M3, F8_E5M2, I32, I64, Kind
+from nncts.graph.model import Graph, Model, Operand, Operation
+from nncts.graph.types import B8, F8_E4M3, F8_E5M2, I32, I64, Kind, Role
 
 
 class Case(Struct, frozen=True, array_like=True, gc=False):
@@ -104,6 +104,7 @@ def summary(case: Case) -> CaseInfo:
     graphs = case.model.graphs
     operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
     types = _data_types(case.model.main)
+    about = _subjects(case.model.main) if len(operations) > 1 else ()
     return CaseInfo(
         name=case.name,
         line=case.line,
@@ -113,7 +114,33 @@ def summary(case: Case) -> CaseInfo:
         types=tuple(sorted(set(types))),
         variations=case.variations,
         expect_failure=case.expect_failure,
+        about=() if about == tuple(operations) else about,
     )
+
+
+def _subjects(graph: Graph) -> tuple[str, ...]:
+    """The operations that a model is about.
+
+    Those are its IF and WHILE, if it has any. Otherwise they are all but those that only change a
+    type, and those that only make an empty tensor for a later one.
+    """
+    tested = [operation for operation in graph.operations if not operation.helper]
+
+    def has_subgraph(operation: Operation) -> bool:
+        return any(graph.operands[index].role is Role.SUBGRAPH for index in operation.inputs)
+
+    def is_empty(index: int) -> bool:
+        return 0 in graph.operands[index].shape
+
+    read = {index for operation in tested for index in operation.inputs}
+    only_empty = all(map(is_empty, graph.outputs[-1:]))
+    chosen = list(filter(has_subgraph, tested)) or [
+        operation
+        for operation in tested
+        if operation.type not in ("CAST", "CAST_EX")
+        if not (only_empty and any(i in read and is_empty(i) for i in operation.outputs))
+    ]
+    return tuple(dict.fromkeys(operation.type for operation in chosen or tested))
 
 
 def _data_types(graph: Graph) -> list[str]:

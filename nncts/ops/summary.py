@@ -37,38 +37,11 @@ def summary(case: Case) -> CaseInfo:
         known[name].family or known[name].same_as if name in known else ""
         for name in info.operations
     )
-    about = _subjects(case.model.main) if len(info.operations) > 1 else ()
     return replace(
         info,
         dialect=dialect_of(case.model),
-        about=() if about == info.operations else about,
         families=families if any(families) else (),
     )
-
-
-def _subjects(graph: Graph) -> tuple[str, ...]:
-    """The operations that a model is about.
-
-    Those are its IF and WHILE, if it has any. Otherwise they are all but those that only change a
-    type, and those that only make an empty tensor for a later one.
-    """
-    tested = [operation for operation in graph.operations if not operation.helper]
-
-    def has_subgraph(operation: Operation) -> bool:
-        return any(graph.operands[index].role is Role.SUBGRAPH for index in operation.inputs)
-
-    def is_empty(index: int) -> bool:
-        return 0 in graph.operands[index].shape
-
-    read = {index for operation in tested for index in operation.inputs}
-    only_empty = all(map(is_empty, graph.outputs[-1:]))
-    chosen = list(filter(has_subgraph, tested)) or [
-        operation
-        for operation in tested
-        if operation.type not in ("CAST", "CAST_EX")
-        if not (only_empty and any(i in read and is_empty(i) for i in operation.outputs))
-    ]
-    return tuple(dict.fromkeys(operation.type for operation in chosen or tested))
 
 
 def dialect_of(model: Model) -> Dialect:

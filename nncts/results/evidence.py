@@ -39,7 +39,7 @@ class WrongTensor:
     def slack(self, values: Array) -> Array:
         """How far off values of this size may be."""
         type = self.operand.type
-        rounding = float(ml_dtypes.finfo(type.dtype).eps) if type.is_float else 0.0  # type: ignore[no-untyped-call]
+        rounding = float(ml_dtypes.finfo(type.dtype).eps) if type.is_float else 0.0
         return allowed_errors(values, Rule(self.rule.atol, max(self.rule.rtol, 2 * rounding)))
 
     def at_limit(self, values: Array) -> Array:

@@ -39,11 +39,7 @@ class Explanation(NamedTuple):
         return f"{self.fault}: {self.particulars}"
 
 
-def explain(case: Case, output: int, actual: Array, rule: Rule) -> str:
-    return str(find_fault(case, output, actual, rule) or "")
-
-
-def find_fault(case: Case, output: int, actual: Array, rule: Rule) -> Explanation | None:
+def explain(case: Case, output: int, actual: Array, rule: Rule) -> Explanation | None:
     """The fault that fits the wrong values of that output, if one does."""
     operand = case.expected[output]
     expected = operand.value

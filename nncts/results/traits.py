@@ -118,4 +118,6 @@ def first_line(observed: Observation) -> str:
 
 def fault(observed: Observation) -> str:
     """The name of the simple fault that explains the wrong values, if one does."""
-    return next((m.explanation.partition(":")[0] for m in observed.mismatches if m.explanation), "")
+    # The releases that stored no `fault` began each explanation with it.
+    explained = (m for m in observed.mismatches if m.explanation)
+    return next((m.fault or m.explanation.partition(":")[0] for m in explained), "")

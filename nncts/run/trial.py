@@ -253,7 +253,8 @@ class Trial:
 
         index = mismatch.output
         rule = rule_for(self.case, self.case.expected[index], self._rules)
-        return replace(mismatch, explanation=explain(self.case, index, self.outputs[index], rule))
+        found = explain(self.case, index, self.outputs[index], rule)
+        return replace(mismatch, explanation=str(found), fault=found.fault) if found else mismatch
 
     def _interpret(self, error: Exception) -> Observation:
         phase, message = self._phase, _text(str(error))
