@@ -154,9 +154,7 @@ def ops(
         print(*op_lines(op), sep="\n")
         return
     rows = [("operation", "arguments", "types")]
-    rows += [
-        (n, argument_counts(op), labels(op.types + op.also)) for n, op in sorted(known.items())
-    ]
+    rows += [(n, argument_counts(op), labels(op.all_types)) for n, op in sorted(known.items())]
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     for operation, counts, types in rows:
         print(f"{operation:<{widths[0]}}  {counts:<{widths[1]}}  {types}")

@@ -292,6 +292,7 @@ def least_bound(expected: Operand) -> Array:
     )
 
 
+@np.errstate(all="ignore")
 def _finite_sizes(values: Array) -> Array:
     sizes = np.abs(values.astype(np.float32, copy=False))
     return np.asarray(sizes if np.isfinite(sizes.sum()) else np.nan_to_num(sizes, posinf=0))

@@ -60,12 +60,16 @@ def tolerance_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Toler
 
 def is_too_weak(case: Case, rules: Sequence[Rule]) -> bool:
     """Whether zeros would pass: as stored, or as the real number 0."""
-    return any(
-        not compare(case, blank, rules).mismatches
-        for blank in (
-            [np.zeros(each.shape, each.type.dtype) for each in case.expected],
-            [np.full(each.shape, each.zero_point, each.type.dtype) for each in case.expected],
-        )
+
+    def passes(operand: Operand, stored: int) -> bool:
+        if (expected := operand.value) is None:
+            return True
+        blank = np.full_like(expected, stored)
+        return bool((error_shares(expected, blank, tolerance_for(case, operand, rules)) <= 1).all())
+
+    return all(passes(each, 0) for each in case.expected) or (
+        any(each.zero_point for each in case.expected)
+        and all(passes(each, each.zero_point) for each in case.expected)
     )
 
 

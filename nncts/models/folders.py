@@ -14,6 +14,7 @@ from nncts.backends.packages import require_converter
 from nncts.convert.export import About
 from nncts.convert.native.files import OPAQUE, Signature
 from nncts.convert.native.formats import file_format
+from nncts.convert.native.operators import is_random
 from nncts.errors import UsageError
 from nncts.graph import npy
 from nncts.graph.model import Array, Operand
@@ -144,6 +145,12 @@ def _onnx_data_set(
             declined = f'"{operand.name}" is no tensor of real numbers'
             return DataSet(name, signature, [], [], Recorded([]), declined)
         _check_type(operand, values, f'{name}: "{operand.name}"')
+
+    known = [operand.value for operand in graph.operands]
+    for index, values in zip(graph.inputs, inputs, strict=True):
+        known[index] = values
+    if any(is_random(each, [known[index] for index in each.inputs]) for each in graph.operations):
+        return DataSet(name, signature, [], [], Recorded([]), "its results are random")
 
     def bound(operand: Operand, values: Array) -> Array:
         if not operand.type.is_float:

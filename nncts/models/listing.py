@@ -127,9 +127,10 @@ def cases_of(trace: Trace, name: str, store: str, entry: int) -> Iterator[Packed
         yield case(name, whole, Scope.WHOLE)
 
 
+@np.errstate(all="ignore")
 def _is_round(values: np.ndarray) -> bool:
     """Such as 0.5, 3 or 6, as opposed to a learned number or a scale."""
-    return bool(values.dtype.kind == "f" and (values * 4 == np.rint(values * 4)).all())
+    return bool(values.dtype.kind == "f" and not (values % 0.25).any())
 
 
 def _marks(trace: Trace, settings: Sequence[bytes]) -> list[bytes]:

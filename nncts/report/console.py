@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from nncts.report.model_summary import model_summaries
 from nncts.report.overview import Cause, causes, caveats, known_flaky, varied
 from nncts.report.tally import Tally, matrix, standings, summary, total, types_by_use
 from nncts.report.terminal import defused
@@ -35,9 +36,11 @@ def print_report(assessment: Assessment, console: Console, most_failures: int) -
     # In a pipe a line stays whole, for grep.
     width = console.width if console.is_terminal else None
     lines = [
-        *_matrix(assessment.run.results, console.width),
+        # A model's own summary says more than a count of its cases does.
+        *_matrix([r for r in assessment.run.results if not r.case.nodes], console.width),
         *_failures(assessment, found, most_failures),
         *_causes(found, width),
+        *_models(assessment, width),
         *_summary(assessment, width),
     ]
     pieces = (piece for line in lines for piece in (*line, ("\n", "")))
@@ -133,6 +136,13 @@ def _causes(found: Sequence[Cause], width: int | None) -> Iterator[Line]:
     if len(found) > CAUSES_SHOWN:
         yield [(f"     ... and {len(found) - CAUSES_SHOWN:,} more; --html shows all", "dim")]
     yield []
+
+
+def _models(assessment: Assessment, width: int | None) -> Iterator[Line]:
+    for model in model_summaries(assessment.run):
+        yield [(f"{one_line(model.path)}:", "bold")]
+        yield from ([(_wrapped(f"  {line}", width, indent=4), "")] for line in model.lines)
+        yield []
 
 
 def _summary(assessment: Assessment, width: int | None) -> Iterator[Line]:

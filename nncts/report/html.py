@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -13,15 +13,16 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nncts.report.model_summary import model_summaries
 from nncts.report.overview import causes, caveats, overall, run_facts, run_names, varied
 from nncts.report.tally import matrix, standings, types_by_use
 from nncts.report.text import load_error, located, rerun_command, safe
-from nncts.results.records import Observation, Outcome, Run
+from nncts.results.records import Observation, Outcome, Result, Run
 from nncts.results.verdicts import Assessment, Verdict
 
 # Failures past this many bytes of a page keep their worst values, but lose heat map and log.
 _DETAILS_BUDGET = 8_000_000
-_SCRIPTS = "elements.js", "failure.js", "report.js"
+_SCRIPTS = "elements.js", "failure.js", "model.js", "report.js"
 _encode = msgspec.json.Encoder().encode
 
 
@@ -118,6 +119,10 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
             }
             for cause in found
         ],
+        "models": [
+            {"path": model.path, "lines": model.lines, "points": list(_points(model.results))}
+            for model in model_summaries(run)
+        ],
         "matrix": {
             f"{operation} {type}": tally
             for operation, row in matrix(run.results).items()
@@ -125,6 +130,20 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
         },
         "cases": list(cases.values()),
     }
+
+
+def _points(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
+    """Those that failed come last, so that they are drawn on top."""
+    for result in sorted(results, key=lambda result: result.observed.outcome.failed):
+        observed, nodes = result.observed, result.case.nodes
+        if observed.outcome.failed or observed.outcome is Outcome.PASS:
+            yield {
+                "title": result.title,
+                "node": nodes[-1],
+                "alone": len(nodes) == 1,
+                "error": observed.error,
+                "failed": observed.outcome.failed,
+            }
 
 
 def _is_excused(verdict: Verdict) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from nncts.report.model_summary import model_summaries
 from nncts.report.overview import (
     Cause,
     causes,
@@ -59,6 +60,8 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
     if run.incomplete:
         yield f"> **Incomplete:** {_span(run.incomplete)}"
     yield " · ".join(map(_span, run_facts(run)))
+    for model in model_summaries(run):
+        yield from _list(_span(model.path), list(map(_span, model.lines)))
     yield from _list("Causes", [_cause(c) for c in sorted(found, key=lambda c: c.excused)])
     yield from _list(
         "Specs that did not load", [_span(load_error(run, e)) for e in run.load_errors]

@@ -100,6 +100,7 @@ def rerun_command(run: Run, result: Result) -> str:
     else:
         case = ["--case", result.case.name] if conditions.fuzz_seed is None else []
         words = ["run", _as_argument(path), *case, *_modes([result.mode])]
+        words += conditions.model_arguments if result.case.nodes else ()
     return " ".join(map(_quoted, ["nncts", *words, *conditions.rerun_arguments]))
 
 

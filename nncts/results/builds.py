@@ -15,7 +15,7 @@ _BOARD_KEY = re.compile(
 )
 _SSH_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
 _ADB_FLAGS = "ades:t:H:P:L:"
-_SAME = "backend", "nncts", "tolerances", "half_precision", "modes", "filters"
+_SAME = "backend", "nncts", "tolerances", "half_precision", "modes", "filters", "model_arguments"
 
 
 def option_words(value: str) -> list[str]:
@@ -64,7 +64,11 @@ def shard_difference(one: Run, other: Run, board_options: Collection[str]) -> st
 
 
 def _differing(one: Run, other: Run, *fields: str) -> str:
-    words = {"nncts": "versions of nncts", "half_precision": "uses of --half-precision"}
+    words = {
+        "nncts": "versions of nncts",
+        "model_arguments": "models' inputs or references",
+        "half_precision": "uses of --half-precision",
+    }
     for field in fields:
         if getattr(one.conditions, field) != getattr(other.conditions, field):
             return words.get(field, field)

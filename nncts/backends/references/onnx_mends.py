@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from onnx.reference.op_run import OpRun
-from onnx.reference.ops import load_op
+from onnx.reference.ops import load_op, op_loop
 
 from nncts.graph.model import Array
 
@@ -65,6 +65,27 @@ class Erf(_Mended):
 
     def _run(self, x: Array) -> Any:
         return (np.asarray(_erf(x), np.float64).astype(x.dtype),)
+
+
+class Loop(op_loop.Loop):
+    """The reference joins the rounds of a scan output along its first axis, not a new one."""
+
+    op_domain = ""
+
+    def _run(self, *inputs: Any, **given: Any) -> Any:
+        run_body, last = self.__dict__["_run_body"], []
+
+        def watched(*arguments: Any, **keywords: Any) -> Any:
+            last[:] = run_body(*arguments, **keywords)
+            return list(last)
+
+        self._run_body = watched
+        try:
+            results = super()._run(*inputs, **given)  # type: ignore[no-untyped-call]
+        finally:
+            self._run_body = run_body
+        scanned = zip(results[self.N :], last[1 + self.N :], strict=False)
+        return (*results[: self.N], *(rounds.reshape(-1, *one.shape) for rounds, one in scanned))
 
 
 class _AlongAxis(_Mended):
@@ -178,6 +199,7 @@ MENDS: list[type[OpRun]] = [
     Erf,
     Hardmax,
     LogSoftmax,
+    Loop,
     MaxPool,
     QuantizeLinear,
     Softmax,

@@ -44,7 +44,7 @@ class OnnxReference:
                     inferred = _result_types(model.native.header, operation.native, feed)
                     dtypes = [b if a is None else a for a, b in zip(dtypes, inferred, strict=True)]
                 return [_stored(*pair) for pair in zip(results, dtypes, strict=True)]
-        except (NotImplementedError, RuntimeImplementationError):
+        except (NotImplementedError, RuntimeImplementationError, ImportError):
             raise Unsupported("onnx.reference lacks it") from None
         except Exception as error:
             raise Rejected(f"{type(error).__name__}: {error.__cause__ or error}") from None

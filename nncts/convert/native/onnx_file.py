@@ -218,16 +218,25 @@ def write(model: Model) -> tuple[bytes, tuple[()]]:
             continue
         kept = GraphProto.FromString(operand.native)
         if not (kept.node or operand.type is OPAQUE):
-            graph.initializer.append(numpy_helper.from_array(values, operand.name))
+            _fill(graph.initializer.add(name=operand.name), operand, values)
             if document.ir_version < 4:  # Until then, each initializer was an input too.
                 graph.input.extend(_declarations([replace(operand, native=b"")]))
             continue
         if kept.node and not kept.node[0].attribute:
-            tensor = numpy_helper.from_array(values)
-            kept.node[0].attribute.append(helper.make_attribute("value", tensor))
+            attribute = kept.node[0].attribute.add(name="value", type=onnx.AttributeProto.TENSOR)
+            _fill(attribute.t, operand, values)
         graph.MergeFrom(kept)
     graph.node.extend(NodeProto.FromString(each.native) for each in model.main.operations)
     return document.SerializeToString(), ()
+
+
+def _fill(tensor: TensorProto, operand: Operand, values: Array) -> None:
+    if operand.type.bits < 8:
+        tensor.MergeFrom(numpy_helper.from_array(values))
+    else:  # In place, since a model's weights are its bulk.
+        tensor.data_type = helper.np_dtype_to_tensor_dtype(values.dtype)
+        tensor.dims.extend(values.shape)
+        tensor.raw_data = values.tobytes()
 
 
 def _declarations(operands: Iterable[Operand]) -> Iterator[onnx.ValueInfoProto]:

@@ -118,6 +118,7 @@ def lookup_axis(operation: Operation) -> int:
 
 
 def is_random(operation: Operation, inputs: Sequence[Any]) -> bool:
-    in_training = operation.type == "onnx.Dropout" and len(inputs) > 1
-    in_training = in_training and inputs[-1].dtype == bool and bool(inputs[-1].all())
-    return in_training or operation.type in _RANDOM
+    """`inputs` has None for a value that is not known."""
+    if operation.type == "onnx.Dropout":  # It is in training if its last input is true.
+        return inputs[-1] is not None and inputs[-1].dtype == bool and bool(inputs[-1].all())
+    return operation.type in _RANDOM

@@ -34,7 +34,7 @@ function errorPlot(points, onChoice) {
   plot.append(shape("text", { x: (left + width) / 2, y: height - 6, "text-anchor": "middle" }, caption));
   for (const point of points) {
     const size = point.error == null ? "no values" : `${rounded(point.error)} times its bound`;
-    const kind = `${point.failed ? "failed" : "passed"} ${point.alone ? "alone" : "group"}`;
+    const kind = `${point.failed ? "failed" : "passed"} ${point.alone ? "alone" : "several"}`;
     const mark = shape(
       "circle",
       { cx: x(point.node), cy: y(power(point)), r: point.failed ? 4 : 3, class: kind },

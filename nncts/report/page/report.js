@@ -173,6 +173,12 @@ function offer(name, values) {
 }
 
 byId("runs").append(...runs.map(runCard));
+for (const run of runs) {
+  for (const model of run.models) {
+    const heading = runs.length > 1 ? `${model.path} on ${run.name}` : model.path;
+    byId("models").append(modelCard(model, heading, (search) => showOnly({ search })));
+  }
+}
 showGroups();
 byId("failing-only").checked = !byId("causes").hidden;
 byId("failing-only").parentElement.hidden = byId("causes").hidden;
