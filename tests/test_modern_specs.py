@@ -156,6 +156,15 @@ def test_keywords_become_operands_in_declared_order(cases, call, operands):
     assert arguments(case) == [None, *operands]
 
 
+def test_rank_0_stays_rank_0_in_every_lifetime_variation(cases):
+    varied = cases("""
+        x, y = Input("x", ("TENSOR_FLOAT32", [])), Output("y", ("TENSOR_FLOAT32", []))
+        Model().Operation("MUL", x, Parameter("factor", ("TENSOR_FLOAT32", []), 3), 0).To(y)
+        Example({x: 2, y: 6})
+    """)
+    assert [outputs(case) for case in varied] == [[6], [6]]
+
+
 def test_no_variation_changes_an_option(cases):
     source = spec('"RMS_NORM", x, x, epsilon=1e-12', more='.AddVariations("float16", "bfloat16")')
     varied = cases(source)
