@@ -122,7 +122,7 @@ def test_nor_does_it_where_the_cpu_passes_its_result_on(run_delegate, write):
 
 
 def test_nor_is_it_blamed_for_dynamic_tensors_or_a_crash_of_the_cpu(run_delegate):
-    run = run_delegate(ROOT / "specs", more=["--op", "FILL,PAD,TILE,LSTM,WHILE"])
+    run = run_delegate(ROOT / "specs", more=["--op", "FILL,TILE,QUANTIZED_LSTM,WHILE"])
     assert set(run.outcomes) == {"unsupported"}
     assert any("shapes are found during the run" in seen["message"] for seen in run.observed)
     assert any("a CPU kernel crashes" in seen["message"] for seen in run.observed)

@@ -129,12 +129,22 @@ def tflite_cast(source, target, code=None):
     return Converted(bytes(builder.Output()), (0,), 1, outline=(outline,))
 
 
-@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "int4", "int64"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "int4", "int64"])
 def test_litert_takes_and_gives_every_type(litert, dtype):
     (wide,) = execute("litert", tflite_cast(TYPES[dtype], F32), [VALUES.astype(dtype)])
     (narrow,) = execute("litert", tflite_cast(F32, TYPES[dtype]), [VALUES.copy()])
     assert (wide.dtype, narrow.dtype) == (np.float32, dtype)
     assert wide.tolist() == narrow.astype(np.float32).tolist() == VALUES.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])
+def test_litert_takes_and_gives_float8(litert, dtype):
+    """Its CAST lacks the type, and SQUEEZE only copies."""
+    from ai_edge_litert.schema_py_generated import BuiltinOperator
+
+    converted = tflite_cast(TYPES[dtype], TYPES[dtype], BuiltinOperator.SQUEEZE)
+    (copy,) = execute("litert", converted, [VALUES.astype(dtype)])
+    assert (copy.dtype, copy.astype(np.float32).tolist()) == (dtype, VALUES.tolist())
 
 
 def test_an_operator_newer_than_litert_is_unsupported(litert):

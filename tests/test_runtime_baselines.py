@@ -1,0 +1,95 @@
+"""Each runtime and each vendor's stack against its baseline in tests/baselines/, on Android's suite.
+
+To remake the baselines: UPDATE_BASELINES=1 pytest tests/test_runtime_baselines.py
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, import_runtime
+
+SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+UPDATES = bool(os.environ.get("UPDATE_BASELINES"))
+NO_VULKAN = {"VK_ICD_FILENAMES": "", "VK_DRIVER_FILES": "missing.json"}
+GPU = "--backend", "litert", "-o", "accelerator=gpu"
+WEBGPU = "--backend", "onnxruntime", "-o", "provider=webgpu"
+QNN = "--backend", "onnxruntime", "-o", "provider=qnn"
+
+
+@pytest.fixture
+def hold(cli, shared):
+    def hold_to(baseline, *arguments, env=None):
+        file = ROOT / f"tests/baselines/{baseline}.yaml"
+        update = ["--update-baseline"] * UPDATES
+        run = cli("run", shared / "corpus/aosp", *arguments, "--baseline", file, *update, env=env)
+        assert run.exit_code == 0, run.output[-6000:]
+        return run
+
+    return hold_to
+
+
+@pytest.fixture
+def vulkan():
+    """The baselines are those of this software driver, whatever GPU the machine has."""
+    if not SWIFTSHADER.exists():
+        report = pytest.fail if os.environ.get("CI") else pytest.skip
+        report("SwiftShader, from Debian's chromium, is not installed")
+    return {"VK_ICD_FILENAMES": str(SWIFTSHADER), "VK_DRIVER_FILES": str(SWIFTSHADER)}
+
+
+def test_litert(litert, hold):
+    hold("litert", "--backend", "litert")
+
+
+def test_onnxruntime(onnxruntime, hold):
+    hold("onnxruntime", "--backend", "onnxruntime")
+
+
+def test_openvino(openvino, hold):
+    share = [] if os.environ.get("CI") or UPDATES else ["--shard", "1/30"]  # It compiles slowly.
+    in_float32 = "-o", "config.INFERENCE_PRECISION_HINT=f32"  # Only some CPUs have float16.
+    hold("openvino", "--backend", "openvino", *in_float32, *share)
+
+
+def test_litert_gpu(litert, hold, vulkan):
+    run = hold("litert-gpu", *GPU, "--shard", "1/24", env=vulkan)
+    assert "SwiftShader" in run.stored["driver"]["device"]
+    asked = {
+        ("relaxed" in result["case"]["name"], result["observed"]["precision"])
+        for result in run.results
+        if result["observed"]["outcome"] == "pass" and result["case"]["types"] == ["float32"]
+    }
+    assert asked == {(False, "float32"), (True, "float16")}
+
+
+def test_webgpu(onnxruntime, hold, vulkan):
+    import_runtime("onnxruntime_ep_webgpu")
+    hold("webgpu", *WEBGPU, "--shard", "1/24", env=vulkan)
+
+
+def test_qnn(onnxruntime, hold):
+    import_runtime("onnxruntime_qnn")
+    hold("qnn", *QNN, "--shard", "1/48")
+
+
+def test_qnn_computes_float32_only_in_half_precision(onnxruntime, cli, three_cases):
+    """By its library's path, as any other plugin would be named."""
+    plugin = import_runtime("onnxruntime_qnn")
+    library = "-o", f"provider_library={plugin.get_library_path()}"
+    htp = "-o", f"provider.backend_path={plugin.get_qnn_htp_path()}"
+    arguments = "run", three_cases, "--backend", "onnxruntime", *library, *htp
+    assert all("--half-precision" in seen["message"] for seen in cli(*arguments).observed)
+    halved = cli(*arguments, "--half-precision").observed
+    assert {(seen["outcome"], seen["precision"]) for seen in halved} == {("pass", "float16")}
+
+
+@pytest.mark.parametrize(
+    ("package", "stack"), [("ai_edge_litert", GPU), ("onnxruntime_ep_webgpu", WEBGPU)]
+)
+def test_a_missing_vulkan_driver_is_one_message(cli, three_cases, package, stack):
+    import_runtime(package)
+    assert f"-o {stack[-1]}: " in cli("backends").stdout
+    run = cli("run", three_cases, *stack, env=NO_VULKAN)
+    assert run.exit_code == 2
+    assert run.output.count("install your GPU's Vulkan driver") == 1
