@@ -7,12 +7,13 @@ from nncts.backends import refusals
 from nncts.backends.refusals import COMMON_FAILURES, LACK_OF_SUPPORT, Meaning, Refusal
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.errors import Unsupported
-from nncts.graph.types import B8, F16, F32, I32, OperandType
+from nncts.graph.types import F16, F32, I32, OperandType
 
 _INVALID = (
     r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
     r"|not an even split|division by 0|more than one -1|repeated|over an empty axis"
 )
+_SCALES = r"num_scales must be 1 for per-layer quantization"
 _LACKS = "LiteRT's {operator} does not support "
 TABLE = (
     COMMON_FAILURES,
@@ -41,6 +42,9 @@ TABLE = (
     ),
     Refusal(Meaning.UNSUPPORTED, r"Variable tensors not yet supported"),
     Refusal(Meaning.UNSUPPORTED, r"^Unsupported dtype", "LiteRT's Python wrapper lacks the type"),
+    # It checks these as it reads the file, and a delegate has no part in that.
+    Refusal(Meaning.UNSUPPORTED, _SCALES, "LiteRT refuses the file itself", when="delegating"),
+    Refusal(Meaning.INVALID, _SCALES),
     # A delegate that has taken a node must run it.
     Refusal(Meaning.FAILURE, "", when="outside_kernels"),
     Refusal(Meaning.UNSUPPORTED, "", _LACKS + "{limit}", when="limit"),
@@ -60,10 +64,7 @@ TABLE = (
 # The innermost node comes first, and then each IF or WHILE around it.
 _NODE = re.compile(r"Node number (\d+) \(([^)]*)\) failed to (?:prepare|invoke)\.")
 # These check shapes before they find that they lack the type.
-_LACKED_TYPES = {
-    **dict.fromkeys(("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"), B8),
-    "BATCH_MATMUL": I32,
-}
+_LACKED_TYPES = {"BATCH_MATMUL": I32}
 
 
 def left_on_cpu(node: NodeOutline, said: str = "") -> Unsupported:
