@@ -75,7 +75,11 @@ class OnnxRuntime(OnnxBackend):
         self.without_float32 = "" if provider.has_float32 else "Qualcomm's HTP"
         if self.on_cpu and provider.options:
             raise BackendUnavailable(f"{CPU} takes no provider.* option", 'set "provider" too')
-        self._check_provider_starts()
+        # Without a session a provider lets go of its device, and starts anew for the next case.
+        self._first_session = self._start_provider()
+
+    def close(self) -> None:
+        self._first_session = None
 
     def describe(self) -> BackendInfo:
         providers = tuple(ort.get_available_providers())
@@ -104,19 +108,20 @@ class OnnxRuntime(OnnxBackend):
         session.disable_fallback()
         return _Session(session, program, precision)
 
-    def _check_provider_starts(self) -> None:
+    def _start_provider(self) -> Any:
         """A provider that lacks a library, a device or an option may only warn, and be left out."""
         name = self._provider.name
         hint = "check its libraries, its device and the provider.* options"
         try:
-            started = self._open(probe("onnx"), may_use_cpu=True).session.get_providers()
+            session = self._open(probe("onnx"), may_use_cpu=True).session
         except Exception as error:
             problem = " ".join(str(error).split())
             if name == WEBGPU and "adapter" in problem:
                 hint = vulkan.NO_DRIVER_HINT
             raise BackendUnavailable(f"{name} cannot start: {problem}", hint) from None
-        if name not in started:
+        if name not in session.get_providers():
             raise BackendUnavailable(f"{name} cannot start", hint)
+        return session
 
     def prepare(self, program: RuntimeProgram) -> Prepared:
         try:
