@@ -40,7 +40,7 @@ TABLE = (
         "the delegate takes no graph whose shapes are found during the run",
         when="delegating",
     ),
-    Refusal(Meaning.UNSUPPORTED, r"Variable tensors not yet supported"),
+    Refusal(Meaning.UNSUPPORTED, r"Variable tensors not yet supported|Tensor rank \S+ exceeds max"),
     Refusal(Meaning.UNSUPPORTED, r"^Unsupported dtype", "LiteRT's Python wrapper lacks the type"),
     # It checks these as it reads the file, and a delegate has no part in that.
     Refusal(Meaning.UNSUPPORTED, _SCALES, "LiteRT refuses the file itself", when="delegating"),
