@@ -1,4 +1,4 @@
-"""Each runtime and each vendor's stack against its baseline in tests/baselines/, on Android's suite.
+"""The runtimes and the vendors' stacks against the baselines in tests/baselines/.
 
 To remake the baselines: UPDATE_BASELINES=1 pytest tests/test_runtime_baselines.py
 """
