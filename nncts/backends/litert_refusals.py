@@ -36,7 +36,8 @@ TABLE = (
     # LiteRT says why only once. Every failure of a delegate itself comes with words.
     Refusal(
         Meaning.UNSUPPORTED,
-        r"only supports static-sized tensors|^(ERROR: \S+ └ Failed to modify graph with delegate)?$",
+        r"only supports static-sized tensors"
+        r"|^(ERROR: \S+ └ Failed to modify graph with delegate)?$",
         "the delegate takes no graph whose shapes are found during the run",
         when="delegating",
     ),
