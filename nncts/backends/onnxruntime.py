@@ -197,11 +197,24 @@ class _Session(Prepared):
         binding = session.io_binding()
         for name, value in feed.items():
             binding.bind_ortvalue_input(name, value)
-        by_name = dict(zip([port.name for port in session.get_outputs()], buffers, strict=True))
-        for name, value in by_name.items():
-            binding.bind_ortvalue_output(name, value)
+        ports = session.get_outputs()
+        for port, value in zip(ports, buffers, strict=True):
+            if _fits(value.shape(), port.shape):
+                binding.bind_ortvalue_output(port.name, value)
+            else:
+                binding.bind_output(port.name)
         session.run_with_iobinding(binding, settings)
-        return [by_name[port.name] for port in session.get_outputs()]
+        names = dict.fromkeys(port.name for port in ports)
+        by_name = dict(zip(names, binding.get_outputs(), strict=True))
+        return [by_name[port.name] for port in ports]
+
+
+def _fits(shape: Sequence[int], inferred: Sequence[int | str | None]) -> bool:
+    """The runtime refuses a buffer against its inference, even where its own result differs."""
+    return len(shape) == len(inferred) and all(
+        size == wanted or not isinstance(wanted, int)
+        for size, wanted in zip(shape, inferred, strict=True)
+    )
 
 
 def _memory(value: Any) -> Array:

@@ -66,10 +66,13 @@ TABLE = (
 
 _OPERATOR = re.compile(r"while running (\w+) node|Op \((\w+)\)")
 _NODE_NAME = re.compile(r"(?<=Name:')[^']+|(?<=with name ')[^']+")
+# The optimizer names a node after our numbered tensors, which would part failures of one cause.
+_TENSOR_NUMBER = re.compile(r"(?:(?<=Node \(t)|(?<=Name:'t))\d+")
 
 
 def classify(message: str, empty_input: bool = False) -> Exception:
     """The exception for what the runtime said of a model."""
+    message = _TENSOR_NUMBER.sub("", message)
     # The innermost node comes last, after each If or Loop around it.
     operators = ["model", *map("".join, _OPERATOR.findall(message))]
     facts = {"operator": operators[-1], "empty_input": empty_input}
