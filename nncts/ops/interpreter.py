@@ -12,12 +12,14 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.quantization import quantization_fault, quantize
 from nncts.graph.rounding import round_to
-from nncts.ops.declaration import FLOATS, Arg, Kernel
+from nncts.graph.types import BF16, F8_E4M3, F8_E5M2
+from nncts.ops.declaration import Arg, Kernel
 from nncts.ops.decode import Signature, decode
 from nncts.ops.tensor import Tensor
 from nncts.ops.validate import validate
 
 DEFAULT_LOOP_TIMEOUT = 2.0
+_NARROW_FLOATS = {BF16, F8_E4M3, F8_E5M2}
 TO_NHWC = (0, 2, 3, 1)
 TO_NCHW = (0, 3, 1, 2)
 
@@ -181,7 +183,7 @@ def call_kernel(
 def _stored(result: Array, operand: Operand) -> Array:
     if operand.type.is_quantized and result.dtype.kind == "f":
         return quantize(result, operand)
-    if operand.type.is_float and operand.type not in FLOATS:
+    if operand.type in _NARROW_FLOATS:
         return round_to(result, operand.type)
     return result.astype(operand.type.dtype, copy=False)
 

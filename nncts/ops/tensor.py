@@ -67,6 +67,13 @@ def require(condition: object, argument: str, problem: str) -> None:
         raise InvalidModel(f'"{argument}" {problem}')
 
 
+def check_stored(value: float, type: OperandType, argument: str) -> None:
+    """Reject the model unless the type can store this number."""
+    if type.limits and not type.limits[0] <= value <= type.limits[1]:
+        low, high = type.limits
+        raise InvalidModel(f'"{argument}" is {value}, but must be from {low} to {high}')
+
+
 def unless_scalar(result: Array, out: Operand, beyond_standard: bool) -> Array:
     """NNAPI gives shape [1] where no axis is left. Beyond it, an output may ask for rank 0."""
     return result if beyond_standard and not out.shape else np.atleast_1d(result)

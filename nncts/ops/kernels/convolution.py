@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,10 @@ def convolve(image: Array, weights: Array, window: Window, groups: int = 1) -> A
     limit_size(shape)
     patches = window.patches(window.pad(image.astype(np.float64, copy=False)))
     sums = np.zeros((groups, math.prod(shape[:-1]), outputs // groups))
-    for tap in np.ndindex(window.taps):
-        values = patches[tap].reshape(-1, groups, depth).swapaxes(0, 1)
-        sums += values @ weights[:, *tap].reshape(groups, -1, depth).swapaxes(1, 2)
+    grouped = weights.reshape(groups, -1, *window.taps, depth)
+    by_tap = np.moveaxis(grouped, (0, -1, 1), (-3, -2, -1))
+    for tap in product(*map(range, window.taps)):
+        sums += patches[tap].reshape(-1, groups, depth).swapaxes(0, 1) @ by_tap[tap]
     return sums.swapaxes(0, 1).reshape(shape)
 
 
@@ -93,16 +95,19 @@ def depthwise_conv(
     out: Operand,
     **geometry: Any,
 ) -> Array:
-    """A grouped convolution in which each input channel is a group."""
+    """Each input channel has filters of its own."""
     channels, outputs = input.shape[3], filter.shape[3]
     if channels * depth_multiplier != outputs:
         raise InvalidModel(
             f'"depth_multiplier" is {depth_multiplier}, '
             f"but the input has {channels} channels and the filter {outputs}"
         )
-    weights = factors(filter).swapaxes(0, 3)
-    sums = convolve(factors(input), weights, _window(input, filter, geometry), channels)
-    return finish_sums(sums, input, filter, bias, activation, out)
+    window = _window(input, filter, geometry)
+    shape = (input.shape[0], *window.positions, outputs)
+    limit_size(shape)
+    weights = factors(filter).reshape(*window.taps, channels, depth_multiplier)
+    sums = np.einsum("ijnhwc,ijcm->nhwcm", window.patches(window.pad(factors(input))), weights)
+    return finish_sums(sums.reshape(shape), input, filter, bias, activation, out)
 
 
 def _window_over_output(
@@ -142,9 +147,10 @@ def transpose_conv(
     shape = (input.shape[0], *sizes, filter.shape[0])
     limit_size(shape)
     sums = np.zeros(shape)
-    patches, image, weights = window.patches(sums), factors(input), factors(filter)
-    for tap in np.ndindex(window.taps):
-        patches[tap] += image @ weights[:, *tap].T
+    patches, image = window.patches(sums), factors(input)
+    weights = np.moveaxis(factors(filter), 0, -1)
+    for tap in product(*map(range, window.taps)):
+        patches[tap] += image @ weights[tap]
     return finish_sums(sums[window.inside], input, filter, bias, activation, out)
 
 

@@ -27,12 +27,13 @@ from nncts.ops.declaration import (
 from nncts.ops.fuzzing import creation as hints
 from nncts.ops.hints import within
 from nncts.ops.rules import NOT_NEGATIVE
-from nncts.ops.tensor import Tensor, limit_size
+from nncts.ops.tensor import Tensor, check_stored, limit_size
 
 
 def fill(shape: Tensor, value: float, out: Operand) -> Array:
     sizes = shape.data.tolist()
     limit_size(sizes)
+    check_stored(value, out.type, "value")
     return np.full(sizes, value, out.type.dtype)
 
 

@@ -21,7 +21,7 @@ from nncts.ops.declaration import (
 from nncts.ops.fuzzing import padding as hints
 from nncts.ops.levels import Since, has_zero_point
 from nncts.ops.rules import NOT_NEGATIVE, OneOf
-from nncts.ops.tensor import Tensor, limit_size
+from nncts.ops.tensor import Tensor, check_stored, limit_size
 
 _REFLECT, _SYMMETRIC = 0, 1
 
@@ -34,11 +34,8 @@ def _padded_shape(input: Tensor, widths: list[list[int]]) -> list[int]:
 
 def pad(input: Tensor, paddings: Tensor, value: float | None = None) -> Array:
     """`value` is a stored one; without it, the border means zero."""
-    limits = input.type.limits
-    if value is None:
-        value = input.zero_point
-    elif limits and not limits[0] <= value <= limits[1]:
-        raise InvalidModel(f'"value" is {value}, but must be from {limits[0]} to {limits[1]}')
+    value = input.zero_point if value is None else value
+    check_stored(value, input.type, "value")
     widths = paddings.data.tolist()
     result = np.full(_padded_shape(input, widths), value, input.data.dtype)
     inside = [slice(w[0], w[0] + size) for size, w in zip(input.shape, widths, strict=True)]

@@ -37,7 +37,13 @@ def pool(combine: np.ufunc, image: Array, window: Window, fill: float = 0) -> Ar
 
 def covered(window: Window) -> Array:
     """How many of the image's own values each window covers, as [1, *positions, 1]."""
-    return pool(np.add, np.ones((1, *[span.size for span in window.spans], 1), np.int64), window)
+    counts: Array = np.ones((), np.int64)
+    for span in window.spans:
+        starts = np.arange(span.positions) * span.stride - span.before
+        first = np.maximum(-(starts // span.dilation), 0)
+        stop = np.minimum(-((starts - span.size) // span.dilation), span.taps)
+        counts = counts[..., None] * np.maximum(stop - first, 0)
+    return counts[None, ..., None]
 
 
 def _mean(image: Array, window: Window) -> Array:
