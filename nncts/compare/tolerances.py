@@ -67,6 +67,13 @@ _DEFAULT = (
     Rule(5 * 2**-7, 5 * 2**-7, type="bfloat16", reason="bfloat16"),
     Rule(type=_FLOAT8, reason="float8, whose rounding is defined"),
     Rule(3, type=_QUANT8, name="*mobilenet*", reason="quantized MobileNet, in steps"),
+    # LiteRT's tables are off by up to 12 steps. One step of an 8-bit computation is 128 or more.
+    Rule(
+        16,
+        type="quant16_symm",
+        op=("LOGISTIC", "TANH", "SOFTMAX"),
+        reason="int16 functions, which drivers interpolate in tables, in steps",
+    ),
     Rule(1, type=_QUANTIZED, reason="quantized, in steps"),
     Rule(reason="integers and booleans"),
 )
