@@ -72,7 +72,7 @@ class OnnxRuntime(OnnxBackend):
             )
         self._provider = provider = find_provider(options)
         self.on_cpu = provider.name == CPU
-        self.without_float32 = "" if provider.has_float32 else "Qualcomm's HTP"
+        self.without_float32 = "Qualcomm's HTP" if provider.is_htp else ""
         if self.on_cpu and provider.options:
             raise BackendUnavailable(f"{CPU} takes no provider.* option", 'set "provider" too')
         # Without a session a provider lets go of its device, and starts anew for the next case.

@@ -20,6 +20,8 @@ QNN = "QNNExecutionProvider"
 WEBGPU = "WebGpuExecutionProvider"
 _SUFFIX = "ExecutionProvider"
 _DEVICE_TYPES = ("npu", "gpu", "cpu")
+_SIMULATED_CHIP = "57"
+"""SM8650. With no chip named, the HTP's simulator fails many float operations or gets them wrong."""
 _REDUCED_PRECISION = {
     "CUDAExecutionProvider": "use_tf32",
     "TensorrtExecutionProvider": "trt_fp16_enable",
@@ -47,15 +49,15 @@ class Provider(Struct, frozen=True):
         return f"{self.name} {version}".strip() + f" on {hardware.vendor} {hardware.type.name}"
 
     @property
-    def has_float32(self) -> bool:
-        """Qualcomm's NPU, the HTP, computes float32 models in float16."""
+    def is_htp(self) -> bool:
+        """Qualcomm's NPU, which computes float32 models in float16."""
         backend = self.options.get("backend_type") or self.options.get("backend_path", "htp")
-        return self.name != QNN or "htp" not in Path(backend).name.lower()
+        return self.name == QNN and "htp" in Path(backend).name.lower()
 
     def options_for(self, needed: Precision) -> tuple[dict[str, str], str]:
         """The options for a model, and the precision that they ask for, if there is a choice."""
         if (switch := _REDUCED_PRECISION.get(self.name)) is None:
-            return self.options, "" if self.has_float32 else Precision.FLOAT16
+            return self.options, Precision.FLOAT16 if self.is_htp else ""
         off, on = _TRUTH.get(self.name, ("0", "1"))
         options = {switch: on if needed is Precision.FLOAT16 else off, **self.options}
         reduced = options[switch].lower() in ("1", "true")
@@ -127,4 +129,8 @@ def _plugin(
         of_kind = [device for device in devices if device.device.type.name.lower() == kind]
         by_label |= {f"{kind}.{n}" if n else kind: device for n, device in enumerate(of_kind)}
     device = by_label[choice(options, "device", list(by_label))]
-    return Provider(device.ep_name, settings, device)
+    provider = Provider(device.ep_name, settings, device)
+    is_simulated = provider.is_htp and device.device.type.name == "CPU"
+    if is_simulated and settings.keys().isdisjoint(("soc_model", "htp_arch")):
+        return Provider(provider.name, {**settings, "soc_model": _SIMULATED_CHIP}, device)
+    return provider
