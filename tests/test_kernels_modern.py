@@ -372,6 +372,11 @@ def test_a_kernel_agrees_with_onnx(onnxruntime, name, type):
                 np.testing.assert_array_equal(got, wanted, said)
 
 
+def test_the_error_function_of_a_large_array():
+    x = np.linspace(-4, 4, 3 * 7001).reshape(3, -1).T
+    np.testing.assert_allclose(erf(x), np.vectorize(math.erf)(x), 0, 1e-11)
+
+
 @given(st.lists(st.floats(-10, 10, width=32) | st.floats(width=32), min_size=1))
 def test_the_error_function_is_as_precise_as_float32(numbers):
     with np.errstate(invalid="ignore"):

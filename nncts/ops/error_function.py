@@ -16,6 +16,8 @@ _STEPS = 256
 """The table's entries for each unit."""
 _REACH = 12
 """Past this, neither function changes in float32."""
+_RUN = 2**13
+"""So many values stay in the processor's cache through all the passes over them."""
 
 
 def erf(x: Array) -> Array:
@@ -37,12 +39,19 @@ def _series(function: Callable[[float], float], sign: int) -> tuple[Array, ...]:
 
 
 def _evaluate(function: Callable[[float], float], sign: int, x: Array) -> Array:
+    series, flat, result = _series(function, sign), x.reshape(-1), np.empty(x.size)
+    for start in range(0, x.size, _RUN):
+        result[start : start + _RUN] = _sum_series(series, flat[start : start + _RUN])
+    return result.reshape(x.shape)
+
+
+def _sum_series(series: tuple[Array, ...], x: Array) -> Array:
     x = np.clip(x.astype(np.float64, copy=False), -_REACH, _REACH)
     nearest = np.rint(x * _STEPS)
     offset = x - nearest / _STEPS
     # A NaN takes any entry, and reaches the result through `offset`.
     places = nearest.astype(np.intp) + _REACH * _STEPS
-    highest, *others = _series(function, sign)
+    highest, *others = series
     result: Array = highest.take(places, mode="clip")
     for coefficients in others:
         result *= offset

@@ -46,9 +46,10 @@ def gelu(input: Tensor, approximate: int) -> Array:
         # (1 + tanh(u)) / 2 is the logistic of 2u, which does not cancel where x is negative.
         gate = _logistic(2 * math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))
     else:
-        gate = erfc(x * -math.sqrt(0.5)) / 2
-    result: Array = x * gate
-    return result
+        gate = erfc(x * -math.sqrt(0.5))
+        gate /= 2
+    gate *= x
+    return gate
 
 
 def silu(input: Tensor, alpha: float) -> Array:
