@@ -2,13 +2,27 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 from msgspec.structs import replace
 
 from nncts.convert.lowering.graph import Node, Scaling, Symbol, integers, require
 from nncts.convert.lowering.rewriter import Rewriter
-from nncts.convert.lowering.target import Rewrite
-from nncts.graph.types import B8, I32, Q8, Q8_PER_CHANNEL, Q8_SIGNED
+from nncts.convert.lowering.target import Adaptation, Rewrite
+from nncts.graph.types import (
+    B8,
+    BF16,
+    F16,
+    F32,
+    I32,
+    I64,
+    Q8,
+    Q8_PER_CHANNEL,
+    Q8_SIGNED,
+    Q16_SYMM,
+    Kind,
+    OperandType,
+)
 from nncts.ops.window import SAME, VALID, Span
 
 
@@ -51,6 +65,7 @@ def symmetric_int8_weights(r: Rewriter, node: Node) -> None:
     name = "filter" if "filter" in node.inputs else "weights"
     weights = node[name]
     if weights.type is Q8_SIGNED and weights.zero_point:
+        require(node["input"].type is not Q16_SYMM, "has weights with a zero point")
         shift_signedness(r, node, "input", name)
     elif weights.type is Q8_PER_CHANNEL and node["input"].type is Q8:
         shift_signedness(r, node, "input")
@@ -177,14 +192,76 @@ def prefer_last_of_equals(r: Rewriter, node: Node) -> None:
     input, places = node["input"], node.outputs[1]
     axis = integers([input.rank - 1])
     node.inputs["input"] = r.before("REVERSE", input.like(), input=input, axis=axis)
-    r.after("SUB", places.like(), 1, a=integers(input.size(-1) - 1))
+    r.after("SUB", places.like(), 1, a=places.number(input.size(-1) - 1))
 
 
 def saturate_cast(r: Rewriter, node: Node) -> None:
     """For a cast that leaves open what becomes of a value that does not fit; NNAPI saturates."""
-    if node.output.type is Q8 and (input := node["input"]).type is not Q8 and input.type is not B8:
-        r.note(Rewrite.SATURATE)
-        node.inputs["input"] = r.unary("CLAMP", input, low=0, high=255)
+    input, type = node["input"], node.output.type
+    if type is input.type or input.type is B8 or type.bits != 8 or type is B8:
+        return
+    if type is Q8 or (input.type.is_float and type.kind is Kind.INTEGER):
+        assert type.limits is not None
+        _clamp_input(r, node, *type.limits)
+
+
+def saturate_float8(r: Rewriter, node: Node) -> None:
+    """The same for a cast that turns what is past a float8's range into NaN or infinity."""
+    input, type = node["input"], node.output.type
+    if type.is_float and type.bits == 8 and type is not input.type and input.type is not B8:
+        largest = float(ml_dtypes.finfo(type.dtype).max)
+        _clamp_input(r, node, -largest, largest, widen=True)
+
+
+def _clamp_input(r: Rewriter, node: Node, low: float, high: float, widen: bool = False) -> None:
+    r.note(Rewrite.SATURATE)
+    input = node["input"]
+    if input.type is not F32 and (widen or input.type.bits == 8 or input.type is BF16):
+        input = r.unary("CAST", input, input.typed(F32))
+    node.inputs["input"] = r.unary("CLAMP", input, min=low, max=high)
+
+
+def quantize_from_float32(r: Rewriter, node: Node) -> None:
+    """For a QUANTIZE that takes only floats, and would divide in their own precision."""
+    input, stored = node["input"], node.output.type
+    if input.type.is_quantized:
+        r.note(Rewrite.THROUGH_FLOAT32)
+        node.inputs["input"] = r.unary("DEQUANTIZE", input, input.typed(F32))
+    elif input.type is BF16 or (input.type is F16 and stored.kind is not Kind.ASYMMETRIC):
+        r.note(Rewrite.THROUGH_FLOAT32)
+        node.inputs["input"] = r.before("CAST", input.typed(F32), input=input)
+
+
+def dequantize_to_float32(r: Rewriter, node: Node) -> None:
+    """For a DEQUANTIZE that would round the scale, or an int16, to the type of its result."""
+    type = node.output.type
+    if type is BF16 or (type is F16 and node["input"].type.bits > 8):
+        r.note(Rewrite.THROUGH_FLOAT32)
+        r.after("CAST", node.output.typed(F32))
+
+
+def change_width(r: Rewriter, node: Node, name: str, type: OperandType) -> None:
+    """Give an input of int32 or int64 the other type. Past int32, a bound is as good as its end."""
+    symbol = node.inputs.get(name)
+    if symbol is None or symbol.type is type or symbol.type not in (I32, I64) or node.ill_typed:
+        return
+    r.note(Rewrite.INTEGER_WIDTH)
+    assert type.limits is not None
+    changed = symbol.typed(type, symbol.scaling)
+    if symbol.data is not None:
+        changed.data = np.asarray(symbol.data.astype(np.int64).clip(*type.limits), type.dtype)
+    if symbol.constant or not np.array_equal(changed.data, symbol.data):
+        node.inputs[name] = changed.holding(changed.values)
+    else:
+        node.inputs[name] = r.before("CAST", changed, input=symbol)
+
+
+def int32_parameters(*names: str) -> Adaptation:
+    def narrow(r: Rewriter, node: Node) -> None:
+        for name in names:
+            change_width(r, node, name, I32)
+
+    return narrow
 
 
 def order_booleans(r: Rewriter, node: Node) -> None:

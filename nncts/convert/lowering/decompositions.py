@@ -11,9 +11,14 @@ from nncts.graph.types import F32
 Outputs = list[Symbol]
 
 
+def require_float32(input: Symbol) -> None:
+    """In 16 bits, rounding between the parts would add errors of our own."""
+    require(input.type is F32, "is not in float32")
+
+
 @decomposes("CLAMP")
-def clamp(r: Rewriter, outputs: Outputs, input: Symbol, low: float, high: float) -> None:
-    r.binary("MINIMUM", r.binary("MAXIMUM", input, low), high, outputs[0])
+def clamp(r: Rewriter, outputs: Outputs, input: Symbol, min: float, max: float) -> None:
+    r.binary("MINIMUM", r.binary("MAXIMUM", input, min), max, outputs[0])
 
 
 @decomposes("FLOOR_DIV")
@@ -34,7 +39,7 @@ def not_equal(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol) -> None:
 @decomposes("PRELU")
 def prelu(r: Rewriter, outputs: Outputs, input: Symbol, alpha: Symbol) -> None:
     negative, sloped = r.binary("LESS", input, 0), r.binary("MUL", input, alpha)
-    r.part("SELECT", outputs[0], condition=negative, a=sloped, b=input, broadcasts=True)
+    r.select(negative, sloped, input, outputs[0])
 
 
 @decomposes("ELU")
@@ -67,10 +72,14 @@ def l2_pool(r: Rewriter, outputs: Outputs, input: Symbol, **window: Any) -> None
     r.unary("SQRT", r.unary("AVERAGE_POOL_2D", squares, outputs[0].like(), **window), outputs[0])
 
 
+def _by_root_mean_square(r: Rewriter, input: Symbol, axes: list[int], epsilon: float) -> Symbol:
+    mean_square = r.reduce("MEAN", r.binary("MUL", input, input), axes)
+    return r.binary("MUL", input, r.unary("RSQRT", r.binary("ADD", mean_square, epsilon)))
+
+
 def _standardize(r: Rewriter, input: Symbol, axes: list[int], epsilon: float) -> Symbol:
     deviations = r.binary("SUB", input, r.reduce("MEAN", input, axes))
-    variance = r.reduce("MEAN", r.binary("MUL", deviations, deviations), axes)
-    return r.binary("MUL", deviations, r.unary("RSQRT", r.binary("ADD", variance, epsilon)))
+    return _by_root_mean_square(r, deviations, axes, epsilon)
 
 
 @decomposes("INSTANCE_NORMALIZATION")
@@ -83,10 +92,47 @@ def normalize_instances(
     epsilon: float,
     **_: Any,
 ) -> None:
-    # In float16, rounding between the parts would add errors of our own.
-    require(input.type is F32, "is not in float32")
+    require_float32(input)
     standard = _standardize(r, input, [2, 3] if r.target.channels_first else [1, 2], epsilon)
     r.binary("ADD", r.binary("MUL", standard, gamma), beta, outputs[0])
+
+
+def _axes_from(input: Symbol, axis: int) -> list[int]:
+    return list(range(input.rank)[axis:])
+
+
+@decomposes("LAYER_NORM")
+def normalize_layer(
+    r: Rewriter, outputs: Outputs, input: Symbol, scale: Symbol, **named: Any
+) -> None:
+    require_float32(input)
+    standard = _standardize(r, input, _axes_from(input, named["axis"]), named["epsilon"])
+    if bias := named["bias"]:
+        r.binary("ADD", r.binary("MUL", standard, scale), bias, outputs[0])
+    else:
+        r.binary("MUL", standard, scale, outputs[0])
+
+
+@decomposes("RMS_NORM")
+def normalize_by_root_mean_square(
+    r: Rewriter, outputs: Outputs, input: Symbol, scale: Symbol, axis: int, epsilon: float
+) -> None:
+    require_float32(input)
+    r.binary(
+        "MUL", _by_root_mean_square(r, input, _axes_from(input, axis), epsilon), scale, outputs[0]
+    )
+
+
+@decomposes("GROUP_NORM")
+def normalize_groups(
+    r: Rewriter, outputs: Outputs, input: Symbol, num_groups: int, epsilon: float, **named: Any
+) -> None:
+    require_float32(input)
+    batches, channels, *plane = input.sizes
+    groups = r.reshape(input, [batches, num_groups, channels * math.prod(plane) // num_groups])
+    standard = r.reshape(_standardize(r, groups, [2], epsilon), input.sizes)
+    scale, bias = (r.reshape(named[n], [channels] + [1] * len(plane)) for n in ("scale", "bias"))
+    r.binary("ADD", r.binary("MUL", standard, scale), bias, outputs[0])
 
 
 @decomposes("FUSED_BATCH_NORM_V3_EX")

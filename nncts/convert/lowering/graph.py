@@ -112,9 +112,13 @@ class Symbol(Struct, eq=False, gc=False):
         return numbers
 
 
+def constant(values: Any, type: OperandType) -> Symbol:
+    data = np.asarray(values, type.dtype)
+    return Symbol(type, data.shape, None, data, True)
+
+
 def integers(values: Any) -> Symbol:
-    data = np.array(values, np.int32)
-    return Symbol(I32, data.shape, None, data, True)
+    return constant(values, I32)
 
 
 class Node(Struct, eq=False):

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from nncts.convert.lowering import decompositions, recurrent  # noqa: F401  # They register.
+from nncts.convert.lowering import (  # noqa: F401  # They register.
+    attention,
+    decompositions,
+    functions,
+    gathering,
+    quantization,
+    recurrent,
+    windows,
+)
 from nncts.convert.lowering.graph import (
     Inexpressible,
     Lowered,
@@ -148,13 +156,11 @@ def _node(signature: Signature, operands: list[Any]) -> Node:
 
 
 def _require_conversion(node: Node, signature: Signature, target: Target) -> None:
-    if signature.op.dialect is Dialect.MODERN:
-        raise Inexpressible(f"{node.op} has no conversion to {target.name}")
+    # A vendor's operation may have the name of a modern one, and mean something else.
+    if signature.op.dialect is Dialect.VENDOR and not signature.op.same_as:
+        raise Inexpressible(f"{target.name} has no operator for {node.op}")
     if RENAMED.get(node.op, node.op) not in target.operators and node.op not in DECOMPOSITIONS:
         raise Inexpressible(f"{target.name} has no operator for {node.op}")
-    for use in signature.beyond_standard:
-        if use.dialect is Dialect.MODERN:
-            raise Inexpressible(f"{node.op} with {use} has no conversion to {target.name}")
 
 
 def _number(symbol: Symbol) -> Any:

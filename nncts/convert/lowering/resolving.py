@@ -1,6 +1,7 @@
 """NNAPI's calling convention, resolved once for every target."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from msgspec.structs import replace
 from nncts.convert.lowering.graph import Node, Scaling, Symbol, integers, require
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import Rewrite
-from nncts.graph.types import B8, I32, Q8
+from nncts.graph.types import B8, I32, Q8, Q8_SYMM, Kind
 from nncts.ops.decode import Signature
+from nncts.ops.kernels.modern import AutoPad
 from nncts.ops.kernels.resize import resized
+from nncts.ops.kernels.windows_nd import window_over
 from nncts.ops.rules import BiasOf
 from nncts.ops.window import SAME, VALID, Span, Window
 
@@ -24,9 +27,15 @@ _LEAST_NORM = 1e-6
 _LARGEST_SIZE = 2**31 - 1
 
 
+class InputQuantization(IntEnum):
+    """How a FULLY_CONNECTED with quantized weights rounds a float input."""
+
+    NONE, SYMMETRIC, ASYMMETRIC, TENSOR = range(4)
+
+
 def resolve(r: Rewriter, node: Node, signature: Signature, beyond_standard: bool) -> None:
     for arg, _ in signature.inputs:
-        if arg.name == "bias" and isinstance(rule := arg.quantization, BiasOf):
+        if arg.name == "bias" and node["bias"] and isinstance(rule := arg.quantization, BiasOf):
             _scale_bias(node, node[rule.input], node[rule.weights])
         if arg.layout:
             _lay_out(r, node, signature)
@@ -48,9 +57,15 @@ def _scale_bias(node: Node, input: Symbol, weights: Symbol) -> None:
     if input.type.is_quantized and weights.scaling:
         scaling = node["bias"].scaling or Scaling((0.0,))
         if weights.scaling.axis is not None:
-            products = weights.scaling.array(weights) * np.float32(input.scale)
-            scaling = Scaling(tuple(products.tolist()), axis=0)
+            scaling = products_of(input, weights)
         node.attributes["bias_scaling"] = scaling
+
+
+def products_of(input: Symbol, weights: Symbol) -> Scaling:
+    """The scaling of the sums of products of their stored values."""
+    assert weights.scaling is not None
+    products = weights.scaling.array(weights) * np.float32(input.scale)
+    return Scaling(tuple(products.ravel().tolist()), axis=0 if products.ndim else None)
 
 
 def _channels_moved(rank: int, to_front: bool) -> list[int]:
@@ -87,15 +102,26 @@ def _set_window(node: Node, image: Sequence[int], taps: Sequence[int]) -> None:
     if padding is None and not any(span.before or span.after for span in spans):
         padding = VALID
     elif padding != VALID and all(s.size and s.taps and s.stride > 0 for s in spans):
-        same = Window.over(image, taps, named | {"padding": SAME}).spans
         if padding == SAME:
-            spans = same
-        elif _places(spans) == _places(same):
-            padding = SAME
-        elif _places(spans) == _places([replace(s, before=0, after=0) for s in spans]):
-            padding = VALID
+            spans = tuple(map(_padded_to_same, spans))
+        else:
+            padding = padding_of(spans)
     require(all(span.padded <= _LARGEST_SIZE for span in spans), "pads past the range of int32")
     _keep(node, spans=tuple(spans), padding=padding)
+
+
+def _padded_to_same(span: Span) -> Span:
+    overhang = max(span.extent - 1 - (span.size - 1) % span.stride, 0)
+    return replace(span, before=overhang // 2, after=overhang - overhang // 2)
+
+
+def padding_of(spans: Sequence[Span]) -> int | None:
+    if not any(span.before or span.after for span in spans):
+        return VALID
+    if _places(spans) == _places([_padded_to_same(span) for span in spans]):
+        return SAME
+    bare = [replace(span, before=0, after=0) for span in spans]
+    return VALID if _places(spans) == _places(bare) else None
 
 
 def _places(spans: Sequence[Span]) -> list[tuple[int, int]]:
@@ -104,7 +130,7 @@ def _places(spans: Sequence[Span]) -> list[tuple[int, int]]:
 
 def _keep(node: Node, **attributes: Any) -> None:
     """Replace the attributes, but for those that are no part of the geometry."""
-    kept = ("bias_scaling", "groups", "depth_multiplier")
+    kept = ("bias_scaling", "groups", "depth_multiplier", "count_include_pad")
     node.attributes = {k: node.attributes[k] for k in kept if k in node.attributes} | attributes
 
 
@@ -144,6 +170,30 @@ def _transposed_convolution(r: Rewriter, node: Node) -> None:
 
 def _pool(r: Rewriter, node: Node) -> None:
     _set_window(node, image_sizes(r, node["input"]), (node["filter_height"], node["filter_width"]))
+
+
+def _window_of_any_rank(r: Rewriter, node: Node) -> None:
+    """For the 1D and 3D operations, which have channels last. `ceil_mode` is left to the target."""
+    named, count = node.attributes, int(node.op[-2])
+    require(node["input"].rank == count + 2, "has an input of the wrong rank")
+    for name in "strides", "pads", "dilations", "kernel_shape":
+        given = node.inputs.pop(name, None)
+        named[name] = given and given.holding(given.values)
+    filter = node.inputs.get("filter")
+    taps = filter.sizes[1:-1] if filter else named["kernel_shape"].parameters
+    spans = window_over(node["input"].sizes[1:-1], taps, named).spans
+    require(all(span.padded <= _LARGEST_SIZE for span in spans), "pads past the range of int32")
+    if filter:
+        node.inputs.setdefault("bias", None)
+        _keep(node, spans=spans, groups=named["group"])
+        _lay_out_filter(r, node, 1)
+    else:
+        ceil_mode = named["ceil_mode"] and named["auto_pad"] == AutoPad.NOTSET
+        _keep(node, spans=spans, ceil_mode=ceil_mode)
+    if r.target.channels_first:
+        r.note(Rewrite.LAYOUT)
+        r.transpose_input("input", order := _channels_moved(count + 2, True))
+        r.transpose_output(order)
 
 
 def _resize(r: Rewriter, node: Node) -> None:
@@ -189,10 +239,26 @@ def _transpose(r: Rewriter, node: Node) -> None:
 
 
 def _divide(r: Rewriter, node: Node) -> None:
-    if node["a"].type is I32:
+    if node["a"].type.kind is Kind.INTEGER:
         node.op, divisor = "FLOOR_DIV", node["b"].data
         # NNAPI asks only that the run succeed. The formats leave it open, or forbid it.
         require(divisor is None or divisor.all(), "divides an integer by 0")
+
+
+def _fully_connected(r: Rewriter, node: Node) -> None:
+    rounding, weights = node.attributes.pop("input_quantization", None), node["weights"]
+    if node["input"].type.is_float and weights.type.is_quantized and not node.ill_typed:
+        if rounding is None:
+            hybrid = weights.type is Q8_SYMM
+            rounding = InputQuantization.SYMMETRIC if hybrid else InputQuantization.NONE
+        node.op, node.attributes["rounding"] = "HYBRID_FULLY_CONNECTED", rounding
+
+
+def _clamp(r: Rewriter, node: Node) -> None:
+    """The bounds of plain integers become numbers of their type."""
+    if (type := node["input"].type).kind is Kind.INTEGER:
+        for name in "min", "max":
+            node.attributes[name] = int(min(max(node[name], type.limits[0]), type.limits[1]))
 
 
 def _equal(r: Rewriter, node: Node) -> None:
@@ -221,9 +287,16 @@ _STEPS: dict[str, Callable[[Rewriter, Node], None]] = {
     **dict.fromkeys(POOLS, _pool),
     **dict.fromkeys(REDUCTIONS, _reduction),
     **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"), _resize),
+    **{
+        f"{kind}_{count}D": _window_of_any_rank
+        for kind in ("AVERAGE_POOL", "CONV", "MAX_POOL")
+        for count in (1, 3)
+    },
+    "CLAMP": _clamp,
     "DIV": _divide,
     "EINSUM_EX": _text("equation"),
     "EQUAL": _equal,
+    "FULLY_CONNECTED": _fully_connected,
     "FUSED_BATCH_NORM_V3_EX": _text("data_format"),
     # What a missing key gives, as a stored value.
     "HASHTABLE_LOOKUP": lambda r, node: node.attributes.update(value=0),

@@ -18,7 +18,8 @@ MAX_NODES = 100_000
 ACTIVATIONS = {1: "RELU", 2: "RELU1", 3: "RELU6"}
 # These read stored values, or none at all, so they get no DEQUANTIZE and QUANTIZE.
 _ON_STORED_VALUES = frozenset(
-    "CAST CUSTOM DENSIFY DEQUANTIZE IDENTITY IF QUANTIZE RANK SHAPE_EX WHILE ZEROS_LIKE_EX".split()  # noqa: SIM905
+    """CAST CUSTOM DENSIFY DEQUANTIZE HYBRID_FULLY_CONNECTED IDENTITY IF QUANTIZE RANK SHAPE_EX
+    WHILE ZEROS_LIKE_EX""".split()  # noqa: SIM905
 )
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS")
 
@@ -27,7 +28,7 @@ class Decomposition(Struct, frozen=True):
     write: Callable[..., object]
     """Takes the rewriter, the outputs, and then the node's arguments by name."""
     moves: bool
-    """It only moves values, so its parts are quantized as the node is."""
+    """It rounds no more often than the node, so its parts are quantized as the node is."""
 
 
 DECOMPOSITIONS: dict[str, Decomposition] = {}
@@ -60,7 +61,8 @@ class Rewriter:
             if node.op not in DECOMPOSITIONS:
                 raise Inexpressible(f"{target.name} has no operator for {node.origin}")
             parts = DECOMPOSITIONS[node.op]
-        if target.qdq and node.op not in _ON_STORED_VALUES and not (parts and parts.moves):
+        in_floats = not parts.moves if parts else target.qdq or node.op in target.float_only
+        if in_floats and node.op not in _ON_STORED_VALUES:
             self._compute_in_floats()
         if node.activation and (parts or node.op not in target.fuses):
             self.note(Rewrite.ACTIVATION)
@@ -86,7 +88,7 @@ class Rewriter:
         if source and source.scaling and source.scaling.axis is not None:
             return  # Such weights are only ever transposed, on their way to a node.
         self.change_inputs(self._real)
-        if scaling := node.attributes.get("bias_scaling"):
+        if scaling := node.attributes.pop("bias_scaling", None):
             node.inputs["bias"] = self._dequantize(node["bias"], scaling)
         for position, output in enumerate(node.outputs):
             if output.type.is_quantized:
@@ -178,14 +180,19 @@ class Rewriter:
         out = input.shaped(shape or None)
         return self.part(op, out, input=input, axes=integers(axes), keep_dims=True)
 
+    def select(self, condition: Symbol, a: Symbol, b: Symbol, out: Symbol | None = None) -> Symbol:
+        out = out or a.shaped(_broadcast(condition, a.shaped(_broadcast(a, b))))
+        return self.part("SELECT", out, condition=condition, a=a, b=b, broadcasts=True)
+
     def reshape(self, input: Symbol, sizes: Sequence[int], out: Symbol | None = None) -> Symbol:
         return self.unary("RESHAPE", input, out or input.shaped(sizes), shape=integers(sizes))
 
-    def transpose(self, input: Symbol, order: Sequence[int]) -> Symbol:
-        out = _transposed(input, order)
+    def transpose(self, input: Symbol, order: Sequence[int], out: Symbol | None = None) -> Symbol:
+        out = out or _transposed(input, order)
         return self.unary("TRANSPOSE", input, out, permutation=integers(order))
 
     def slice(self, input: Symbol, axis: int, start: int, count: int) -> Symbol:
+        require(count >= 0, "has sizes that do not fit together")
         begin, sizes = np.zeros(input.rank), input.sizes
         begin[axis], sizes[axis] = start, count
         out = input.shaped(sizes)
@@ -203,6 +210,10 @@ def _transposed(symbol: Symbol, order: Sequence[int]) -> Symbol:
     shape, scaling = symbol.shape, symbol.scaling
     moved = symbol.shaped([shape[a] for a in order] if shape and len(shape) == len(order) else None)
     if scaling and scaling.axis is not None:
+        if scaling.block_size:
+            scales = scaling.array(symbol).transpose(order).ravel().tolist()
+            scaling = replace(scaling, scales=tuple(scales))
+        assert scaling.axis is not None
         moved.scaling = replace(scaling, axis=order.index(scaling.axis))
     return moved
 

@@ -7,11 +7,26 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from nncts.convert.lowering.graph import Node
-from nncts.graph.types import OperandType
+from nncts.graph.types import (
+    BF16,
+    F8_E4M3,
+    F8_E5M2,
+    I8,
+    I64,
+    NNAPI_TYPES,
+    Q4_PER_BLOCK,
+    Q8_PER_BLOCK,
+    U8,
+    OperandType,
+)
 from nncts.ops.declaration import Op
 
 if TYPE_CHECKING:
     from nncts.convert.lowering.rewriter import Rewriter
+
+SPEC_TYPES = frozenset(
+    (*NNAPI_TYPES, I64, I8, U8, BF16, F8_E4M3, F8_E5M2, Q4_PER_BLOCK, Q8_PER_BLOCK)
+)
 
 
 class Rewrite(StrEnum):
@@ -39,6 +54,9 @@ class Rewrite(StrEnum):
     REVERSE_ROWS = "reverse the rows"
     SATURATE = "clamp before the cast"
     ORDER_BOOLEANS = "order booleans as int32"
+    THROUGH_FLOAT32 = "convert through float32"
+    INTEGER_WIDTH = "change the width of integers"
+    WRAP_INDICES = "count indices from the start"
     SCALE_BOXES = "scale the boxes"
     INLINE_CONDITION = "inline the loop's condition"
     CARRY_INPUTS = "carry all inputs through the loop"
@@ -67,5 +85,7 @@ class Target(Struct, frozen=True):
     """The nodes that keep a fused activation."""
     qdq: bool = False
     """It has no quantized operators: float ones stand between DEQUANTIZE and QUANTIZE."""
+    float_only: Collection[str] = ()
+    """The nodes for which that holds in any case."""
     custom_name: Callable[[Op], str] = lambda op: ""
     """Its name for a vendor's operation, which then becomes a CUSTOM node."""

@@ -117,7 +117,9 @@ def one_hot(
 
 def fill(g: OnnxWriter, shape: Symbol, value: float, outputs: list[Symbol]) -> Symbol:
     # A shape that is an input stays one, or nothing would be left to do at run time.
-    return g.op("Expand", outputs[0].number(value), g.cast(shape, I64))
+    return g.op(
+        "Expand", outputs[0].number(value), shape if shape.type is I64 else g.cast(shape, I64)
+    )
 
 
 def count_from(
@@ -126,9 +128,19 @@ def count_from(
     return g.op("Range", outputs[0].number(start), limit, delta)
 
 
+def gather_nd(g: OnnxWriter, input: Symbol, indices: Symbol, batch_dims: int, **_: Any) -> Symbol:
+    return g.op("GatherND", input, g.as_type(indices, I64), batch_dims=batch_dims)
+
+
+def scatter_nd(g: OnnxWriter, input: Symbol, indices: Symbol, **named: Any) -> Symbol:
+    reduction = ("none", "add", "mul", "max", "min")[named["reduction"]]
+    return g.op("ScatterND", input, g.as_type(indices, I64), named["updates"], reduction=reduction)
+
+
 ENTRIES: dict[str, Entry] = {
     "BROADCAST_TO_EX": lambda g, input, shape, **_: g.op("Expand", input, g.indices(shape)),
     "FILL": fill,
+    "GATHER_ND": gather_nd,
     "HASHTABLE_LOOKUP": hashtable_lookup,
     "MATRIX_BAND_PART_EX": matrix_band_part,
     "MIRROR_PAD": lambda g, input, paddings, **_: g.op(
@@ -140,6 +152,7 @@ ENTRIES: dict[str, Entry] = {
     "RANGE_EX": count_from,
     "RESHAPE": reshape,
     "REVERSE": reverse,
+    "SCATTER_ND": scatter_nd,
     "SLICE": slice_by_size,
     "SPLIT": split,
     "SPLIT_V_EX": split,

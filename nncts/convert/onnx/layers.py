@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from nncts.convert.lowering import Rewrite, Scaling, Symbol
-from nncts.convert.lowering.graph import require
-from nncts.convert.lowering.resolving import distinct_axes
-from nncts.convert.onnx.writer import Entry, OnnxWriter, constant
-from nncts.graph.types import F16, I32, I64
+from nncts.convert.lowering.graph import constant, require
+from nncts.convert.lowering.resolving import InputQuantization, distinct_axes
+from nncts.convert.onnx.writer import Entry, OnnxWriter
+from nncts.graph.types import F16, F32, I32, I64, Q8
 from nncts.ops.window import SAME, Span
 
 Spans = tuple[Span, ...]
@@ -18,6 +18,7 @@ Spans = tuple[Span, ...]
 def _linear(
     g: OnnxWriter, kind: str, input: Symbol, stored: Symbol, real: Symbol, scaling: Any
 ) -> Symbol:
+    scaling = scaling or Scaling((1.0,))
     # The scales have the type of the real numbers.
     if real.type is F16:
         with np.errstate(over="ignore"):
@@ -28,8 +29,8 @@ def _linear(
         scale = g.literal(scaling.scales[0], real.type)
         return g.op(kind, input, scale, g.literal(scaling.zero_point, stored.type), type=result)
     scales = scaling.array(stored)
-    scale = constant(scales.astype(real.type.dtype), real.type)
-    zero = constant(np.full(scales.shape, scaling.zero_point, stored.type.dtype), stored.type)
+    scale = constant(scales, real.type)
+    zero = constant(np.full(scales.shape, scaling.zero_point), stored.type)
     blocks = {"block_size": scaling.block_size} if scaling.block_size else {}
     return g.op(kind, input, scale, zero, type=result, axis=scaling.axis, **blocks)
 
@@ -58,7 +59,12 @@ def _window(spans: Spans, padding: int | None = None, **_: Any) -> dict[str, Any
 
 
 def conv(
-    g: OnnxWriter, input: Symbol, filter: Symbol, bias: Symbol, groups: int = 1, **window: Any
+    g: OnnxWriter,
+    input: Symbol,
+    filter: Symbol,
+    bias: Symbol | None,
+    groups: int = 1,
+    **window: Any,
 ) -> Symbol:
     return g.op("Conv", input, filter, bias, group=groups, **_window(**window))
 
@@ -85,7 +91,11 @@ def transpose_conv(
 
 
 def pool(kind: str, g: OnnxWriter, input: Symbol, **window: Any) -> Symbol:
-    return g.op(kind, input, **_window(**window))
+    settings = _window(**window)
+    settings |= {name: 1 for name in ("ceil_mode", "count_include_pad") if window.get(name)}
+    if "ceil_mode" in settings:
+        g.need_opset(22)  # Before it, the last window could start past the image.
+    return g.op(kind, input, **settings)
 
 
 def resize(mode: str, g: OnnxWriter, input: Symbol, size: tuple[int, ...], **flags: Any) -> Symbol:
@@ -145,6 +155,43 @@ def fully_connected(
     return g.op("Gemm", input, weights, *filter(None, [bias]), transB=1)
 
 
+def hybrid_fully_connected(
+    g: OnnxWriter, input: Symbol, weights: Symbol, bias: Symbol, rounding: int, **_: Any
+) -> Symbol:
+    """As ONNX Runtime's quantizers write it. `weights` is [depth, unit]."""
+    assert weights.scaling is not None
+    if rounding == InputQuantization.NONE:
+        product = g.op("MatMul", input, dequantize(g, weights, [input]))
+    else:
+        stored, scale, zero = g.ops("DynamicQuantizeLinear", [input], [Q8, F32, Q8])
+        scales = weights.scaling.array(weights)
+        zeros = constant(np.full(scales.shape, weights.zero_point), weights.type)
+        sums = g.op("MatMulInteger", stored, weights, zero, zeros, type=I32)
+        product = g.op("Mul", g.cast(sums, F32), g.op("Mul", scale, constant(scales, F32)))
+    return g.op("Add", product, bias)
+
+
+def attention(g: OnnxWriter, outputs: list[Symbol], query: Symbol, **named: Any) -> list[Symbol]:
+    key, mask, past = named["key"], named["attn_mask"], named["past_key"]
+    if mask and mask.size(-1) != key.size(-2) + (past.size(2) if past else 0):
+        g.need_opset(24)  # It lets a mask be short.
+    # Heads are counted by an attribute only where they have no axis.
+    names = ["is_causal", "softcap", *["q_num_heads", "kv_num_heads"] * (query.rank == 3)]
+    settings = {name: named[name] for name in names if named[name]}
+    if named["scale"] is not None:
+        settings["scale"] = named["scale"]
+    inputs = [query, key, named["value"], mask, past, named["past_value"]]
+    # Past keys and values go with present ones.
+    return g.ops("Attention", inputs, [None] * (3 if past else len(outputs)), **settings)
+
+
+def rope(g: OnnxWriter, input: Symbol, position_ids: Symbol | None, **named: Any) -> Symbol:
+    names = "interleaved", "rotary_embedding_dim", "num_heads"
+    settings = {name: named[name] for name in names if named[name]}
+    ids = position_ids and g.as_type(position_ids, I64)
+    return g.op("RotaryEmbedding", input, named["cos_cache"], named["sin_cache"], ids, **settings)
+
+
 def l2_normalization(
     g: OnnxWriter, input: Symbol, axis: int, least_norm: float, **_: Any
 ) -> Symbol:
@@ -172,13 +219,13 @@ def reduce(
     return g.op(kind, input, listed, keepdims=int(keep_dims), noop_with_empty_axes=int(not listed))
 
 
-def search(kind: str, g: OnnxWriter, input: Symbol, axis: int, **_: Any) -> Symbol:
-    return g.cast(g.op(kind, input, type=I64, axis=axis, keepdims=0), I32)
+def search(kind: str, g: OnnxWriter, input: Symbol, axis: int, outputs: list[Symbol]) -> Symbol:
+    return g.as_type(g.op(kind, input, type=I64, axis=axis, keepdims=0), outputs[0].type)
 
 
-def top_k(g: OnnxWriter, input: Symbol, k: int, **_: Any) -> list[Symbol]:
+def top_k(g: OnnxWriter, input: Symbol, k: int, outputs: list[Symbol]) -> list[Symbol]:
     values, places = g.ops("TopK", [input, [k]], [None, I64])
-    return [values, g.cast(places, I32)]
+    return [values, g.as_type(places, outputs[1].type)]
 
 
 _REDUCTIONS = {
@@ -188,22 +235,25 @@ _REDUCTIONS = {
 
 ENTRIES: dict[str, Entry] = {
     **{op: partial(reduce, f"Reduce{kind}") for op, kind in _REDUCTIONS.items()},
+    **{f"AVERAGE_POOL_{count}D": partial(pool, "AveragePool") for count in (1, 2, 3)},
+    **{f"CONV_{count}D": conv for count in (1, 2, 3)},
+    **{f"MAX_POOL_{count}D": partial(pool, "MaxPool") for count in (1, 2, 3)},
     "ARGMAX": partial(search, "ArgMax"),
     "ARGMIN": partial(search, "ArgMin"),
-    "AVERAGE_POOL_2D": partial(pool, "AveragePool"),
-    "CONV_2D": conv,
+    "ATTENTION": attention,
     "DEPTHWISE_CONV_2D": depthwise_conv,
     "DEQUANTIZE": dequantize,
     "FULLY_CONNECTED": fully_connected,
+    "HYBRID_FULLY_CONNECTED": hybrid_fully_connected,
     "INSTANCE_NORMALIZATION": normalize_instances,
     "L2_NORMALIZATION": l2_normalization,
     "LOCAL_RESPONSE_NORMALIZATION": normalize_locally,
-    "MAX_POOL_2D": partial(pool, "MaxPool"),
     "QUANTIZE": quantize,
     "RESIZE_BILINEAR": partial(resize, "linear"),
     "RESIZE_NEAREST_NEIGHBOR": partial(resize, "nearest"),
     "ROI_ALIGN": roi_align,
     "ROI_POOLING": roi_pooling,
+    "ROPE": rope,
     "TOPK_V2": top_k,
     "TRANSPOSE_CONV_2D": transpose_conv,
 }

@@ -29,7 +29,7 @@ def breaks_rules(content: bytes, fed: dict[str, Array | None]) -> bool:
         inputs = [known.setdefault(name, Symbol(F32, None)) for name in node.input]
         if node.op_type == "Cast":
             known.setdefault(node.output[0], inputs[0].like()).data = inputs[0].data
-        if holds := _DEFINITIONS.get(node.op_type):
+        if not node.domain and (holds := _DEFINITIONS.get(node.op_type)):
             settings = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             # What is known only at run time proves nothing.
             with suppress(Unsupported, ArithmeticError, LookupError, ValueError):
@@ -65,9 +65,9 @@ def _known(graphs: list[onnx.GraphProto], fed: dict[str, Array | None]) -> dict[
     return known
 
 
-def _conv(x: Symbol, w: Symbol, bias: Symbol, group: int, **_: Any) -> bool:
+def _conv(x: Symbol, w: Symbol, *bias: Symbol, group: int, **_: Any) -> bool:
     fits = x.size(1) == w.size(1) * group and w.size(0) % group == 0
-    return fits and bias.sizes == [w.size(0)]
+    return fits and all(each.sizes == [w.size(0)] for each in bias)
 
 
 def _conv_transpose(x: Symbol, w: Symbol, *bias: Symbol, **_: Any) -> bool:
@@ -99,20 +99,56 @@ def _einsum(*inputs: Symbol, equation: bytes) -> bool:
     return all(len(found) <= 2 for found in sizes.values())
 
 
+def _index_tuples(x: Symbol, indices: Symbol, *_: Symbol, batch_dims: int = 0, **__: Any) -> bool:
+    sizes = x.sizes[batch_dims:][: indices.size(-1)]
+    return bool(((indices.values < sizes) & (-indices.values <= sizes)).all())
+
+
+def _scatter_nd(x: Symbol, indices: Symbol, updates: Symbol, **_: Any) -> bool:
+    needed = indices.sizes[:-1] + x.sizes[indices.size(-1) :]
+    return updates.sizes == needed and _index_tuples(x, indices)
+
+
+def _stretch_to_input(x: Symbol, *others: Symbol, axis: int, **_: Any) -> bool:
+    return -x.rank <= axis < x.rank and all(
+        each.rank <= x.rank
+        and all(n in (1, m) for n, m in zip(each.sizes[::-1], x.sizes[::-1], strict=False))
+        for each in others
+    )
+
+
+def _group_norm(x: Symbol, scale: Symbol, bias: Symbol, num_groups: int, **_: Any) -> bool:
+    return x.size(1) % num_groups == 0 and scale.sizes == bias.sizes == [x.size(1)]
+
+
+def _attention(q: Symbol, k: Symbol, v: Symbol, *_: Symbol, **named: Any) -> bool:
+    if q.rank == 3:
+        return bool(named["q_num_heads"] % named["kv_num_heads"] == 0) and k.size(1) == v.size(1)
+    return q.size(1) % k.size(1) == 0 and q.size(3) == k.size(3) and k.sizes[:3] == v.sizes[:3]
+
+
 _DEFINITIONS: dict[str, Callable[..., object]] = {
     "ArgMax": lambda x, axis, **_: x.size(axis),
     "ArgMin": lambda x, axis, **_: x.size(axis),
+    "Attention": _attention,
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
+    "CumSum": lambda x, axis, **_: -x.rank <= axis.values < x.rank,
     "DepthToSpace": lambda x, blocksize: x.size(1) % blocksize**2 == 0,
     "Einsum": _einsum,
     "Gather": _gather,
+    "GatherElements": lambda x, at, axis: x.rank == at.rank and _gather(x, at, axis),
+    "GatherND": _index_tuples,
     "Gemm": _gemm,
+    "GroupNormalization": _group_norm,
     "If": lambda condition, **_: math.prod(condition.sizes) == 1,
     "InstanceNormalization": lambda x, *_, **__: x.rank >= 3,
+    "LayerNormalization": _stretch_to_input,
     "MaxRoiPool": lambda x, rois, **_: rois.size(1) == 5,
     "Reshape": _reshape,
     "Resize": lambda x, roi, scales, sizes, **_: min(sizes.parameters) >= 0,
+    "RMSNormalization": _stretch_to_input,
     "RoiAlign": _roi_align,
+    "ScatterND": _scatter_nd,
     "SpaceToDepth": lambda x, blocksize: not any(size % blocksize for size in x.sizes[2:]),
 }

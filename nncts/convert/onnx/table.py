@@ -6,14 +6,15 @@ import onnx
 
 from nncts import __version__
 from nncts.convert.converted import Converted, Written
-from nncts.convert.lowering import Lowered, Node, Symbol, Target, adaptations
+from nncts.convert.lowering import Lowered, Node, Rewrite, Symbol, Target, adaptations
+from nncts.convert.lowering.resolving import InputQuantization
+from nncts.convert.lowering.rewriter import Rewriter
+from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.onnx import control_flow, indexing, layers, sparse
+from nncts.convert.onnx.opsets import ir_version
 from nncts.convert.onnx.rules import breaks_rules
 from nncts.convert.onnx.writer import ELEMENT_TYPES, Entry, OnnxFile, OnnxWriter, describe
-from nncts.graph.types import I32, NNAPI_TYPES
-
-OPSET = 21
-IR_VERSION = 10
+from nncts.graph.types import BF16, F32, I32, I64
 
 
 def direct(kind: str, *names: str, **attributes: str) -> Entry:
@@ -30,7 +31,30 @@ def _cast(g: OnnxWriter, input: Symbol, outputs: list[Symbol]) -> Symbol:
     return g.op("Cast", input, type=outputs[0].type, to=ELEMENT_TYPES[outputs[0].type])
 
 
+def _cumsum(g: OnnxWriter, input: Symbol, axis: int, outputs: list[Symbol], **flags: Any) -> Symbol:
+    return g.op("CumSum", input, g.literal(axis), **flags)
+
+
+def _mod(g: OnnxWriter, a: Symbol, b: Symbol, fmod: bool, **_: Any) -> Symbol:
+    if fmod != a.type.is_float:
+        g.need_opset(28)  # Before it, `fmod` goes with floats, and with floats alone.
+    return g.op("Mod", a, b, fmod=fmod)
+
+
+def _custom(
+    g: OnnxWriter, inputs: list[Symbol], outputs: list[Symbol], name: str, options: dict[str, Any]
+) -> list[Symbol]:
+    domain, _, kind = name.rpartition(".")
+    domain = "" if domain == "ai.onnx" else domain
+    results = g.ops(kind, inputs, [output.type for output in outputs], domain, **options)
+    if domain:  # Nothing else tells a reader that lacks the definition what the results are.
+        for result, output in zip(results, outputs, strict=True):
+            describe(g.graph.value_info.add(name=g.file.name(result)), output.type, output.shape)
+    return results
+
+
 _UNARY = {
+    "CEIL": "Ceil", "ERF": "Erf", "SIGN": "Sign", "SOFTPLUS": "Softplus",
     "ABS": "Abs", "COS_EX": "Cos", "EXP": "Exp", "FLOOR": "Floor", "HARD_SWISH": "HardSwish",
     "LOG": "Log", "LOGICAL_NOT": "Not", "LOGISTIC": "Sigmoid", "NEG": "Neg", "RELU": "Relu",
     "RECIPROCAL": "Reciprocal", "ROUND_EX": "Round", "SIN": "Sin", "SQRT": "Sqrt", "TANH": "Tanh",
@@ -52,8 +76,10 @@ ENTRIES: dict[str, Entry] = {
     **indexing.ENTRIES,
     **layers.ENTRIES,
     "CAST": _cast,
-    "CLAMP": direct("Clip", "input", "low", "high"),
+    "CLAMP": direct("Clip", "input", "min", "max"),
     "CONCATENATION": lambda g, inputs, axis, **_: g.op("Concat", *inputs, axis=axis),
+    "CUMSUM": _cumsum,
+    "CUSTOM": _custom,
     "DENSIFY": sparse.densify,
     "DEPTH_TO_SPACE": direct("DepthToSpace", "input", blocksize="block_size"),
     "EINSUM_EX": lambda g, inputs, equation, **_: g.op("Einsum", *inputs, equation=equation),
@@ -61,17 +87,29 @@ ENTRIES: dict[str, Entry] = {
     "EMBEDDING_LOOKUP": direct("Gather", "values", "lookups"),
     "EXPAND_DIMS": lambda g, input, axis, **_: g.op("Unsqueeze", input, [axis]),
     "GATHER": direct("Gather", "input", "indices", axis="axis"),
+    "GATHER_ELEMENTS": direct("GatherElements", "input", "indices", axis="axis"),
+    "GELU": lambda g, input, approximate, **_: g.op(
+        "Gelu", input, approximate="tanh" if approximate else "none"
+    ),
+    "GROUP_NORM": direct(
+        "GroupNormalization", "input", "scale", "bias", num_groups="num_groups", epsilon="epsilon"
+    ),
+    "HARD_SIGMOID": direct("HardSigmoid", "input", alpha="alpha", beta="beta"),
     "IDENTITY": lambda g, input, **_: input,
     "LAYER_NORM": direct(
         "LayerNormalization", "input", "scale", "bias", axis="axis", epsilon="epsilon"
     ),
+    "LEAKY_RELU": direct("LeakyRelu", "input", alpha="alpha"),
     "LOG_SOFTMAX": direct("LogSoftmax", "input", axis="axis"),
+    "MOD": _mod,
     "PRELU": direct("PRelu", "input", "alpha"),
     "RANK": lambda g, input, **_: g.cast(g.op("Size", g.shape_of(input)), I32),
     "RELU1": lambda g, input, **_: g.op("Clip", input, -1, 1),
     "RELU6": lambda g, input, **_: g.op("Clip", input, 0, 6),
+    "RMS_NORM": direct("RMSNormalization", "input", "scale", axis="axis", epsilon="epsilon"),
     "SELECT": direct("Where", "condition", "a", "b"),
-    "SHAPE_EX": lambda g, input, **_: g.cast(g.shape_of(input), I32),
+    "SHAPE_EX": lambda g, input, outputs: g.as_type(g.shape_of(input), outputs[0].type),
+    "SILU": direct("Swish", "input", alpha="alpha"),
     "SOFTMAX": direct("Softmax", "input", axis="axis"),
     "SPACE_TO_DEPTH": direct("SpaceToDepth", "input", blocksize="block_size"),
 }
@@ -85,12 +123,40 @@ def _slope_is_wider(node: Node) -> bool:
     return any(size is None or size not in (1, wanted) for size, wanted in pairs)
 
 
+def _has_no_pattern(node: Node) -> bool:
+    """Of a HYBRID_FULLY_CONNECTED. DynamicQuantizeLinear has one scale for all the rows."""
+    if node["rounding"] == InputQuantization.NONE:
+        return node["input"].type is BF16 or not node["weights"].constant
+    is_dynamic = node["rounding"] == InputQuantization.TENSOR and node["input"].type is F32
+    return not (is_dynamic and node["weights"].constant) or bool(node["weights"].scaling.block_size)
+
+
+def _as_matrix_product(r: Rewriter, node: Node) -> None:
+    if not _has_no_pattern(node):
+        adaptations.input_as_rows(r, node)
+        r.note(Rewrite.WEIGHTS)
+        r.transpose_input("weights", (1, 0))
+
+
+def _narrow_bias(r: Rewriter, node: Node) -> None:
+    """DequantizeLinear takes no int64. What needs it is cast, and multiplied by its scale."""
+    input = node["input"]
+    if (
+        input.type is I64
+        and input.constant
+        and (input.values == input.values.astype("int32")).all()
+    ):
+        adaptations.change_width(r, node, "input", I32)
+
+
 TARGET = Target(
     "ONNX",
-    frozenset(NNAPI_TYPES),
+    SPEC_TYPES,
     ENTRIES,
     declines={
         **dict.fromkeys(("SOFTMAX", "LOG_SOFTMAX"), lambda node: node["beta"] != 1),
+        "DEQUANTIZE": lambda node: node["input"].type is I64,
+        "HYBRID_FULLY_CONNECTED": _has_no_pattern,
         "MIRROR_PAD": lambda node: node["mode"] != indexing.REFLECT,
         "PRELU": _slope_is_wider,
     },
@@ -98,25 +164,29 @@ TARGET = Target(
         **{op: [adaptations.order_booleans] for op in _ORDERINGS},
         "BATCH_MATMUL": [adaptations.transpose_factors],
         "CAST": [adaptations.saturate_cast],
+        "DEQUANTIZE": [adaptations.dequantize_to_float32, _narrow_bias],
         "FULLY_CONNECTED": [adaptations.input_as_rows],
+        "HYBRID_FULLY_CONNECTED": [_as_matrix_product],
         "LOCAL_RESPONSE_NORMALIZATION": [adaptations.axis_as_channels],
+        "QUANTIZE": [adaptations.quantize_from_float32],
         "TOPK_V2": [adaptations.prefer_last_of_equals],
     },
     channels_first=True,
     qdq=True,
+    custom_name=lambda op: op.onnx,
 )
 
 
 def write(lowered: Lowered) -> Written:
-    document = onnx.ModelProto(
-        ir_version=IR_VERSION, producer_name="nncts", producer_version=__version__
-    )
-    document.opset_import.add(domain="", version=OPSET)
+    document = onnx.ModelProto(producer_name="nncts", producer_version=__version__)
     document.graph.name = "main"
     file, main = OnnxFile(lowered, ENTRIES, document.graph), lowered.main
     g = OnnxWriter(file, document.graph)
     for output in g.write(main, main.inputs):
         g.add_output(output, output.shape)
+    document.ir_version = ir_version(file.opsets[""])
+    for domain, version in file.opsets.items():
+        document.opset_import.add(domain=domain, version=version)
     fed = [symbol for symbol in main.inputs if file.names[symbol] in file.read]
     for symbol in fed:
         describe(document.graph.input.add(name=file.names[symbol]), symbol.type, symbol.shape)

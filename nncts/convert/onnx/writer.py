@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from nncts.convert.lowering import Lowered, LoweredGraph, Rewrite, Symbol
-from nncts.convert.lowering.graph import Inexpressible, Sizes
+from nncts.convert.lowering.graph import Inexpressible, Sizes, constant
+from nncts.convert.lowering.target import SPEC_TYPES
+from nncts.convert.onnx.opsets import FIRST_OPSET, least_opset
 from nncts.errors import Unsupported
-from nncts.graph.model import Array
-from nncts.graph.types import I64, NNAPI_TYPES, OperandType
+from nncts.graph.types import I64, OperandType
 
-ELEMENT_TYPES = {
-    type: helper.np_dtype_to_tensor_dtype(np.dtype(type.dtype)) for type in (*NNAPI_TYPES, I64)
-}
+ELEMENT_TYPES = {type: helper.np_dtype_to_tensor_dtype(np.dtype(type.dtype)) for type in SPEC_TYPES}
 # A loop's condition is written twice, so nested loops multiply their nodes.
 MAX_TENSORS = 200_000
 
@@ -37,6 +36,7 @@ class OnnxFile:
         self.varying = set(self.names.values())
         """The names whose values depend on what the model is fed."""
         self.on_constants = self.ill_typed = False
+        self.opsets = {"": FIRST_OPSET}
         self._numbers = count(1)
 
     def new_name(self) -> str:
@@ -53,7 +53,9 @@ class OnnxFile:
                 name=name,
                 data_type=ELEMENT_TYPES[symbol.type],
                 dims=data.shape,
-                raw_data=data.tobytes(),
+                raw_data=data.tobytes()
+                if symbol.type.bits >= 8
+                else numpy_helper.from_array(data).raw_data,
             )
         return name
 
@@ -94,7 +96,7 @@ class OnnxWriter:
     def literal(self, numbers: float | Sequence[float], type: OperandType = I64) -> Symbol:
         key = (type, repr(numbers))
         if key not in self._literals:
-            self._literals[key] = constant(np.array(numbers, type.dtype), type)
+            self._literals[key] = constant(numbers, type)
         return self._literals[key]
 
     def op(
@@ -108,17 +110,24 @@ class OnnxWriter:
         kind: str,
         inputs: Sequence[Operand],
         types: Sequence[OperandType | None],
+        domain: str = "",
+        /,
         **attributes: Any,
     ) -> list[Symbol]:
         file, names = self.file, []
         lead = inputs[0].type if isinstance(inputs[0], Symbol) else I64
+        given: list[OperandType | None] = []
         for input in inputs:
-            if isinstance(input, Symbol):
-                names.append(file.names.get(input) or file.name(input))
-            elif input is None:
-                names.append("")
-            else:
-                names.append(file.name(self.literal(input, I64 if type(input) is list else lead)))
+            if input is not None and not isinstance(input, Symbol):
+                input = self.literal(input, I64 if type(input) is list else lead)
+            names.append("" if input is None else file.names.get(input) or file.name(input))
+            given.append(None if input is None else input.type)
+        while names and not names[-1]:
+            names.pop()
+        if domain:
+            file.opsets[domain] = 1
+        else:
+            self.need_opset(least_opset(kind, tuple(given)))
         results, outputs = [], []
         for each in types:
             results.append(result := Symbol(each or lead, None))
@@ -129,12 +138,18 @@ class OnnxWriter:
         self._unexported.update(outputs)
         # Without names, so that a node with one is known to come from a runtime's optimizer.
         node = self.graph.node.add(op_type=kind, input=names, output=outputs)
+        if domain:
+            node.domain = domain
         for name, setting in attributes.items():
             if isinstance(setting, OnnxWriter):
                 node.attribute.append(helper.make_attribute(name, setting.graph))
             else:
                 node.attribute.append(_attribute(name, setting))
         return results
+
+    def need_opset(self, opset: int) -> None:
+        if opset > self.file.opsets[""]:
+            self.file.opsets[""] = opset
 
     def subgraph(self) -> "OnnxWriter":
         """For a graph that goes into an attribute. It may read this one's values."""
@@ -157,6 +172,11 @@ class OnnxWriter:
     def cast(self, symbol: Symbol, type: OperandType) -> Symbol:
         return self.op("Cast", symbol, type=type, to=ELEMENT_TYPES[type])
 
+    def as_type(self, symbol: Symbol, type: OperandType) -> Symbol:
+        if symbol.type is type:
+            return symbol
+        return constant(symbol.values, type) if symbol.constant else self.cast(symbol, type)
+
     def where(self, condition: Symbol, if_true: Symbol, if_false: Symbol) -> Symbol:
         return self.op("Where", condition, if_true, if_false, type=if_true.type)
 
@@ -166,10 +186,6 @@ class OnnxWriter:
     def indices(self, symbol: Symbol) -> Symbol:
         """A tensor of parameters as ONNX takes them: int64, and constant where that can be."""
         return self.cast(symbol, I64) if symbol.data is None else self.literal(symbol.parameters)
-
-
-def constant(data: Array, type: OperandType) -> Symbol:
-    return Symbol(type, data.shape, None, data, True)
 
 
 @lru_cache(maxsize=1024, typed=True)

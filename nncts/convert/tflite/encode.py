@@ -4,18 +4,20 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nncts.convert.lowering import Scaling, Symbol
 from nncts.convert.lowering.graph import Sizes
+from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.convert.tflite.versions import version
 from nncts.convert.tflite.writer import Operator, OperatorGraph, TFLiteWriter
 from nncts.convert.tflite_tables import AlignedBuffer, packed, signature
-from nncts.graph.types import NNAPI_TYPES, OperandType
+from nncts.graph.types import OperandType
 
 _SCHEMA_VERSION = 3
-_TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in NNAPI_TYPES}
+_TYPES = {type: getattr(schema.TensorType, type.dtype.upper()) for type in SPEC_TYPES}
 
 
 class _Packed:
@@ -42,7 +44,12 @@ def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
     outlines = []
     for graph in w.graphs:
         symbols, outline = _number(graph)
-        tensors = [_tensor(*named, w, buffers) for named in _names(symbols)]
+        blocks = {
+            op.inputs[1]: symbols[op.block_scales] for op in graph.operators if op.block_scales
+        }
+        tensors = [
+            _tensor(name, each, w, buffers, blocks.get(each)) for name, each in _names(symbols)
+        ]
         operators = []
         for operator, node in zip(graph.operators, outline.nodes, strict=True):
             code = operator.name, operator.custom_options is not None, version(operator)
@@ -71,7 +78,7 @@ def _number(graph: OperatorGraph) -> tuple[dict[Symbol, int], GraphOutline]:
     for op in graph.operators:
         flags = op.tested, op.ill_typed, op.limit
         nodes.append(NodeOutline(op.name, at(op.inputs), at(op.outputs), *flags))
-        at(op.intermediates)
+        at([*op.intermediates, op.block_scales])
     return symbols, GraphOutline(inputs, outputs, tuple([s.type for s in symbols]), tuple(nodes))
 
 
@@ -114,12 +121,22 @@ def _operator_table(
     return encoded
 
 
-def _tensor(name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any]) -> Any:
+def _stored(symbol: Symbol) -> bytes:
+    """Two 4-bit values share a byte, the first in its lower half."""
+    if symbol.type.bits >= 8:
+        return symbol.values.tobytes()
+    halves = np.append(symbol.values.astype(np.int8).view(np.uint8) & 0xF, np.uint8(0))
+    return bytes(halves[:-1:2] | halves[1::2] << 4)
+
+
+def _tensor(
+    name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any], block_scales: int | None
+) -> Any:
     buffer = 0
     if symbol.constant and symbol.values.size:
         buffer = len(buffers)
-        buffers.append(AlignedBuffer(symbol.values.tobytes()))
-    use = buffer, symbol in w.variables, w.sparsity.get(symbol)
+        buffers.append(AlignedBuffer(_stored(symbol)))
+    use = buffer, symbol in w.variables, w.sparsity.get(symbol), block_scales
     return _tensor_table(name, symbol.type, symbol.shape or (), symbol.scaling, *use)
 
 
@@ -132,11 +149,17 @@ def _tensor_table(
     buffer: int,
     variable: bool,
     sparsity: Any,
+    block_scales: int | None,
 ) -> Any:
     encoded = schema.TensorT(
         shape, _TYPES[type], buffer, name, isVariable=variable, sparsity=sparsity
     )
-    if scaling:
+    if scaling and block_scales is not None:
+        encoded.quantization = schema.QuantizationParametersT(
+            detailsType=schema.QuantizationDetails.BlockwiseQuantization,
+            details=schema.BlockwiseQuantizationT(block_scales, OMITTED, scaling.block_size),
+        )
+    elif scaling and not scaling.block_size:
         encoded.quantization = schema.QuantizationParametersT(
             scale=scaling.scales,
             zeroPoint=[scaling.zero_point] * len(scaling.scales),

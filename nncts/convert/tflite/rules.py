@@ -125,7 +125,7 @@ def _lstm(first: int) -> Requirement:
 
 
 _COMPARISONS = "EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
-_ARITHMETIC = "ADD SUB MUL DIV FLOOR_DIV MAXIMUM MINIMUM POW SQUARED_DIFFERENCE"
+_ARITHMETIC = "ADD SUB MUL DIV FLOOR_DIV FLOOR_MOD MAXIMUM MINIMUM POW SQUARED_DIFFERENCE"
 _POOLS = "AVERAGE_POOL_2D L2_POOL_2D MAX_POOL_2D"
 _RESIZES = "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
 
@@ -147,7 +147,10 @@ _require("TRANSPOSE_CONV",
     lambda op, shape, filter, x, *_: x.rank == filter.rank == 4 and x.size(3) == filter.size(3),
     lambda op, shape, filter, x, *bias: _bias_fits(op, x, filter, *bias))
 _require("FULLY_CONNECTED", lambda op, x, weights, _: weights.rank == 2)
-_require("BATCH_MATMUL", _multiplies)
+_require("BATCH_MATMUL", _multiplies, lambda op, a, b: _broadcast(
+    op, a.shaped(a.sizes[:-2]), b.shaped(b.sizes[:-2])))
+_require("CONV_3D", _moves_on, lambda op, x, filter, bias: x.size(4) == filter.size(3)
+    and (bias is None or math.prod(bias.sizes) == filter.size(4)))
 _require("RESIZE_BILINEAR",
     lambda op, x, size: min(size.parameters) > 0 and not all(op.options.values()))
 
@@ -178,6 +181,8 @@ _require("SLICE", _slices)
 _require("STRIDED_SLICE", lambda op, x, begin, end, strides: all(strides.parameters))
 _require("GATHER", lambda op, x, indices: _axes([op.options["axis"]], x.rank)
     and _within(indices, x.size(op.options["axis"])))
+_require("GATHER_ND", lambda op, x, indices: indices.size(-1) <= x.rank)
+_require("CUMSUM", lambda op, x, axis: _axes(axis.parameters, x.rank))
 _require("EMBEDDING_LOOKUP", lambda op, lookups, values: _within(lookups, values.size(0)))
 _require("PAD PADV2 MIRROR_PAD", lambda op, x, paddings, *_: paddings.size(0) == x.rank)
 _require("PAD PADV2", lambda op, x, paddings, *_: min(paddings.parameters) >= 0)

@@ -19,18 +19,38 @@ _BY_TYPE: dict[str, dict[str, int]] = {
             2,
         ),
         **dict.fromkeys(("BROADCAST_TO", "CAST", "CONV_2D", "DEPTHWISE_CONV_2D", "FILL"), 3),
+        **{"FLOOR_DIV": 3, "FLOOR_MOD": 2, "GELU": 2},
         **{"FULLY_CONNECTED": 4, "REVERSE_V2": 3, "TILE": 3},
     },
-    "uint8": {"ABS": 2, "RELU": 2, "UNPACK": 2},
-    "int16": {"CONCATENATION": 3, "DEQUANTIZE": 3, "GATHER": 4, "PAD": 3, "TRANSPOSE": 5},
-    "int32": {"ABS": 5, "SPLIT": 3},
+    "uint8": {"ABS": 2, "GELU": 2, "RELU": 2, "UNPACK": 2},
+    "int4": {"CAST": 6},
+    "int16": {
+        **dict.fromkeys(("EXP", "LEAKY_RELU", "LOG"), 2),
+        **dict.fromkeys(
+            """ABS ADD AVERAGE_POOL_2D BATCH_MATMUL BROADCAST_TO CONCATENATION DEQUANTIZE FILL
+            GATHER_ND GREATER_EQUAL LESS LOGISTIC MAX_POOL_2D MEAN MIRROR_PAD PACK PAD PADV2
+            REDUCE_MAX REDUCE_MIN RELU RELU6 SOFTMAX TANH TOPK_V2""".split(),  # noqa: SIM905
+            3,
+        ),
+        **dict.fromkeys(
+            """BATCH_TO_SPACE_ND CONV_2D GATHER MAXIMUM MINIMUM MUL NOT_EQUAL RESIZE_BILINEAR
+            RESIZE_NEAREST_NEIGHBOR SLICE SPACE_TO_BATCH_ND SPLIT UNPACK""".split(),  # noqa: SIM905
+            4,
+        ),
+        **dict.fromkeys(("DEPTHWISE_CONV_2D", "EQUAL", "SUB", "TRANSPOSE"), 5),
+        "FULLY_CONNECTED": 7,
+    },
+    "int32": {"ABS": 5, "SIGN": 2, "SPLIT": 3},
+    "int64": {"ADD": 4, "MUL": 5, "RANGE": 2, "SUB": 4},
+    "bfloat16": {"CAST": 7, "TRANSPOSE": 8, "UNPACK": 5},
     "float16": {"ADD": 6, "CAST": 5, "DEQUANTIZE": 3, "FILL": 4, "MUL": 8, "UNPACK": 5},
     "bool": {
         **dict.fromkeys(("ARG_MAX", "ARG_MIN", "GATHER", "STRIDED_SLICE", "TRANSPOSE"), 3),
-        **{"FILL": 2, "PAD": 5, "PADV2": 5, "REVERSE_V2": 2, "UNPACK": 3},
+        **{"FILL": 2, "GATHER_ND": 5, "PAD": 5, "PADV2": 5, "REVERSE_V2": 2, "UNPACK": 3},
     },
 }
 _DATA = {"FILL": 1, "SPLIT": 1, "TRANSPOSE_CONV": 1}
+_WITH_BIAS_TYPE = {"CONV_2D": 8, "FULLY_CONNECTED": 11, "TRANSPOSE_CONV": 5}
 # For data of rank 5 or more.
 _BY_RANK = {"PAD": 4, "PADV2": 4, "SELECT": 3, "SLICE": 5, "STRIDED_SLICE": 4, "TRANSPOSE": 4}
 
@@ -44,6 +64,8 @@ def version(operator: Operator) -> int:
     found = _BY_TYPE.get(data.type.dtype, {}).get(name, 1)
     if len(data.shape or ()) > 4:
         found = max(found, _BY_RANK.get(name, 1))
+    if "quantizedBiasType" in operator.options:
+        found = _WITH_BIAS_TYPE[name]
     if feature := _BY_FEATURE.get(name):
         found = max(found, feature(operator, *operator.inputs))
     return found
@@ -89,9 +111,12 @@ _BY_FEATURE: dict[str, Callable[..., int]] = {
     "DEPTHWISE_CONV_2D": _depthwise_conv,
     "DEQUANTIZE": lambda op, input: 5 if _per_channel(input) else 1,
     "DIV": _broadcasting(2),
-    "FULLY_CONNECTED": lambda op, input, weights, _: _hybrid(input, weights, 3, 12),
+    "FULLY_CONNECTED": lambda op, input, weights, _: _hybrid(
+        input, weights, 9 if "asymmetricQuantizeInputs" in op.options else 3, 12
+    ),
     "LSTM": lambda op, *_: 2 if "kernelType" in op.options else 1,
     "MUL": _multiply,
+    "QUANTIZE": lambda op, _: 2 if op.outputs[0].type.dtype == "int16" else 1,
     "RESIZE_BILINEAR": lambda op, *_: 3 if op.options["halfPixelCenters"] else 1,
     "RESIZE_NEAREST_NEIGHBOR": lambda op, *_: 3 if any(op.options.values()) else 1,
     "TRANSPOSE": lambda op, input, _: {6: 6, 7: 8, 8: 8}.get(len(input.shape or ()), 1),

@@ -24,6 +24,8 @@ class Operator(Struct, eq=False):
     limit: Limit | None = None
     custom_options: bytes | None = None
     intermediates: Sequence[Symbol] = ()
+    block_scales: Symbol | None = None
+    """Of its weights. No operator reads them: the description of the weights names them."""
 
 
 class OperatorGraph(Struct):
