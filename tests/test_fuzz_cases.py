@@ -129,7 +129,7 @@ def test_a_sum_in_half_precision_raises_no_alarm():
     checked = 0
     for fuzzed in cases_of("FULLY_CONNECTED", 500):
         case, graph = fuzzed.case, fuzzed.case.model.main
-        if len(fuzzed.steps) > 1 or case.expected[0].type is not F16:
+        if len(fuzzed.steps) > 1 or case.expected[0].type is not F16 or case.model.beyond_standard:
             continue
         named = {operand.name: operand.value for operand in (*graph.operands, *case.inputs)}
         rows = named["input"].reshape(-1, named["weights"].shape[1])

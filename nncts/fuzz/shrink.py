@@ -3,7 +3,7 @@
 The shrinker edits the choices that made a case, never its tensors, and builds the case again from
 them. So each version is valid, and has its own expected values from `ref`. Each choice lists its
 options with the simplest first. A version is kept only if it fails with the same symptom and is no
-larger, by its number of calls and then by its number of elements.
+larger, by its number of calls and then by its number of elements; a tiny case may grow a little.
 
 A round has four passes. It drops calls, as a model file's nodes are dropped; a later call then gets
 the lost result as data. It makes all of a call's choices the simplest except one, since most faults
@@ -35,6 +35,8 @@ _MOST_RESTARTS = 20
 _OTHER_VALUES = 3
 """A smaller tensor has fewer values that could fail, so several sets of them are tried."""
 _MOST_OPTIONS = 8
+_FEW = 40
+"""Up to so many elements, a case may grow to lose an option, which would else mark a new cause."""
 
 
 class Failure(Struct, frozen=True):
@@ -178,7 +180,7 @@ class Shrinker:
             is_news = [step.choices for step in fuzzed.steps] != [s.choices for s in self._steps]
             self._best = self._versions[-1] = Failure(fuzzed, best.result) if is_news else best
             return is_news
-        if mark in self._seen or fuzzed.size > best.fuzzed.size:
+        if mark in self._seen or fuzzed.size > max(best.fuzzed.size, (len(self._steps), _FEW)):
             return False
         self._seen.add(mark)
         failure = Failure(fuzzed, self._attempt(fuzzed))
