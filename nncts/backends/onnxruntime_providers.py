@@ -21,7 +21,7 @@ WEBGPU = "WebGpuExecutionProvider"
 _SUFFIX = "ExecutionProvider"
 _DEVICE_TYPES = ("npu", "gpu", "cpu")
 _SIMULATED_CHIP = "57"
-"""SM8650. With no chip named, the HTP's simulator fails many float operations or gets them wrong."""
+"""SM8650. With no chip named, the simulator fails many float operations or gets them wrong."""
 _REDUCED_PRECISION = {
     "CUDAExecutionProvider": "use_tf32",
     "TensorrtExecutionProvider": "trt_fp16_enable",

@@ -36,7 +36,8 @@ TABLE = (
         Meaning.UNSUPPORTED,
         r"Unsupported model IR version|under development and support|No Op registered for"
         r"|is not a registered function/op|No opset import for domain|Failed to find kernel"
-        r"|Kernel not found|Invalid tensor data type|is deprecated in domain_version",
+        r"|Kernel not found|Invalid tensor data type|is deprecated in domain_version"
+        r"|Provider type for \w+ node .* is not set",
         "ONNX Runtime lacks this version, operator or type",
     ),
     # LRN's kernel asks more of its arguments than ONNX does.
