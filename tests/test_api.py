@@ -73,6 +73,7 @@ def test_a_wrong_argument_is_named(named, message):
 def test_a_decomposition_passes_the_vendors_own_cases(monkeypatch):
     monkeypatch.setitem(registry.operations(), OPERATIONS[0].name, OPERATIONS[0])
     for case in api.load(ROOT / "examples/leaky_relu.mod.py"):
+        assert api.decompose(case.model, keep=lambda op: op.tflite_custom) is case.model
         model = api.decompose(case.model)
         assert {operation.type for operation in model.main.operations} <= {"PRELU", "ADD"}
         values = api.trace(model, [given.value for given in case.inputs])

@@ -1,6 +1,6 @@
 """Builds a model from operations, or changes a copy of one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from nncts.errors import InvalidModel, did_you_mean
-from nncts.graph.model import Graph, Model, Operand, Operation
+from nncts.graph.model import MAX_NESTING, Graph, Model, Operand, Operation
 from nncts.graph.types import F32, OperandType, Role
 from nncts.ops.declaration import Arg, Op
 from nncts.ops.decode import decode
@@ -161,23 +161,26 @@ def arguments(graph: Graph, operation: Operation) -> dict[str, Any]:
     return decode(graph, operation).arguments(given, number)
 
 
-def decompose(model: Model) -> Model:
-    """The model with each operation that has a decomposition replaced by it."""
-    main, *referenced = (_decomposed(replace(model, main=graph)) for graph in model.graphs)
-    ops = [lookup(operation.type) for graph in model.graphs for operation in graph.operations]
-    beyond_standard = model.beyond_standard or any(op.decomposition for op in ops)
-    return replace(model, main=main, referenced=tuple(referenced), beyond_standard=beyond_standard)
+def decompose(model: Model, keep: Callable[[Op], object] = lambda op: False) -> Model:
+    """The model with operations replaced by their decompositions, except those to `keep`."""
+    for _ in range(MAX_NESTING):
+        ops = [lookup(operation.type) for graph in model.graphs for operation in graph.operations]
+        names = {op.name for op in ops if op.decomposition and not keep(op)}
+        if not names:
+            return model
+        main, *referenced = (_decomposed(graph, names) for graph in model.graphs)
+        model = replace(model, main=main, referenced=tuple(referenced), beyond_standard=True)
+    raise InvalidModel(f"the decomposition of {min(names)} nests more than {MAX_NESTING} deep")
 
 
-def _decomposed(model: Model) -> Graph:
-    graph, builder = model.main, ModelBuilder(model)
+def _decomposed(graph: Graph, names: set[str]) -> Graph:
+    builder = ModelBuilder(Model(graph))
     builder.operations.clear()
-
     for operation in graph.operations:
         decomposition = lookup(operation.type).decomposition
-        if decomposition is None:
+        if decomposition and operation.type in names:
+            outputs = list(map(OperandIndex, operation.outputs))
+            decomposition(builder, outputs, **arguments(graph, operation))
+        else:
             builder.operations.append(operation)
-            continue
-        outputs = list(map(OperandIndex, operation.outputs))
-        decomposition(builder, outputs, **arguments(graph, operation))
     return builder.build().main
