@@ -7,7 +7,7 @@ from nncts.backends import refusals
 from nncts.backends.refusals import COMMON_FAILURES, LACK_OF_SUPPORT, Meaning, Refusal
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.errors import Unsupported
-from nncts.graph.types import F16, F32, I32, OperandType
+from nncts.graph.types import BF16, F16, F32, I32, OperandType
 
 _INVALID = (
     r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
@@ -50,9 +50,9 @@ TABLE = (
     Refusal(Meaning.FAILURE, "", when="outside_kernels"),
     Refusal(Meaning.UNSUPPORTED, "", _LACKS + "{limit}", when="limit"),
     Refusal(Meaning.INVALID, r"\w+->type != \w+->type", when="ill_typed"),
-    Refusal(Meaning.UNSUPPORTED, r"(\b|_)types?\b|float32|int8", _LACKS + "{types}"),
+    Refusal(Meaning.UNSUPPORTED, r"(\b|_|data)types?\b|float32|int8", _LACKS + "{types}"),
     # Reductions give no cause at all for a type that they lack.
-    Refusal(Meaning.UNSUPPORTED, r"^Node number", _LACKS + "{types}", when="float16"),
+    Refusal(Meaning.UNSUPPORTED, r"^Node number", _LACKS + "{types}", when="16_bit_float"),
     Refusal(
         Meaning.UNSUPPORTED,
         rf"(NumDimensions\(.*\)|dims(->size)?|rank) <=? (\d|k[A-Z]|\w+::)|{LACK_OF_SUPPORT}",
@@ -91,7 +91,7 @@ def classify(
     facts = {
         "operator": node.operator,
         "types": _type_names(graph, node),
-        "float16": _is_float16(graph, node),
+        "16_bit_float": _is_16_bit_float(graph, node),
         "limit": node.limit,
         "ill_typed": node.ill_typed and not doubt,
         "doubt": doubt,
@@ -115,7 +115,8 @@ def _doubt(refused: NodeOutline, graphs: Sequence[GraphOutline]) -> str:
     for graph in graphs:
         for node in graph.nodes:
             lacks_type = _LACKED_TYPES.get(node.operator) in _input_types(graph, node)
-            if node.limit or lacks_type or (_is_float16(graph, node) and node.operator != "CAST"):
+            is_narrow = _is_16_bit_float(graph, node) and node.operator != "CAST"
+            if node.limit or lacks_type or is_narrow:
                 return "LiteRT refuses the model, but might even if it were valid"
     return ""
 
@@ -132,6 +133,6 @@ def _type_names(graph: GraphOutline, node: NodeOutline) -> str:
     return " with ".join([name for name in names if name != "int32"] or names)
 
 
-def _is_float16(graph: GraphOutline, node: NodeOutline) -> bool:
+def _is_16_bit_float(graph: GraphOutline, node: NodeOutline) -> bool:
     types = _input_types(graph, node)
-    return F16 in types and F32 not in types
+    return (F16 in types or BF16 in types) and F32 not in types

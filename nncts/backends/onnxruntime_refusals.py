@@ -58,7 +58,8 @@ TABLE = (
         r"INVALID_ARGUMENT : Non-zero status"
         r"|(Non-zero status|Exception during initialization).*"
         r"(is not equal to|must (be|have|not)|should be|cannot be reshaped"
-        r"|to broadcast|is negative|roi_pool.* was false|num_dims does not match)"
+        r"|to broadcast|is negative|roi_pool.* was false|num_dims does not match"
+        r"|is not in valid range|was false\. inconsistent)"
         r"|is expected to have a single boolean element",
     ),
     # It has no words for an empty axis.
