@@ -19,6 +19,24 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--record-skips", type=Path, help="List the skipped tests in this file.")
+    parser.addoption("--only-skips", type=Path, help="Run only the tests that this file lists.")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--record-skips"):
+        skipped = terminalreporter.stats.get("skipped", [])
+        path.write_text("".join(f"{report.nodeid}\n" for report in skipped))
+
+
+def pytest_collection_modifyitems(config, items):
+    if path := config.getoption("--only-skips"):
+        listed = set(path.read_text().splitlines())
+        # A module that skips as it is imported is listed by its file.
+        items[:] = [item for item in items if listed & {item.nodeid, item.nodeid.split("::")[0]}]
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder beside the checkout that holds the public suites."""

@@ -59,7 +59,7 @@ def test_the_summary_names_the_place_of_a_fault(cli, gated, fault, said):
         assert by_name(run)["net"]["outcome"] == by_name(run)["net/y"]["outcome"] == "mismatch"
         (worst, *_) = by_name(run)["net/conv0"]["mismatches"][0]["worst"]
         assert 0 < worst["allowed"] < abs(worst["actual"] - worst["expected"])
-        assert f"allowed {worst['allowed']:.3g}" in run.stdout
+        assert f"{worst['allowed']:.3g} at the worst" in run.stdout
 
 
 def test_nodes_that_fall_back_are_counted_with_their_reason(cli, onnxruntime, tmp_path):

@@ -1,7 +1,7 @@
 """A fork server, from inside. `forks.py` starts it and talks to it.
 
-A request is a note, and four descriptors: a child's standard streams, and a socket on which the
-server tells the child's pid and then its exit status.
+A request is a scratch folder's path and four descriptors: a child's standard streams, and a
+socket on which the server tells the child's pid and then its exit status.
 """
 
 import contextlib
@@ -12,26 +12,28 @@ import signal
 import socket
 import struct
 import sys
-from collections.abc import Callable
 
 from nncts.processes import die_with_parent
 
 SERVING = "serve"
 """The argument that makes a process a server."""
 NUMBER = struct.Struct("<q")
-_LONGEST_NOTE = 8192
+_LONGEST_REQUEST = 8192
 
 
-def become_child(
-    on_note: Callable[[bytes], object], on_end: Callable[[], object] = lambda: None
-) -> None:
+def become_child() -> None:
     """Returns only in a process that is to do the work. In a server, that is each of its children.
 
-    A server calls `on_note` before each fork. When its client goes, even by SIGKILL, it ends its
-    children with their process groups, calls `on_end`, and exits.
+    When a server's client goes, even by SIGKILL, the server ends its children with their process
+    groups, removes their scratch folders, and exits.
     """
-    if sys.argv[1:] == [SERVING] and not _Server().serve(on_note):
-        on_end()
+    scratch_folders: list[bytes] = []
+    if sys.argv[1:] == [SERVING] and not _Server().serve(scratch_folders):
+        if scratch_folders:
+            import shutil
+
+            for folder in scratch_folders:
+                shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
     die_with_parent()
 
@@ -43,7 +45,7 @@ class _Server:
         self._news: dict[int, int] = {}
         """Each living child's socket, by its pid."""
 
-    def serve(self, on_note: Callable[[bytes], object]) -> bool:
+    def serve(self, scratch_folders: list[bytes]) -> bool:
         """True in a new child; False in the server, once its client has gone."""
         self._signal_writer.setblocking(False)
         signal.set_wakeup_fd(self._signal_writer.fileno(), warn_on_full_buffer=False)
@@ -55,10 +57,10 @@ class _Server:
                 self._signals.recv(4096)
                 self._reap(os.WNOHANG)
             if self._control in ready:
-                note, streams, _, _ = socket.recv_fds(self._control, _LONGEST_NOTE, 4)
+                request, streams, _, _ = socket.recv_fds(self._control, _LONGEST_REQUEST, 4)
                 if not streams:
                     break
-                on_note(note[1:])
+                scratch_folders += filter(None, [request[1:]])
                 if self._fork(streams[:3], news=streams[3]):
                     return True
         for pid in self._news:

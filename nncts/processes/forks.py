@@ -82,9 +82,9 @@ class ForkServer:
             with self._lock:
                 self._living_server(None)
 
-    def start(self, log: IO[bytes], note: bytes = b"") -> Child:
-        """`log` gets the child's standard error. The server reads `note` before it forks."""
-        return self._fork(log, note) if self._forks else self._spawn(log)
+    def start(self, log: IO[bytes], scratch: bytes = b"") -> Child:
+        """`log` gets the child's standard error. The server removes `scratch` if we are killed."""
+        return self._fork(log, scratch) if self._forks else self._spawn(log)
 
     def close(self) -> None:
         """Its children die with it."""
@@ -113,14 +113,14 @@ class ForkServer:
         child = Child(process.pid, process.stdin, process.stdout, wait)
         return child
 
-    def _fork(self, log: IO[bytes], note: bytes) -> Child:
+    def _fork(self, log: IO[bytes], scratch: bytes) -> Child:
         with self._lock:
             server, control = self._living_server(log)
             (their_requests, requests), (replies, their_replies) = os.pipe(), os.pipe()
             news, their_news = socket.socketpair()
             theirs = [their_requests, their_replies, log.fileno(), their_news.fileno()]
             with their_news, contextlib.suppress(OSError):  # Then no pid comes back either.
-                socket.send_fds(control, [b"+" + note], theirs)
+                socket.send_fds(control, [b"+" + scratch], theirs)
         os.close(their_requests)
         os.close(their_replies)
         pid = _receive_number(news, START_SECONDS)

@@ -3,7 +3,6 @@
 import contextlib
 import faulthandler
 import os
-import shutil
 from typing import IO
 
 import msgspec
@@ -19,13 +18,7 @@ from nncts.run.messages import receive, send
 
 
 def main() -> None:
-    stores: list[bytes] = []
-
-    def clear_up() -> None:
-        for folder in stores:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    become_child(stores.append, clear_up)
+    become_child()
     requests, replies = take_standard_streams()
     with contextlib.suppress(EOFError, BrokenPipeError):
         _serve(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))

@@ -4,7 +4,6 @@ import contextlib
 import gc
 import mmap
 import os
-import shutil
 import tempfile
 from pathlib import Path
 from typing import IO
@@ -35,13 +34,7 @@ from nncts.run.runner import JobRunner
 
 def main() -> None:
     """It ends as any program does, so that a driver's exit handlers and destructors are tested."""
-    scratch_folders: list[bytes] = []
-
-    def clear_up() -> None:
-        for folder in scratch_folders:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    become_child(scratch_folders.append, clear_up)
+    become_child()
     requests, replies = take_standard_streams()
     with contextlib.suppress(EOFError, BrokenPipeError):
         _work(os.fdopen(requests, "rb"), os.fdopen(replies, "wb"))

@@ -42,10 +42,6 @@ def prepare_interpreter() -> None:
     Model.latest = None
 
 
-def prepare_dialect() -> None:
-    """Does nothing: every spec's process has the declarations."""
-
-
 def _fix_randomness() -> None:
     """Make unseeded generators, NumPy's too, give the same numbers on every run."""
     seeds = random.Random(0)

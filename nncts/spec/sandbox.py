@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from nncts.errors import UsageError
 from nncts.graph.filters import Filter
 from nncts.graph.info import PackedCase
-from nncts.spec.dialect import is_beyond_standard
 from nncts.spec.discovery import SpecFile, bundled_specs
 from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
 from nncts.spec.modules import importable
@@ -138,7 +137,7 @@ class Sandbox:
 
     def _exchange(self, request: Request) -> bytearray:
         with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            child = self._server.start(nowhere, b"B" * is_beyond_standard(request.source))
+            child = self._server.start(nowhere)
         # The process limits its own time, unless it is unconfined or runs on Windows.
         timer = threading.Timer(self._limits.seconds + _GRACE_SECONDS, child.kill)
         timer.daemon = True

@@ -14,8 +14,7 @@ import msgspec
 
 from nncts.processes import take_standard_streams
 from nncts.processes.fork_server import become_child
-from nncts.spec.dialect import is_beyond_standard
-from nncts.spec.execute import execute, prepare_dialect, prepare_interpreter
+from nncts.spec.execute import execute, prepare_interpreter
 from nncts.spec.messages import MIB, Reply, Request
 from nncts.spec.modules import importable
 from nncts.spec.seccomp import Confinement
@@ -29,17 +28,11 @@ _encode = msgspec.msgpack.Encoder().encode
 
 def main() -> NoReturn:
     process = _SpecProcess()
-    become_child(_prepare_for)
+    become_child()
     try:
         process.answer(*take_standard_streams())
     finally:
         os._exit(1)
-
-
-def _prepare_for(note: bytes) -> None:
-    """Any note says that a spec beyond the standard comes; all later children then gain too."""
-    if note:
-        prepare_dialect()
 
 
 class _SpecProcess:
@@ -62,8 +55,6 @@ class _SpecProcess:
         for module in request.modules:
             with contextlib.suppress(ImportError):
                 import_module(module)
-        if is_beyond_standard(request.source):  # Without `fork`, no server has done it.
-            prepare_dialect()
         sys.meta_path[:] = [self]
         self._limit(request)
         failure = self._confinement.apply()

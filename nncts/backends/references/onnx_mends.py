@@ -73,7 +73,8 @@ class Loop(op_loop.Loop):
     op_domain = ""
 
     def _run(self, *inputs: Any, **given: Any) -> Any:
-        run_body, last = self.__dict__["_run_body"], []
+        run_body = self.__dict__["_run_body"]
+        last: list[Any] = []
 
         def watched(*arguments: Any, **keywords: Any) -> Any:
             last[:] = run_body(*arguments, **keywords)
