@@ -15,6 +15,8 @@ ROOT = Path(__file__).parents[1]
 NNCTS = [sys.executable, "-m", "nncts"]
 
 os.environ.update(NO_TELEMETRY)
+# Or each of the many processes that the tests start would compile all of nncts anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
