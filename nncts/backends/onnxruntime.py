@@ -94,6 +94,8 @@ class OnnxRuntime(OnnxBackend):
         # Otherwise a declared shape that the arguments contradict is only a warning. A user's
         # file is read as applications read it: inference is wrong about some valid ones.
         entries = {"strict_shape_type_inference": "0" if program.model.native else "1"}
+        # By default it would round a float input to int8 beside quantized weights.
+        entries["qdq_matmulnbits_accuracy_level"] = "1"
         if not may_use_cpu:
             entries |= {_NO_FALLBACK: "1", "record_ep_graph_assignment_info": "1"}
         for key, value in (entries | self._entries).items():

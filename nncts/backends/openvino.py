@@ -31,8 +31,13 @@ os.environ.update(NO_TELEMETRY)
 import openvino as ov
 
 _PRECISION = "INFERENCE_PRECISION_HINT"
-_DEFAULTS = {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO"}
-"""For a device that has them. Each worker would otherwise take, and pin, every core."""
+_DEFAULTS = {
+    "INFERENCE_NUM_THREADS": "1",
+    "ENABLE_CPU_PINNING": "NO",
+    "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+}
+"""For a device that has them. Each worker would otherwise take and pin every core, and a float
+input would be rounded to int8 beside quantized weights."""
 _HINTS = {Precision.FLOAT32: "f32", Precision.FLOAT16: "f16"}
 _NARROW_TYPES = {
     "bf16": "bfloat16",

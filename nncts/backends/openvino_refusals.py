@@ -13,6 +13,9 @@ TABLE = (
         r"No conversion rule found for operations: (?P<missing>[\w.]+)",
         "OpenVINO does not read ONNX's {missing}",
     ),
+    Refusal(
+        Meaning.UNSUPPORTED, r"`fmod` attribute must be set", "OpenVINO lacks this Mod's opset"
+    ),
     Refusal(Meaning.UNSUPPORTED, LACK_OF_SUPPORT, "OpenVINO does not support this {operator}"),
     # An operation's own check of its arguments. The converter lets no wrong type through, so a
     # complaint about one is OpenVINO's own trouble.
@@ -20,7 +23,7 @@ TABLE = (
         Meaning.INVALID,
         r"While validating node '.*?' with friendly_name '': ((?!\btypes?\b).)*?( --|$)",
     ),
-    Refusal(Meaning.INVALID, r"exceeds the axis dimension"),
+    Refusal(Meaning.INVALID, r"exceeds the axis dimension|q_heads must be divisible"),
 )
 
 _OPERATOR = re.compile(r"Conversion is failed for: ([A-Za-z]+)|of type:? '?([A-Z][A-Za-z]+)")
