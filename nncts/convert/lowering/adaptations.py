@@ -198,7 +198,7 @@ def prefer_last_of_equals(r: Rewriter, node: Node) -> None:
 def saturate_cast(r: Rewriter, node: Node) -> None:
     """For a cast that leaves open what becomes of a value that does not fit; NNAPI saturates."""
     input, type = node["input"], node.output.type
-    if type is input.type or input.type is B8 or type.bits != 8 or type is B8:
+    if type.dtype == input.type.dtype or input.type is B8 or type.bits != 8 or type is B8:
         return
     if type is Q8 or (input.type.is_float and type.kind is Kind.INTEGER):
         assert type.limits is not None

@@ -30,8 +30,10 @@ from nncts.errors import Unsupported
 from nncts.graph.info import Dialect
 from nncts.graph.model import MAX_NESTING, Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F16, F32, Role
+from nncts.ops.builder import decompose
 from nncts.ops.declaration import ACTIVATION
 from nncts.ops.decode import Signature, decode
+from nncts.ops.registry import lookup
 from nncts.ops.rules import OneOf
 
 # Each use of a subgraph gets its own copy, since a runtime may keep one set of shapes for each.
@@ -44,7 +46,12 @@ def lower(
     model: Model, inputs: Sequence[Array | None], target: Target, widen_float16: bool = False
 ) -> Lowered:
     """Raises Unsupported. An invalid model may lose its fault, or trip the lowering."""
+    whole, model = model, decompose(model, keep=target.custom_name)
     reader = _Reader(model, target, widen_float16)
+    if model is not whole:
+        for op in (lookup(each.type) for graph in whole.graphs for each in graph.operations):
+            if op.decomposition and not target.custom_name(op):
+                reader.rewrites[f"{Rewrite.DECOMPOSE} {op.name}"] = None
     given: list[Symbol | None] = []
     for index, data in zip(model.main.inputs, inputs, strict=True):
         given.append(None if data is None else _symbol(model.main.operands[index], data))
@@ -178,7 +185,12 @@ def _make_custom(node: Node, name: str, signature: Signature) -> None:
     if any(arg is ACTIVATION for arg, _ in signature.inputs):
         options[ACTIVATION.name], node.activation = node.activation, 0
     node.op, node.inputs = "CUSTOM", {"inputs": inputs}
-    node.attributes = {"name": name, "options": options}
+    words = {
+        arg.name: arg.values.names[options[arg.name]]
+        for arg, _ in signature.inputs
+        if isinstance(arg.values, OneOf) and arg.name in options
+    }
+    node.attributes = {"name": name, "options": options, "words": words}
 
 
 def _widen(r: Rewriter, node: Node) -> None:

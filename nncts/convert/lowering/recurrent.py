@@ -38,7 +38,7 @@ def _rnn_step(
 
 
 def _clip(r: Rewriter, level: Symbol, bound: float) -> Symbol:
-    return r.unary("CLAMP", level, low=-bound, high=bound) if bound else level
+    return r.unary("CLAMP", level, min=-bound, max=bound) if bound else level
 
 
 def _lstm_step(

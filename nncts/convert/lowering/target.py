@@ -64,6 +64,7 @@ class Rewrite(StrEnum):
     ZERO_SCRATCH = "fill the scratch output with zeros"
     JOIN_WEIGHTS = "join the gates' weights"
     SPARSE_CONSTANT = "store the sparse structure in a constant"
+    BYTES_AS_STEPS = "give plain bytes a scale"
     BYTES_AS_INT8 = "move uint8 bytes as int8"
 
 

@@ -108,6 +108,7 @@ def one_hot(
     g: OnnxWriter, indices: Symbol, depth: int, axis: int, outputs: list[Symbol], **named: Any
 ) -> Symbol:
     require(depth, "has a depth of 0")
+    require(indices.shape != (), "has indices of rank 0")
     g.note(Rewrite.DECOMPOSE)
     # ONNX would count a negative index from the end; at the depth, it turns nothing on.
     places = g.where(g.op("Less", indices, 0, type=B8), g.literal(depth), g.cast(indices, I64))

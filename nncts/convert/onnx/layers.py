@@ -25,7 +25,8 @@ def _linear(
             exact = (np.array(scaling.scales, np.float16) == np.array(scaling.scales)).all()
         require(exact, "has a scale that float16 cannot hold")
     result = (real if input is stored else stored).type
-    if scaling.axis is None:
+    # A vector of one scale is ONNX's other way to write a scale for the whole tensor.
+    if scaling.axis is None or (scaling.block_size and scaling.array(stored).shape == (1,)):
         scale = g.literal(scaling.scales[0], real.type)
         return g.op(kind, input, scale, g.literal(scaling.zero_point, stored.type), type=result)
     scales = scaling.array(stored)

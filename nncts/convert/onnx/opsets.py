@@ -20,7 +20,9 @@ def least_opset(kind: str, types: tuple[OperandType | None, ...]) -> int:
     refused = None
     for opset in range(FIRST_OPSET, defs.onnx_opset_version() + 1):
         if defs.has(kind, opset):
-            formal = defs.get_schema(kind, opset).inputs
+            formal = (schema := defs.get_schema(kind, opset)).inputs
+            if len(types) > schema.max_input:
+                raise Unsupported(f"has more tensors than {kind} has inputs")
             takers = [formal[min(place, len(formal) - 1)].types for place in range(len(types))]
             pairs = zip(types, takers, strict=True)
             refused = next((t for t, taken in pairs if t and _name(t) not in taken), None)

@@ -10,7 +10,7 @@ from nncts.convert.lowering import Lowered, Node, Rewrite, Symbol, Target, adapt
 from nncts.convert.lowering.resolving import InputQuantization
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import SPEC_TYPES
-from nncts.convert.onnx import control_flow, indexing, layers, sparse
+from nncts.convert.onnx import control_flow, indexing, layers, sparse, vendor
 from nncts.convert.onnx.opsets import ir_version
 from nncts.convert.onnx.rules import breaks_rules
 from nncts.convert.onnx.writer import ELEMENT_TYPES, Entry, OnnxFile, OnnxWriter, describe
@@ -41,18 +41,6 @@ def _mod(g: OnnxWriter, a: Symbol, b: Symbol, fmod: bool, **_: Any) -> Symbol:
     return g.op("Mod", a, b, fmod=fmod)
 
 
-def _custom(
-    g: OnnxWriter, inputs: list[Symbol], outputs: list[Symbol], name: str, options: dict[str, Any]
-) -> list[Symbol]:
-    domain, _, kind = name.rpartition(".")
-    domain = "" if domain == "ai.onnx" else domain
-    results = g.ops(kind, inputs, [output.type for output in outputs], domain, **options)
-    if domain:  # Nothing else tells a reader that lacks the definition what the results are.
-        for result, output in zip(results, outputs, strict=True):
-            describe(g.graph.value_info.add(name=g.file.name(result)), output.type, output.shape)
-    return results
-
-
 _UNARY = {
     "CEIL": "Ceil", "ERF": "Erf", "SIGN": "Sign", "SOFTPLUS": "Softplus",
     "ABS": "Abs", "COS_EX": "Cos", "EXP": "Exp", "FLOOR": "Floor", "HARD_SWISH": "HardSwish",
@@ -79,7 +67,7 @@ ENTRIES: dict[str, Entry] = {
     "CLAMP": direct("Clip", "input", "min", "max"),
     "CONCATENATION": lambda g, inputs, axis, **_: g.op("Concat", *inputs, axis=axis),
     "CUMSUM": _cumsum,
-    "CUSTOM": _custom,
+    "CUSTOM": vendor.custom,
     "DENSIFY": sparse.densify,
     "DEPTH_TO_SPACE": direct("DepthToSpace", "input", blocksize="block_size"),
     "EINSUM_EX": lambda g, inputs, equation, **_: g.op("Einsum", *inputs, equation=equation),

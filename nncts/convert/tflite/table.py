@@ -36,6 +36,7 @@ from nncts.graph.types import (
     I64,
     Q4_PER_BLOCK,
     Q8,
+    Q8_SIGNED,
     Q16_SYMM,
     U8,
     Kind,
@@ -217,6 +218,7 @@ _BINARY = (
     "NOT_EQUAL POW"
 )
 _ORDERINGS = ("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+_COMPARISONS = (*_ORDERINGS, "EQUAL", "NOT_EQUAL")
 _ON_STORED_VALUES = ("BITCAST", "CAST", "LSH_PROJECTION")
 _ARITHMETIC = ("ADD", "SUB", "MUL", "DIV")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV_2D")
@@ -335,9 +337,22 @@ def _no_plain_bytes(r: Rewriter, node: Node) -> None:
 
 def _bytes_as_steps(r: Rewriter, node: Node) -> None:
     """The kernel takes all 8-bit values for quantized ones."""
-    for symbol in *node.inputs.values(), node.output:
+
+    def in_steps(symbol: Symbol) -> Symbol:
+        return symbol.typed(Q8 if symbol.type is U8 else Q8_SIGNED, _PLAIN_STEPS)
+
+    for name, symbol in node.inputs.items():
         if symbol.type in (I8, U8):
-            symbol.scaling = _PLAIN_STEPS
+            r.note(Rewrite.BYTES_AS_STEPS)
+            node.inputs[name] = r.before("CAST", in_steps(symbol), input=symbol)
+    if node.output.type in (I8, U8):
+        r.after("CAST", in_steps(node.output))
+
+
+def _compare_int16(r: Rewriter, node: Node) -> None:
+    """The kernels compare int16 as it is stored."""
+    a, b = node["a"], node["b"]
+    require(a.type is not Q16_SYMM or a.scaling == b.scaling, "has int16 of two scales")
 
 
 def _for_conv_3d(r: Rewriter, node: Node) -> None:
@@ -411,7 +426,8 @@ TARGET = Target(
     adaptations=_merged(
         {op: [adaptations.int32_parameters(*names)] for op, names in _INT32_PARAMETERS.items()},
         {op: [_no_plain_bytes] for op in ("ABS", "ADD", "DIV", "MUL", "SUB")},
-        {op: [_bytes_as_steps] for op in (*_ORDERINGS, "EQUAL", "NOT_EQUAL", "MAX_POOL_2D")},
+        {op: [_bytes_as_steps] for op in (*_COMPARISONS, "MAX_POOL_2D")},
+        {op: [_compare_int16] for op in _COMPARISONS},
         {
             **{op: [gathering.count_from_start] for op in ("GATHER_ND", "SCATTER_ND")},
             **{op: [adaptations.requantize_inputs] for op in ("MAXIMUM", "MINIMUM", "SELECT")},
