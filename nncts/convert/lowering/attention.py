@@ -67,14 +67,19 @@ def attention(r: Rewriter, outputs: Outputs, query: Symbol, **named: Any) -> Non
     scores = _product(r, q, k, True)
     if cap := named["softcap"]:
         scores = r.binary("MUL", r.unary("TANH", r.binary("DIV", scores, cap)), cap)
-    if mask := named["attn_mask"]:
-        scores = r.binary("ADD", scores, _bias(r, mask, keys))
+    bias = mask = named["attn_mask"] and _bias(r, named["attn_mask"], keys)
     if named["is_causal"]:
         seen = np.tri(q.size(2), keys, keys - new_keys, bool)
-        scores = r.binary("ADD", scores, constant(np.where(seen, 0, -np.inf), F32))
+        if mask:
+            bias = r.select(constant(seen, B8), mask, mask.number(-math.inf))
+        else:
+            bias = constant(np.where(seen, 0, -np.inf), F32)
+    if bias:
+        scores = r.binary("ADD", scores, bias)
     weights = r.unary("SOFTMAX", scores, beta=1.0, axis=-1)
-    if mask:  # A query that may see no key gets zeros.
-        blind = r.reduce("REDUCE_ALL", r.binary("EQUAL", scores, -math.inf), [3])
+    if mask:
+        # A query that may see no key gets zeros. The scores cannot tell: ADD may clamp infinity.
+        blind = r.reduce("REDUCE_ALL", r.binary("EQUAL", bias, -math.inf), [bias.rank - 1])
         weights = r.select(blind, weights.number(0), weights)
     _give(r, _product(r, weights, v, False), query.rank, outputs[0])
 

@@ -23,6 +23,7 @@ REDUCTIONS = (
 )  # fmt: skip
 POOLS = ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
 RENAMED = {"GROUPED_CONV_2D": "CONV_2D"}
+_TRUE_BYTE = 255
 _LEAST_NORM = 1e-6
 _LARGEST_SIZE = 2**31 - 1
 
@@ -264,6 +265,8 @@ def _clamp(r: Rewriter, node: Node) -> None:
 def _equal(r: Rewriter, node: Node) -> None:
     if node.output.type is Q8 and not node.ill_typed:
         r.note(Rewrite.TRUTH_AS_BYTES)
+        r.after("CAST", node.output.typed(I32))
+        r.after("MUL", node.output.like(), a=integers(_TRUE_BYTE))
         r.after("CAST", node.output.typed(B8))
 
 
