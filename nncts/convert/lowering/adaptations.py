@@ -210,13 +210,13 @@ def saturate_float8(r: Rewriter, node: Node) -> None:
     input, type = node["input"], node.output.type
     if type.is_float and type.bits == 8 and type is not input.type and input.type is not B8:
         largest = float(ml_dtypes.finfo(type.dtype).max)
-        _clamp_input(r, node, -largest, largest, widen=True)
+        _clamp_input(r, node, -largest, largest)
 
 
-def _clamp_input(r: Rewriter, node: Node, low: float, high: float, widen: bool = False) -> None:
+def _clamp_input(r: Rewriter, node: Node, low: float, high: float) -> None:
     r.note(Rewrite.SATURATE)
     input = node["input"]
-    if input.type is not F32 and (widen or input.type.bits == 8 or input.type is BF16):
+    if input.type is not F32 and (input.type.is_float or node.output.type.is_float):
         input = r.unary("CAST", input, input.typed(F32))
     node.inputs["input"] = r.unary("CLAMP", input, min=low, max=high)
 
