@@ -51,7 +51,7 @@ class _NodeByNode(Prepared):
             values[index] = given
         for operation in graph.operations:
             arguments = [values[index] for index in operation.inputs]
-            _, results = self._references.first(self._model, operation, arguments)
+            results = self._references.first(self._model, operation, arguments).results
             for index, result in zip(operation.outputs, results, strict=True):
                 values[index] = result
         return [values[index] for index in graph.outputs]

@@ -192,9 +192,12 @@ class _Tracer:
                 return [self.values[index] for index in results]
         self._on_node(node.name)
         try:
-            node.origin, computed = self._references.first(self._model, operation, inputs)
+            found = self._references.first(self._model, operation, inputs)
         finally:
             self._on_node("")
+        node.origin, computed = found.origin, found.results
+        if found.disputed:
+            self.unsound.append(len(self.nodes))
         if len(computed) != len(operation.outputs):
             raise Rejected(f"it gives {len(computed)} results for {len(operation.outputs)} outputs")
         if any(

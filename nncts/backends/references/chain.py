@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.backends.base import Backend, Prepared
@@ -40,6 +41,13 @@ _SETUPS = {
 }
 
 
+class Computed(Struct, frozen=True):
+    results: list[Any]
+    origin: Origin
+    disputed: bool
+    """An earlier reference failed on these values, so they may be invalid."""
+
+
 class NodeReference(Protocol):
     info: BackendInfo
 
@@ -66,18 +74,17 @@ class References:
                 self._started[key] = OnnxReference()
         return self._started[key]
 
-    def first(
-        self, model: Model, operation: Operation, inputs: Sequence[Any]
-    ) -> tuple[Origin, list[Any]]:
+    def first(self, model: Model, operation: Operation, inputs: Sequence[Any]) -> Computed:
         """Raises Unsupported if all lack the node, and else the first one's Rejected."""
-        refusals = []
+        refusals: list[Exception] = []
         for origin in Origin:
             if origin is Origin.NAMED and self._named is None:
                 continue
             if origin is Origin.OWN and operation.type in _WRONG_IN_OWN:
                 continue
             try:
-                return origin, self.get(model, origin).compute(model, operation, inputs)
+                results = self.get(model, origin).compute(model, operation, inputs)
+                return Computed(results, origin, any(isinstance(r, Rejected) for r in refusals))
             except (Unsupported, Rejected) as refusal:
                 refusals.append(refusal)
             except BackendUnavailable:
