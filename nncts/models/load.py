@@ -24,7 +24,7 @@ Tracer = Callable[[Signature, Sequence[object]], Trace]
 
 
 def load(
-    request: LoadRequest, references: References, on_node: Callable[[str], None]
+    request: LoadRequest, references: References, on_node: Callable[[str], None] = lambda name: None
 ) -> list[PackedCase]:
     """Raises UsageError with the cause, or InputError."""
     path = Path(os.fsdecode(request.path))

@@ -1,5 +1,7 @@
 """What the coordinating process asks of a worker about a model file, and what comes back."""
 
+import math
+
 from msgspec import Struct
 
 from nncts.backends.setup import Setup
@@ -29,9 +31,9 @@ class LoadRequest(Struct, frozen=True):
     """The start of every case's name."""
     store: str
     """An empty folder for the model's values."""
-    seconds: float
+    seconds: float = math.inf
     """For one node on its reference."""
-    choices: ModelChoices
+    choices: ModelChoices = ModelChoices()
     skipped: dict[str, str] = {}
     """Nodes that a reference died on, each with what happened."""
 

@@ -1,10 +1,12 @@
 """One reduction, from the search for a failing case to a file that fails again."""
 
 import itertools
+import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -16,12 +18,11 @@ from nncts.files import file_stem, require_folder, write_text, writing
 from nncts.graph.case import Case
 from nncts.graph.info import BackendInfo, PackedCase
 from nncts.graph.parts import Scope
-from nncts.models.request import ModelChoices
+from nncts.models.request import LoadRequest
 from nncts.reduce.reducer import reduced
 from nncts.results.records import Result
 from nncts.results.traits import first_line, symptom
 from nncts.run.cases import CaseMaker
-from nncts.run.loading import ModelLoader
 from nncts.run.messages import Job, Launch
 from nncts.run.worker import Worker
 from nncts.spec.discovery import SUFFIX, FileKind, SpecFile
@@ -29,7 +30,8 @@ from nncts.spec.messages import Limits
 from nncts.spec.sandbox import Sandbox
 from nncts.spec.writer import write_spec
 
-_BATCH = 32
+_BATCH = 16
+_SMALL = 3
 _NEWS_SECONDS = 5
 
 
@@ -46,10 +48,21 @@ def require_empty(folder: Path) -> None:
         folder.rmdir()
 
 
-def _smallest_first(job: Job) -> tuple[bool, int]:
-    """A model's own small cases find most faults in far less time than halving the whole does."""
-    info = job.case.info
-    return Scope.FOLDED in info.variations, len(info.nodes) * (Scope.NODE not in info.variations)
+def _in_search_order(jobs: Iterable[Job]) -> list[Job]:
+    """A model's own small cases find most faults in far less time than halving the whole does.
+
+    Most faults hang on the operators alone, so one small case of each kind comes before the rest.
+    A spec's cases keep their order.
+    """
+    kinds = set()
+
+    def rank(job: Job) -> tuple[bool, bool, int]:
+        info = job.case.info
+        is_new = info.operations not in kinds and 0 < len(info.nodes) <= _SMALL
+        kinds.add(info.operations)
+        return Scope.FOLDED in info.variations, not is_new, len(info.nodes)
+
+    return sorted(sorted(jobs, key=lambda job: len(job.case.info.nodes)), key=rank)
 
 
 class Reduction:
@@ -68,9 +81,11 @@ class Reduction:
         self._exits.__exit__(*error)  # type: ignore[arg-type]
 
     def first_failure(self, jobs: Iterable[Job]) -> tuple[Job, Result] | None:
-        self._driver = self._worker.start().driver
+        starter = self._exits.enter_context(ThreadPoolExecutor(1))
+        ready = starter.submit(self._worker.start)  # While the first file loads.
         for _, of_one_file in itertools.groupby(jobs, key=lambda job: job.spec):
-            waiting = sorted(of_one_file, key=_smallest_first)
+            waiting = _in_search_order(of_one_file)
+            self._driver = ready.result().driver
             for start in range(0, len(waiting), _BATCH):
                 self._news(f"no failure yet in {start:,} of {len(waiting):,} cases")
                 ran = list(self._results(waiting[start : start + _BATCH]))
@@ -134,13 +149,16 @@ class Reduction:
     def _from_file(
         self, file: SpecFile, attempt: Callable[[PackedCase], Result | None]
     ) -> Result | None:
-        with (
-            Sandbox(self._limits, trusted=True)
-            if file.kind is FileKind.SPEC
-            else ModelLoader(ModelChoices(), self._limits.seconds)
-        ) as loader:
-            cases = loader.load(file).cases
-            return attempt(cases[0]) if cases else None
+        if file.kind is FileKind.SPEC:
+            with Sandbox(self._limits, trusted=True) as sandbox:
+                return next(map(attempt, sandbox.load(file).cases), None)
+        from nncts.backends.references.chain import References
+        from nncts.models.load import load
+
+        # The folder is of our own writing, so it needs no process of its own.
+        with tempfile.TemporaryDirectory(prefix="nncts-") as store:
+            request = LoadRequest(file.kind, os.fsencode(file.path), file.name, store)
+            return attempt(load(request, References())[0])
 
     def _news(self, text: str) -> None:
         if time.monotonic() - self._told > _NEWS_SECONDS:
