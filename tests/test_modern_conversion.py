@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from conftest import ROOT, import_runtime
 from msgspec.structs import replace
-from test_lowering import BACKENDS, agree, backend, fed, format  # noqa: F401
+from test_lowering import BACKENDS, agree, backend, fed, format, run  # noqa: F401
 
 from benchmarks.building import ints, output, tensor
 from nncts import api
@@ -220,9 +220,23 @@ def test_a_vendors_operations_run_on_the_runtimes(cli, write, request, tmp_path,
     request.getfixturevalue(runtime)
     write("acme.py", PLUGIN)
     spec = write("v.mod.py", SPEC)
-    run = cli("run", spec, "--plugin", "acme", "-b", runtime, "-j", 1)
-    outcomes = dict(zip((name.removeprefix("v_") for name in run.names), run.observed, strict=True))
+    finished = cli("run", spec, "--plugin", "acme", "-b", runtime, "-j", 1)
+    names = [name.removeprefix("v_") for name in finished.names]
+    outcomes = dict(zip(names, finished.observed, strict=True))
     assert len(outcomes) == 6
     for name, observed in outcomes.items():
         assert observed["outcome"] == ("pass" if name in running else "unsupported"), observed
     assert outcomes["acme_square"]["rewrites"] == ["decompose ACME_SQUARE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "tensors", "options"),
+    [
+        ("GATHER_ND", [(F32, HEADS), (I32, [[0]])], {"batch_dims": -9}),
+        ("MAX_POOL_1D", [(F32, HEADS[0])], {"kernel_shape": [2], "strides": [-1]}),
+        ("GROUP_NORM", [(F32, ROW), (F32, [1]), (F32, [1, 2])], {"num_groups": 1}),
+    ],
+)
+def test_nonsense_is_declined_or_rejected(backend, name, tensors, options):
+    with pytest.raises((Unsupported, api.Rejected)):
+        run(backend, *built(name, *tensors, **options))

@@ -33,5 +33,5 @@ def truncated_remainder(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol, fmo
     if not a.type.is_float:
         r.binary("SUB", a, r.binary("MUL", r.binary("DIV", a, b), b), outputs[0])
         return
-    size = r.part("MOD", outputs[0].like(), a=r.unary("ABS", a), b=r.unary("ABS", b), fmod=False)
+    size = r.binary("MOD", r.unary("ABS", a), r.unary("ABS", b), fmod=False)
     r.select(r.binary("LESS", a, 0), r.unary("NEG", size), size, outputs[0])

@@ -181,9 +181,11 @@ def _window_of_any_rank(r: Rewriter, node: Node) -> None:
         given = node.inputs.pop(name, None)
         named[name] = given and given.holding(given.values)
     filter = node.inputs.get("filter")
+    require(not filter or filter.rank == count + 2, "has a filter of the wrong rank")
     taps = filter.sizes[1:-1] if filter else named["kernel_shape"].parameters
     spans = window_over(node["input"].sizes[1:-1], taps, named).spans
     require(all(span.padded <= _LARGEST_SIZE for span in spans), "pads past the range of int32")
+    require(all(min(span.before, span.after) >= 0 for span in spans), "has negative padding")
     if filter:
         node.inputs.setdefault("bias", None)
         _keep(node, spans=spans, groups=named["group"])

@@ -121,6 +121,7 @@ class Rewriter:
 
     def part(self, op: str, output: Symbol, /, **arguments: Any) -> Symbol:
         """Add a node that does some of the work. A list is of symbols; numbers go in tuples."""
+        require(all((size or 0) >= 0 for size in output.shape or ()), "has sizes that do not fit")
         self._lower(self._make(op, [output], True, arguments))
         return output
 
@@ -164,13 +165,15 @@ class Rewriter:
     def unary(self, op: str, input: Symbol, out: Symbol | None = None, **more: Any) -> Symbol:
         return self.part(op, out or input.like(), input=input, **more)
 
-    def binary(self, op: str, a: Symbol, b: Symbol | float, out: Symbol | None = None) -> Symbol:
+    def binary(
+        self, op: str, a: Symbol, b: Symbol | float, out: Symbol | None = None, **more: Any
+    ) -> Symbol:
         """A number has the type of `a`."""
         b = b if isinstance(b, Symbol) else a.number(b)
         if out is None:
             out = a.shaped(_broadcast(a, b))
             out = out.typed(B8) if op in _COMPARISONS else out
-        return self.part(op, out, a=a, b=b)
+        return self.part(op, out, a=a, b=b, **more)
 
     def reduce(self, op: str, input: Symbol, axes: Sequence[int]) -> Symbol:
         """The reduced axes stay, with size 1."""
@@ -192,7 +195,6 @@ class Rewriter:
         return self.unary("TRANSPOSE", input, out, permutation=integers(order))
 
     def slice(self, input: Symbol, axis: int, start: int, count: int) -> Symbol:
-        require(count >= 0, "has sizes that do not fit together")
         begin, sizes = np.zeros(input.rank), input.sizes
         begin[axis], sizes[axis] = start, count
         out = input.shaped(sizes)

@@ -130,6 +130,8 @@ def count_from(
 
 
 def gather_nd(g: OnnxWriter, input: Symbol, indices: Symbol, batch_dims: int, **_: Any) -> Symbol:
+    # ONNX's own shape inference would crash.
+    require(batch_dims >= 0, "has a negative count of batch axes")
     return g.op("GatherND", input, g.as_type(indices, I64), batch_dims=batch_dims)
 
 

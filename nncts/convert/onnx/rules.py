@@ -118,7 +118,9 @@ def _stretch_to_input(x: Symbol, *others: Symbol, axis: int, **_: Any) -> bool:
 
 
 def _group_norm(x: Symbol, scale: Symbol, bias: Symbol, num_groups: int, **_: Any) -> bool:
-    return x.size(1) % num_groups == 0 and scale.sizes == bias.sizes == [x.size(1)]
+    # Its definition as a function broadcasts these.
+    counts = {x.size(1), math.prod(scale.sizes), math.prod(bias.sizes)} - {1}
+    return x.size(1) % num_groups == 0 and len(counts) <= 1
 
 
 def _attention(q: Symbol, k: Symbol, v: Symbol, *_: Symbol, **named: Any) -> bool:
