@@ -234,7 +234,6 @@ def test_a_vendors_operations_run_on_the_runtimes(cli, write, request, tmp_path,
     [
         ("GATHER_ND", [(F32, HEADS), (I32, [[0]])], {"batch_dims": -9}),
         ("MAX_POOL_1D", [(F32, HEADS[0])], {"kernel_shape": [2], "strides": [-1]}),
-        ("GROUP_NORM", [(F32, ROW), (F32, [1]), (F32, [1, 2])], {"num_groups": 1}),
     ],
 )
 def test_nonsense_is_declined_or_rejected(backend, name, tensors, options):

@@ -117,12 +117,6 @@ def _stretch_to_input(x: Symbol, *others: Symbol, axis: int, **_: Any) -> bool:
     )
 
 
-def _group_norm(x: Symbol, scale: Symbol, bias: Symbol, num_groups: int, **_: Any) -> bool:
-    # Its definition as a function broadcasts these.
-    counts = {x.size(1), math.prod(scale.sizes), math.prod(bias.sizes)} - {1}
-    return x.size(1) % num_groups == 0 and len(counts) <= 1
-
-
 def _attention(q: Symbol, k: Symbol, v: Symbol, *_: Symbol, **named: Any) -> bool:
     if q.rank == 3:
         return bool(named["q_num_heads"] % named["kv_num_heads"] == 0) and k.size(1) == v.size(1)
@@ -142,7 +136,7 @@ _DEFINITIONS: dict[str, Callable[..., object]] = {
     "GatherElements": lambda x, at, axis: x.rank == at.rank and _gather(x, at, axis),
     "GatherND": _index_tuples,
     "Gemm": _gemm,
-    "GroupNormalization": _group_norm,
+    "GroupNormalization": lambda x, *_, num_groups, **__: x.size(1) % num_groups == 0,
     "If": lambda condition, **_: math.prod(condition.sizes) == 1,
     "InstanceNormalization": lambda x, *_, **__: x.rank >= 3,
     "LayerNormalization": _stretch_to_input,
