@@ -176,3 +176,17 @@ def test_colours_follow_the_readers_scheme(show, mixed):
         page.emulate_media(color_scheme=scheme)
         colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert (int(colour.removeprefix("rgb(").partition(",")[0]) > 128) == is_light
+
+
+def test_a_models_errors_are_plotted_against_their_bounds(show, onnxruntime, tmp_path):
+    from small_models import gated_onnx
+
+    model = gated_onnx(tmp_path / "net.onnx")
+    page = show("run", model, "-b", "model_drivers:Onnx", "-o", "fault=node")
+    assert "first wrong node: net/gate0" in page.locator(".model").inner_text()
+    bound = float(page.locator(".plot line.bound").get_attribute("y1"))
+    wrong, right = (page.locator(f".plot circle.alone.{kind}") for kind in ("failed", "passed"))
+    assert float(wrong.get_attribute("cy")) < bound
+    assert [float(dot.get_attribute("cy")) > bound for dot in right.all()] == [True] * 5
+    wrong.click()
+    assert "net/gate0" in names(page) and "net/conv0" not in names(page)

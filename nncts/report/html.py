@@ -133,8 +133,8 @@ def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
 
 
 def _points(results: Sequence[Result]) -> Iterator[dict[str, Any]]:
-    """Those that failed come last, so that they are drawn on top."""
-    for result in sorted(results, key=lambda result: result.observed.outcome.failed):
+    """Failures and single nodes come last, so that they are drawn on top."""
+    for result in sorted(results, key=lambda r: (r.observed.outcome.failed, -len(r.case.nodes))):
         observed, nodes = result.observed, result.case.nodes
         if observed.outcome.failed or observed.outcome is Outcome.PASS:
             yield {
