@@ -15,6 +15,8 @@ NO_VULKAN = {"VK_ICD_FILENAMES": "", "VK_DRIVER_FILES": "missing.json"}
 GPU = "--backend", "litert", "-o", "accelerator=gpu"
 WEBGPU = "--backend", "onnxruntime", "-o", "provider=webgpu"
 QNN = "--backend", "onnxruntime", "-o", "provider=qnn"
+# A simulator takes many seconds for each of these.
+QUICK = "--exclude", "mobilenet*,avg_pool_float_2*,avg_pool_float_4*,roi_align*_5"
 
 
 @pytest.fixture
@@ -53,7 +55,7 @@ def test_openvino(openvino, hold):
 
 
 def test_litert_gpu(litert, hold, vulkan):
-    run = hold("litert-gpu", *GPU, "--shard", "1/24", env=vulkan)
+    run = hold("litert-gpu", *GPU, "--shard", "1/30", *QUICK, env=vulkan)
     assert "SwiftShader" in run.stored["driver"]["device"]
     asked = {
         ("relaxed" in result["case"]["name"], result["observed"]["precision"])
@@ -65,12 +67,12 @@ def test_litert_gpu(litert, hold, vulkan):
 
 def test_webgpu(onnxruntime, hold, vulkan):
     import_runtime("onnxruntime_ep_webgpu")
-    hold("webgpu", *WEBGPU, "--shard", "1/24", env=vulkan)
+    hold("webgpu", *WEBGPU, "--shard", "1/30", *QUICK, env=vulkan)
 
 
 def test_qnn(onnxruntime, hold):
     import_runtime("onnxruntime_qnn")
-    hold("qnn", *QNN, "--shard", "1/48")
+    hold("qnn", *QNN, "--shard", "1/30", *QUICK)
 
 
 def test_qnn_computes_float32_only_in_half_precision(onnxruntime, cli, three_cases):

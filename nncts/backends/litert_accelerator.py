@@ -120,7 +120,7 @@ class Accelerator:
     def prepare(self, program: RuntimeProgram) -> Prepared:
         if not self._has_float32:
             decline_strict(program.model, "the NPU")
-        if self._name != "cpu":
+        if self._name != "cpu" or program.model.native:
             program.decline_constants()
         self._cpu_check.decline_crashing(program.converted.content)
         compiled = _attempt(lambda: self._compile(program), program, loading=True)

@@ -63,6 +63,8 @@ class Interpreters:
         results = set(main.outputs)
         if not self._delegated:
             return _Loaded(self._load(content, graphs), program, False, results)
+        if program.model.native:  # Such as weights, which a delegate unpacks only for their reader.
+            program.decline_constants()
         self._cpu_check.decline_crashing(content)
         interpreter = self._load(content, graphs)
         partitions = _partitions(interpreter, main)
