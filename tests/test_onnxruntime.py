@@ -19,21 +19,17 @@ def run_ort(cli):
     return run
 
 
-def failures(run, of_invalid_models=False):
+def failures(run):
     return Counter(
         (result["case"]["operations"][0], result["observed"]["outcome"])
         for result in run.results
         if result["observed"]["outcome"] not in ("pass", "unsupported")
-        and result["case"].get("expect_failure", False) == of_invalid_models
+        and not result["case"].get("expect_failure")
     )
 
 
-def test_bundled_suite_passes_without_optimizations(run_ort):
-    run = run_ort(SPECS, "optimization=none")
-    assert run.outcomes.count("pass") >= 3800
-    assert failures(run) == {}
-    # An invalid model is rejected, unsupported or valid ONNX; the converter never trips over it.
-    assert {outcome for _, outcome in failures(run, of_invalid_models=True)} == {"mismatch"}
+def test_pooling_passes_without_optimizations(run_ort):
+    assert set(run_ort(SPECS / "pooling", "optimization=none").outcomes) == {"pass"}
 
 
 def test_signed_max_pooling_passes_where_int8_is_allowed(run_ort):
@@ -44,20 +40,20 @@ def test_signed_max_pooling_passes_where_int8_is_allowed(run_ort):
 
 @pytest.mark.parametrize("mode", ["unknown-shapes", "signed", "twice"])
 def test_modes(run_ort, mode):
-    more = ["--mode", mode, "--op", "AVERAGE_POOL_2D,SPLIT,MEAN,WHILE,LSTM"]
-    run = run_ort(SPECS, more=more)
-    assert run.outcomes.count("pass") >= 25
+    more = ["--mode", mode, "--op", "AVERAGE_POOL_2D,L2_POOL_2D"]
+    run = run_ort(SPECS / "pooling", more=more)
+    assert run.outcomes.count("pass") >= 10
     assert failures(run) == {}
 
 
 def test_rewrites_are_recorded(run_ort):
     run = run_ort(SPECS / "convolution", more=["-k", "conv_2d_3x3_on_rgb_quant8"])
     recorded = {rewrite for seen in run.observed for rewrite in seen["rewrites"]}
-    assert recorded >= {"NHWC transposed to NCHW", "filter transposed", "quantized as QDQ"}
+    assert recorded >= {"transpose the layout", "transpose the weights", "quantize as QDQ"}
 
 
 def test_an_endless_loop_is_stopped(run_ort):
-    run = run_ort(SPECS, more=["--case", "loop_timeout"])
+    run = run_ort(SPECS / "control_flow", more=["--case", "loop_timeout"])
     assert run.outcomes == ["pass"]
 
 

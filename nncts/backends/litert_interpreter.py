@@ -39,6 +39,11 @@ class _Partition(Struct, frozen=True):
     outputs: set[int]
 
 
+class _Delegate(Delegate):  # type: ignore[misc]
+    _library = None
+    """Its destructor reads this even if the library did not load."""
+
+
 class Interpreters:
     def __init__(self, options: Mapping[str, str]) -> None:
         self._kernels = choice(options, "kernels", tuple(_KERNELS))
@@ -112,7 +117,7 @@ def _load_delegates(library: str | None, settings: Mapping[str, str]) -> list[An
             )
         return []
     try:
-        return [Delegate(library, settings)]
+        return [_Delegate(library, settings)]
     except (OSError, AttributeError, ValueError) as error:
         problem = str(error) or "it refused to start"
         raise BackendUnavailable(f'cannot load the delegate "{library}": {problem}') from None

@@ -30,7 +30,7 @@ TABLE = (
     ),
     Refusal(
         Meaning.UNSUPPORTED,
-        r"Some ops are not accelerated",
+        r"Some ops are not accelerated|operations are not supported by GPU delegate",
         "the accelerator left a node on the CPU",
     ),
     # LiteRT says why only once. Every failure of a delegate itself comes with words.
@@ -42,7 +42,11 @@ TABLE = (
         when="delegating",
     ),
     Refusal(Meaning.UNSUPPORTED, r"Variable tensors not yet supported|Tensor rank \S+ exceeds max"),
-    Refusal(Meaning.UNSUPPORTED, r"^Unsupported dtype", "LiteRT's Python wrapper lacks the type"),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"^Unsupported dtype|tensor descriptor: \w+: Unsupported element",
+        "CompiledModel has no buffers of this type",
+    ),
     # It checks these as it reads the file, and a delegate has no part in that.
     Refusal(Meaning.UNSUPPORTED, _SCALES, "LiteRT refuses the file itself", when="delegating"),
     Refusal(Meaning.INVALID, _SCALES),

@@ -85,15 +85,13 @@ class OnnxRuntime(OnnxBackend):
         providers = tuple(ort.get_available_providers())
         return BackendInfo(f"ONNX Runtime {ort.__version__}", self._provider.label, providers)
 
-    def _open(self, program: RuntimeProgram, may_use_cpu: bool) -> "_Session":
+    def _open(self, program: RuntimeProgram, may_use_cpu: bool, strict: bool = False) -> "_Session":
         settings = ort.SessionOptions()
         settings.graph_optimization_level = self._level
         settings.intra_op_num_threads = int(self._threads)
         # An error comes back as an exception, so logging it would only repeat it.
         settings.log_severity_level = _FATAL_ONLY
-        # Otherwise a declared shape that the arguments contradict is only a warning. A user's
-        # file is read as applications read it: inference is wrong about some valid ones.
-        entries = {"strict_shape_type_inference": "0" if program.model.native else "1"}
+        entries = {"strict_shape_type_inference": "1" if strict else "0"}
         # By default it would round a float input to int8 beside quantized weights.
         entries["qdq_matmulnbits_accuracy_level"] = "1"
         if not may_use_cpu:
@@ -125,11 +123,20 @@ class OnnxRuntime(OnnxBackend):
             raise BackendUnavailable(f"{name} cannot start", hint)
         return session
 
-    def prepare(self, program: RuntimeProgram) -> Prepared:
+    def _load(self, program: RuntimeProgram, strict: bool) -> "_Session":
         try:
-            opened = self._open(program, self.on_cpu)
+            return self._open(program, self.on_cpu, strict)
         except Exception as error:
-            raise self.while_loading(classify(str(error))) from None
+            refusal = classify(str(error))
+            # Inference is wrong about a node that the optimizer made, and not about ours.
+            if strict and isinstance(refusal, DriverError) and "ShapeInferenceError" in str(error):
+                return self._load(program, strict=False)
+            raise self.while_loading(refusal) from None
+
+    def prepare(self, program: RuntimeProgram) -> Prepared:
+        # Unless strict, a declared shape that the arguments contradict is only a warning. A user's
+        # file is read as applications read it, since inference is wrong about some valid ones.
+        opened = self._load(program, strict=program.model.native is None)
         if not self.on_cpu:
             self._require_assigned(opened.session, program.model)
         return opened
