@@ -26,7 +26,7 @@ def reduce_rows(timer: Timer, model: Path, repeats: int) -> Iterator[Row]:
     os.environ["PYTHONPATH"] = os.pathsep.join([*sys.path, str(Path(__file__).parents[1])])
     ours: Command = [NNCTS, "reduce", model, "--shape", "x=1,3,48,160", "--out", "bug"]
     sanitize: Command = [
-        *(*POLYGRAPHY, "surgeon", "sanitize", model, "-o", "folded.onnx", "--fold-constants"),
+        *(*POLYGRAPHY, "surgeon", "sanitize", str(model), "-o", "folded.onnx", "--fold-constants"),
         *("--override-input-shapes", "x:[1,3,48,160]"),
     ]
     theirs: Command = [

@@ -9,13 +9,14 @@ from nncts.compare.mismatch import MAX_ERROR, Comparison, Element, Excerpt, Mism
 from nncts.compare.tolerances import PRESETS, Preset, Rule
 from nncts.graph.case import Case
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import F16
+from nncts.graph.types import F16, OperandType
 
 WORST_SHOWN = 5
 EXCERPT_SIZE = 256
+_FLOATS = {np.dtype(type.dtype) for type in OperandType if type.is_float}
 _BOUNDED = "a bound for each element"
 
-Tolerance = Rule | Array
+Allowance = Rule | Array
 """A rule, or how far off each element may be."""
 
 
@@ -45,7 +46,7 @@ def rule_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Rule:
     return Rule(float(tolerance[np.isfinite(tolerance)].max(initial=0)), reason=_BOUNDED)
 
 
-def tolerance_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Tolerance:
+def tolerance_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Allowance:
     """A case's own bounds take the place of the built-in rules, but not of the user's."""
     graphs = case.model.graphs
     half = case.model.relaxed or F16 in [o.type for graph in graphs for o in graph.operands]
@@ -79,7 +80,7 @@ def as_numbers(values: Array) -> Array:
     return (values.view(np.uint8) if values.dtype == bool else values).astype(np.float64)
 
 
-def allowed_errors(expected: Array, rule: Tolerance) -> Array:
+def allowed_errors(expected: Array, rule: Allowance) -> Array:
     if not isinstance(rule, Rule):
         return rule
     # Only infinity is close to infinity.
@@ -87,7 +88,7 @@ def allowed_errors(expected: Array, rule: Tolerance) -> Array:
 
 
 @np.errstate(all="ignore")
-def error_shares(expected: Array, actual: Array, rule: Tolerance) -> Array:
+def error_shares(expected: Array, actual: Array, rule: Allowance) -> Array:
     """Each element's error as a share of what the rule allows; an element is wrong above 1."""
     wanted, got = as_numbers(expected), as_numbers(actual)
     allowed = rule.atol + rule.rtol * np.abs(wanted) if isinstance(rule, Rule) else rule
@@ -106,7 +107,7 @@ def error_shares(expected: Array, actual: Array, rule: Tolerance) -> Array:
 
 
 def _is_float(values: Array) -> bool:
-    return "float" in values.dtype.name
+    return values.dtype in _FLOATS
 
 
 def _distances(expected: Array, actual: Array, wanted: Array, got: Array) -> Array:
@@ -186,7 +187,7 @@ def _describe(
     expected: Array,
     actual: Array,
     shares: Array,
-    rule: Tolerance,
+    rule: Allowance,
 ) -> Mismatch:
     shape, allowed = expected.shape, np.ravel(allowed_errors(as_numbers(expected), rule))
     expected, actual, shares = expected.ravel(), actual.ravel(), shares.ravel()
