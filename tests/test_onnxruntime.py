@@ -88,7 +88,8 @@ def test_a_subgraph_of_another_shape_is_not_run(run_ort, write):
         """,
     )
     (seen,) = run_ort(spec).observed
-    assert seen["message"] == "ONNX cannot express a subgraph that does not fit its operation"
+    assert seen["outcome"] == "unsupported"
+    assert '"then_graph" has' in seen["message"]
 
 
 @pytest.mark.parametrize(

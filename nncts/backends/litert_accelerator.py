@@ -122,6 +122,7 @@ class Accelerator:
             decline_strict(program.model, "the NPU")
         if self._name != "cpu" or program.model.native:
             program.decline_constants()
+        program.decline_scaled_casts()
         self._cpu_check.decline_crashing(program.converted.content)
         compiled = _attempt(lambda: self._compile(program), program, loading=True)
         if not compiled.is_fully_accelerated():

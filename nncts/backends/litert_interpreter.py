@@ -70,6 +70,7 @@ class Interpreters:
             return _Loaded(self._load(content, graphs), program, False, results)
         if program.model.native:  # Such as weights, which a delegate unpacks only for their reader.
             program.decline_constants()
+        program.decline_scaled_casts()
         self._cpu_check.decline_crashing(content)
         interpreter = self._load(content, graphs)
         partitions = _partitions(interpreter, main)

@@ -51,7 +51,8 @@ TABLE = (
     Refusal(
         Meaning.INVALID,
         r"(Node \(\) Op \(\w+\)|Node: Output:\w+) "
-        r"\[(ShapeInferenceError\]|TypeInferenceError\] (Invalid|Attribute perm))",
+        r"\[(ShapeInferenceError\]|TypeInferenceError\] "
+        r"(Invalid|Attribute perm|3D inputs expected|q_num_heads and kv))",
     ),
     Refusal(
         Meaning.INVALID,
@@ -59,7 +60,9 @@ TABLE = (
         r"|(Non-zero status|Exception during initialization).*"
         r"(is not equal to|must (be|have|not)|should be|cannot be reshaped"
         r"|to broadcast|is negative|roi_pool.* was false|num_dims does not match"
-        r"|is not in valid range|was false\. inconsistent)"
+        r"|is not in valid range"
+        r"|was false\. (inconsistent|kv_num_heads different|Integer division by zero)"
+        r"|Out of range value in index|cannot be less than -1)"
         r"|is expected to have a single boolean element",
     ),
     # It has no words for an empty axis.

@@ -19,6 +19,15 @@ class RuntimeProgram(Struct, frozen=True):
         if self.converted.folded_to_constants:
             raise Unsupported("an operation on constants would be computed on the CPU")
 
+    def decline_scaled_casts(self) -> None:
+        """For a delegate. TFLite leaves open whether CAST reads stored or real values, and only a
+        tensor that another node computes needs to have a scale."""
+        for graph in self.converted.outline:
+            computed = {index for node in graph.nodes for index in node.outputs}
+            read = {node.inputs[0] for node in graph.nodes if node.operator == "CAST"}
+            if any(graph.types[index].is_quantized for index in read & computed):
+                raise Unsupported("TFLite does not define a CAST of a tensor that has a scale")
+
     def decline_timed_loop(self, loop_timeout: float, runtime: str) -> None:
         """For a runtime that cannot stop a loop."""
         if loop_timeout < DEFAULT_LOOP_TIMEOUT and self.model.has_loop:

@@ -1,9 +1,6 @@
 nncts-baseline: 1
 backends: [litert]
 known:
-- outcome: flaky
-  reason: TFLite does not define these casts
-  name: cast_*quant8*
 - outcome: unsupported
   reason: the runtime or the format lacks these
   op: [BIDIRECTIONAL_SEQUENCE_RNN, BOX_WITH_NMS_LIMIT, DENSIFY, FULLY_CONNECTED, IF,
