@@ -183,3 +183,14 @@ def test_a_narrower_computation_fails_in_each_operation(cases, type, narrow):
 def test_file_and_case_names_are_unique(specs, cases):
     names = Counter([spec.file.path.name for spec in specs] + [case.name for _, case in cases])
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_run_with_no_op_finds_onnxruntimes_faulty_rewrites(cli, onnxruntime):
+    def failed(*options):
+        chosen = "-k", "requantized_*,spelled_out_layer_norm*", "--jobs", 1
+        run = cli("run", "--backend", "onnxruntime", *chosen, *options)
+        return {n for n, outcome in zip(run.names, run.outcomes, strict=True) if outcome != "pass"}
+
+    merged = {"requantized_coarse_then_fine_quant8", "requantized_ranges_overlap_quant8"}
+    assert failed() >= merged | {"spelled_out_layer_norm_fourth_power"}
+    assert failed("-o", "optimization=none") == set()

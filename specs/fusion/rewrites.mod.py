@@ -1,0 +1,690 @@
+"""What optimizers and memory planners rewrite, and the near misses that they must leave alone.
+
+Expected values are the same steps in NumPy. All values are short binary fractions, so no order of
+summation and no valid fusion changes a result. A graph also gets a quantized form if each value
+that an operation reads fits 8 bits exactly; only its outputs may then have to be rounded.
+"""
+
+import itertools
+import math
+import random
+
+import numpy as np
+
+NONE, RELU, RELU1, RELU6 = range(4)
+LIMITS = [(-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6)]
+UNSIGNED, SIGNED = "TENSOR_QUANT8_ASYMM", "TENSOR_QUANT8_ASYMM_SIGNED"
+WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D", "TRANSPOSE_CONV_2D"}
+WEIGHTED |= {"FULLY_CONNECTED"}
+# Any other operation's tensors share one scale and zero point.
+RESCALING = WEIGHTED | {"ADD", "SUB", "MUL", "PRELU", "BATCH_MATMUL", "CONCATENATION"}
+FLOAT_ONLY = {"DIV", "NEG", "ABS", "FLOOR", "SQRT", "POW", "REDUCE_SUM", "PAD_V2"}
+TO_NCHW, TO_NHWC = [0, 3, 1, 2], [0, 2, 3, 1]
+serials = itertools.count()
+
+
+class Node:
+    """A tensor with its values, and the operation that makes it."""
+
+    def __init__(self, kind, value, *arguments):
+        self.kind, self.value, self.arguments = kind, np.asarray(value, float), arguments
+        self.sources = [a for a in arguments if isinstance(a, Node)]
+        self.shape, self.serial, self.results = list(self.value.shape), next(serials), [self]
+
+
+def quantized_types(nodes, kind):
+    """Each node's type, or None if the graph cannot be exact."""
+    groups = {node: [node] for node in nodes}
+    for node in nodes:
+        for source in () if node.kind in RESCALING else node.sources:
+            if groups[source] is not groups[node]:
+                merged = groups[source] + groups[node]
+                groups |= dict.fromkeys(merged, merged)
+    layers = [node for node in nodes if node.kind in WEIGHTED]
+    read = {source for node in nodes for source in node.sources}
+    types = {}
+    for place, node in enumerate(nodes):
+        if node in types:
+            continue
+        values = np.concatenate([[0], *(member.value.ravel() for member in groups[node])])
+        low, high = float(values.min()), float(values.max())
+        scale = 2.0 ** math.ceil(math.log2(max((high - low) / 250, 2 ** -(3 + place % 2))))
+        if any((member.value % scale).any() for member in groups[node] if member in read):
+            return None
+        zero = round(-low / scale + (255 - (high - low) / scale) * (2 + place % 5) / 9)
+        if any(layer.sources[1] in groups[node] for layer in layers):
+            zero = 128 if kind == SIGNED else 123
+        types |= dict.fromkeys(groups[node], (kind, scale, zero - 128 * (kind == SIGNED)))
+    for source, weights, bias in (layer.sources for layer in layers):
+        types[bias] = ("TENSOR_INT32", types[source][1] * types[weights][1], 0)
+    return types
+
+
+def example(name, nodes, outputs, types):
+    model, operands, values = Model(name), {}, {}
+    for node in nodes:
+        kind, scale, zero = types[node] if types else ("TENSOR_FLOAT32", 0.0, 0)
+        stored = np.round(node.value / scale).astype(int) + zero if scale else node.value
+        declared = (kind, node.shape, scale, zero)
+        if node.kind == "constant":
+            operands[node] = Parameter("constant", declared, stored)
+        elif node.kind == "input" or node in outputs:
+            role = Input if node.kind == "input" else Output
+            operands[node] = role(node.kind.lower(), declared)
+            values[operands[node]] = stored
+        else:
+            operands[node] = Internal(node.kind.lower(), declared)
+        if node.sources and node is node.results[-1]:
+            arguments = [operands[a] if isinstance(a, Node) else a for a in node.arguments]
+            model.Operation(node.kind, *arguments).To([operands[r] for r in node.results])
+    Example(values, model=model).DisableLifeTimeVariation()
+
+
+def case(name, *outputs, kinds=(UNSIGNED,)):
+    found, pending = set(), list(outputs)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            pending += node.sources + node.results
+    nodes = sorted(found, key=lambda node: node.serial)
+    example(name, nodes, outputs, None)
+    used = {node.kind for node in nodes}
+    for kind in () if used & FLOAT_ONLY else kinds:
+        if (kind == SIGNED or "BATCH_MATMUL" not in used) and (
+            types := quantized_types(nodes, kind)
+        ):
+            example(f"{name}_quant8{'_signed' * (kind == SIGNED)}", nodes, outputs, types)
+
+
+def numbers(shape, limit, seed):
+    drawn = random.Random(f"{shape} {seed}").randbytes(math.prod(shape))
+    return np.frombuffer(drawn, np.uint8).reshape(shape) % (2 * limit + 1) - float(limit)
+
+
+def given(*shape, limit=3, seed=0):
+    return Node("input", numbers(shape, limit, seed))
+
+
+def fixed(*shape, limit=3, seed=1):
+    return Node("constant", numbers(shape, limit, seed))
+
+
+def constant(values):
+    return values if isinstance(values, Node) else Node("constant", np.atleast_1d(values))
+
+
+def binary(kind, function, fuses=True):
+    def apply(a, b, activation=NONE):
+        a, b = constant(a), constant(b)
+        value = function(a.value, b.value).clip(*LIMITS[activation])
+        return Node(kind, value, a, b, *[activation] * fuses)
+
+    return apply
+
+
+def unary(kind, function):
+    return lambda x: Node(kind, function(x.value), x)
+
+
+def reduction(kind, function):
+    def apply(x, axes, keep=True):
+        value = function(x.value, tuple(axes), keepdims=keep)
+        return Node(kind, value, x, axes, int(keep) if kind == "MEAN" else keep)
+
+    return apply
+
+
+add, sub = binary("ADD", np.add), binary("SUB", np.subtract)
+mul, div = binary("MUL", np.multiply), binary("DIV", np.divide)
+maximum, minimum = binary("MAXIMUM", np.maximum, False), binary("MINIMUM", np.minimum, False)
+prelu = binary("PRELU", lambda x, alpha: np.where(x < 0, x * alpha, x), False)
+power = binary("POW", np.power, False)
+relu, relu6 = unary("RELU", lambda x: x.clip(0)), unary("RELU6", lambda x: x.clip(0, 6))
+relu1, floor = unary("RELU1", lambda x: x.clip(-1, 1)), unary("FLOOR", np.floor)
+neg, absolute, sqrt = unary("NEG", np.negative), unary("ABS", np.abs), unary("SQRT", np.sqrt)
+mean, total = reduction("MEAN", np.mean), reduction("REDUCE_SUM", np.sum)
+largest, least = reduction("REDUCE_MAX", np.max), reduction("REDUCE_MIN", np.min)
+
+
+def transpose(x, order):
+    return Node("TRANSPOSE", x.value.transpose(order), x, order)
+
+
+def reshape(x, *shape):
+    return Node("RESHAPE", x.value.reshape(shape), x, list(shape))
+
+
+def concat(axis, *parts):
+    return Node("CONCATENATION", np.concatenate([p.value for p in parts], axis), *parts, axis)
+
+
+def split(x, axis, count):
+    parts = [Node("SPLIT", part, x, axis, count) for part in np.split(x.value, count, axis)]
+    for part in parts:
+        part.results = parts
+    return parts
+
+
+def cut(x, axis, start, stop, step=1):
+    begin, end, strides = [0] * len(x.shape), list(x.shape), [1] * len(x.shape)
+    begin[axis], end[axis], strides[axis] = start, stop, step
+    value = x.value[tuple(map(slice, begin, end, strides))]
+    if step == 1:
+        return Node("SLICE", value, x, begin, list(value.shape))
+    return Node("STRIDED_SLICE", value, x, begin, end, strides, 0, 0, 0)
+
+
+def gather(x, axis, indices):
+    return Node("GATHER", x.value.take(indices, axis), x, axis, indices)
+
+
+def table(rows):
+    return Parameter("paddings", ("TENSOR_INT32", [len(rows), 2]), np.array(rows))
+
+
+def pad(x, rows=(1, 1), columns=(1, 1), channels=(0, 0), batches=(0, 0), value=None, mirror=False):
+    widths = [batches, rows, columns, channels]
+    if mirror:
+        return Node("MIRROR_PAD", np.pad(x.value, widths, "reflect"), x, table(widths), 0)
+    if value is None:
+        return Node("PAD", np.pad(x.value, widths), x, table(widths))
+    return Node("PAD_V2", np.pad(x.value, widths, constant_values=value), x, table(widths), value)
+
+
+def windows(x, size, pads, stride, dilation=1, fill=0.0):
+    """[tap, batch, row, column, channel]. `pads` is left, right, top, bottom."""
+    left, right, top, bottom = pads
+    batches, height, width, depth = x.shape
+    padded = np.full([batches, top + height + bottom, left + width + right, depth], fill)
+    padded[:, top : top + height, left : left + width] = x.value
+    rows, columns = (extent - (size - 1) * dilation for extent in padded.shape[1:3])
+    starts = itertools.product(range(0, size * dilation, dilation), repeat=2)
+    return np.array([padded[:, i : i + rows : stride, j : j + columns : stride] for i, j in starts])
+
+
+VALID, SAME = (0, 0, 0, 0), (1, 1, 1, 1)
+PADDING_SAME, PADDING_VALID = 1, 2
+
+
+def layer(kind, sums, x, weights, bias, activation, before=(), after=()):
+    bias = bias or constant([3, -2, 5, -4, 1, 2, -1, 4][: sums.shape[-1]])
+    value = (sums + bias.value).clip(*LIMITS[activation])
+    return Node(kind, value, x, weights, bias, *before, activation, *after)
+
+
+def conv(x, activation=NONE, pads=VALID, stride=1, dilation=1, size=3, weights=None, bias=None):
+    weights = weights or fixed(4, size, size, x.shape[3], limit=1)
+    units, size, _, depth = weights.shape
+    taps = windows(x, size, pads, stride, dilation)
+    sums = np.einsum("tbyxc,otc->byxo", taps, weights.value.reshape(units, -1, depth))
+    after = [False, dilation, dilation] * (dilation > 1)
+    return layer("CONV_2D", sums, x, weights, bias, activation, [*pads, stride, stride], after)
+
+
+def depthwise(x, activation=NONE, pads=VALID, stride=1, multiplier=1, weights=None):
+    weights = weights or fixed(1, 3, 3, x.shape[3] * multiplier, limit=2)
+    taps = windows(x, 3, pads, stride).repeat(multiplier, -1)
+    sums = np.einsum("tbyxc,tc->byxc", taps, weights.value.reshape(9, -1))
+    before = [*pads, stride, stride, multiplier]
+    return layer("DEPTHWISE_CONV_2D", sums, x, weights, None, activation, before)
+
+
+def grouped(x, activation=NONE, pads=VALID):
+    weights, taps = fixed(4, 3, 3, 2, limit=1), windows(x, 3, pads, 1)
+    taps = taps.reshape(*taps.shape[:-1], 2, 2).repeat(2, -2)
+    sums = np.einsum("tbyxoc,otc->byxo", taps, weights.value.reshape(4, 9, 2))
+    return layer("GROUPED_CONV_2D", sums, x, weights, None, activation, [*pads, 1, 1, 2], [False])
+
+
+def deconv(x, activation=NONE):
+    weights, (batches, height, width, _) = fixed(4, 2, 2, x.shape[3], limit=2), x.shape
+    sums = np.einsum("byxc,oijc->byixjo", x.value, weights.value)
+    sums = sums.reshape(batches, 2 * height, 2 * width, 4)
+    return layer("TRANSPOSE_CONV_2D", sums, x, weights, None, activation, [*VALID, 2, 2], [False])
+
+
+def dense(x, activation=NONE, weights=None, bias=None):
+    weights = weights or fixed(4, x.shape[-1], limit=2)
+    sums = x.value.reshape(-1, weights.shape[1]) @ weights.value.T
+    return layer("FULLY_CONNECTED", sums, x, weights, bias, activation)
+
+
+def matmul(a, b, *flags):
+    flags = flags or (False, False)
+    left, right = (
+        x.value.swapaxes(-1, -2) if f else x.value for x, f in zip((a, b), flags, strict=True)
+    )
+    return Node("BATCH_MATMUL", left @ right, a, b, *flags)
+
+
+def pool(kind, function):
+    def apply(x, activation=NONE, pads=VALID, stride=1, size=2):
+        value = function(windows(x, size, pads, stride, fill=np.nan), 0).clip(*LIMITS[activation])
+        return Node(kind, value, x, *pads, stride, stride, size, size, activation)
+
+    return apply
+
+
+max_pool, average_pool = pool("MAX_POOL_2D", np.nanmax), pool("AVERAGE_POOL_2D", np.nanmean)
+
+
+def implicit(node, scheme):
+    """The same convolution or pool, with its padding named and not counted."""
+    tensors = len(node.sources)
+    return Node(node.kind, node.value, *node.sources, scheme, *node.arguments[tensors + 4 :])
+
+
+def channels_first(x, **options):
+    """A convolution of an NCHW image."""
+    node = conv(Node("input", x.value.transpose(TO_NHWC)), **options)
+    return Node(node.kind, node.value.transpose(TO_NCHW), x, *node.arguments[1:], True)
+
+
+# Where an image has as many columns as channels, a constant on the wrong axis still fits.
+image, other, cube = given(1, 5, 4, 4), given(1, 5, 4, 4, seed=2), given(1, 4, 4, 4, limit=9)
+wide, rows, square = given(1, 6, 6, 4), given(4, 6), given(4, 4, limit=9)
+negative = Node("input", numbers((1, 5, 4, 4), 3, 0) - 4)
+SCALES, SHIFTS = np.array([2, -1, 1, -2]), np.array([-3, 5, 2, -6])
+BOTH = UNSIGNED, SIGNED
+
+# Scale, bias and activation after a layer.
+for name, make, x in (
+    ("conv", conv, wide),
+    ("depthwise", depthwise, wide),
+    ("grouped", grouped, wide),
+    ("deconv", deconv, given(1, 2, 2, 3)),
+    ("dense", dense, rows),
+):
+    kinds = (UNSIGNED,) if make in (conv, dense) else ()
+    y, across = make(x), (4, 1)
+    case(f"{name}_scale_shift_relu", relu(add(mul(y, SCALES), SHIFTS)))
+    case(f"{name}_with_relu6_then_scale", mul(make(x, RELU6), SCALES), kinds=kinds)
+    case(f"{name}_with_relu_then_shift", add(make(x, RELU), SHIFTS), kinds=kinds)
+    case(f"{name}_read_again_after_relu", sub(relu(y), y), kinds=kinds)
+    if make is grouped:
+        continue
+    case(f"{name}_subtracted_from_constant", sub(SHIFTS, y), kinds=())
+    case(f"{name}_scaled_across_channels", mul(y, SCALES.reshape(across)), kinds=())
+    case(f"{name}_shifted_across_channels", add(y, SHIFTS.reshape(across)), kinds=())
+    case(f"{name}_is_output_and_scaled", y, mul(y, SCALES), kinds=())
+    if kinds:
+        residual = given(*y.shape, limit=9, seed=3)
+        case(f"{name}_scale", mul(SCALES, y), kinds=(SIGNED,))
+        case(f"{name}_scalar_scale_with_relu6", mul(y, -0.5, RELU6), kinds=())
+        case(f"{name}_with_relu6_then_positive_scale", mul(make(x, RELU6), 2), kinds=())
+        case(f"{name}_shift_with_relu", add(SHIFTS, y, RELU), kinds=(SIGNED,))
+        case(f"{name}_minus_then_divided", div(sub(y, SHIFTS), SCALES))
+        case(f"{name}_shifted_everywhere", add(y, fixed(*y.shape)), kinds=())
+        case(f"{name}_scaled_by_input", mul(y, given(4, seed=5)), kinds=())
+        case(f"{name}_is_output_and_rectified", y, relu6(y))
+        case(f"{name}_shifted_and_scaled_apart", add(y, SHIFTS), mul(y, SCALES), kinds=())
+        case(f"{name}_with_relu1_then_relu6", relu6(make(x, RELU1)), kinds=())
+        case(f"{name}_with_relu6_then_relu", relu(make(x, RELU6)))
+        case(f"{name}_prelu", prelu(y, [0.5, -1, 2, 0]), kinds=())
+        case(f"{name}_residual_relu", relu(add(y, residual)))
+        case(f"{name}_with_relu_then_residual", add(residual, make(x, RELU)), kinds=())
+        case(f"{name}_residual_read_again", sub(add(y, t := relu(residual)), mul(t, 2)))
+        case(f"{name}_grows_by_broadcast", add(y, fixed(2, 1, 1, 4)), kinds=())
+case("depthwise_multiplier_scale", mul(depthwise(wide, multiplier=2), fixed(8)))
+case(
+    "constant_divided_by_dense",
+    div(
+        SHIFTS,
+        dense(given(4, 6, limit=1), weights=constant(2 * np.eye(4, 6)), bias=constant([0.5] * 4)),
+    ),
+)
+case("dense_reshape_shift", add(reshape(dense(rows), 2, 2, 4), SHIFTS))
+case("dense_reshape_shift_on_other_axis", add(reshape(dense(rows), 4, 2, 2), [1, -7]), kinds=())
+case("conv_transpose_shift", add(transpose(conv(wide), TO_NCHW), SHIFTS), kinds=())
+case("conv_with_input_bias_shift", add(conv(wide, bias=given(4, seed=7)), SHIFTS), kinds=())
+case("conv_with_input_filter_scale", mul(conv(wide, weights=given(4, 1, 1, 4)), SCALES), kinds=())
+planar = channels_first(cube, pads=SAME)
+case("nchw_conv_scale_of_channels", mul(planar, SCALES.reshape(4, 1, 1)), kinds=())
+case("nchw_conv_scale_of_columns", mul(planar, SCALES), kinds=())
+case("nchw_conv_shift_of_columns", add(planar, SHIFTS), kinds=())
+case("nchw_conv_then_nhwc_conv", conv(planar, size=1), kinds=())
+case("conv_plus_its_input", add(conv(t := relu(image), pads=SAME), t))
+case("conv_residual_broadcasts", add(conv(wide), given(1, 1, 1, 4, seed=4), RELU), kinds=())
+
+# Scale, bias and activation before a layer. Padding is added after them.
+case("shift_then_padded_conv", conv(add(image, SHIFTS), pads=SAME))
+case("shift_then_valid_conv", conv(sub(image, SHIFTS)), kinds=())
+case("scalar_shift_then_padded_conv", conv(add(image, 2), pads=SAME), kinds=())
+case("shift_then_padded_depthwise", depthwise(add(image, 2), pads=SAME), kinds=())
+case("scale_then_conv", conv(mul(image, SCALES), pads=SAME))
+case("scale_across_channels_then_conv", conv(mul(image, SCALES.reshape(4, 1))), kinds=())
+case("scale_then_depthwise_multiplier", depthwise(mul(image, SCALES), multiplier=2), kinds=())
+case("scale_then_grouped", grouped(mul(image, SCALES)), kinds=())
+case("shift_then_deconv", deconv(add(mul(image, SCALES), SHIFTS)), kinds=())
+case("scale_with_relu_then_dense", dense(mul(square, SCALES, RELU)), kinds=())
+case("scale_shift_then_dense", dense(add(mul(square, SCALES), SHIFTS)))
+case("shift_with_relu_then_dense", dense(add(square, 2, RELU)), kinds=())
+case("subtracted_from_constant_then_dense", dense(sub(2, square)), kinds=())
+case("scale_of_rows_then_dense", dense(mul(square, SCALES.reshape(4, 1))), kinds=())
+case("dense_then_dense", dense(dense(rows)), kinds=())
+case("dense_with_relu_then_dense", dense(dense(rows, RELU)))
+case("pointwise_then_padded_conv", conv(conv(image, size=1), pads=SAME), kinds=())
+case("depthwise_then_pointwise", conv(depthwise(image, RELU6, SAME), size=1))
+case("conv_then_strided_pointwise", conv(relu(conv(wide)), size=1, stride=2), kinds=())
+case("strided_and_plain_readers", conv(t := conv(wide), size=1, stride=2), relu(t), kinds=())
+
+# Weights that two layers share must not take in the scale of one of them.
+shared, offsets = fixed(4, 1, 1, 4, limit=2), constant(SHIFTS)
+first, second = (conv(x, weights=shared, bias=offsets) for x in (image, other))
+case("shared_filter_one_scaled", mul(first, SCALES), second, kinds=())
+case("shared_bias_one_shifted", add(first, SCALES), second, kinds=())
+shared = fixed(4, 4, limit=2)
+case("shared_weights_both_scaled", *(mul(dense(square, weights=shared), s) for s in (2, SCALES)))
+case("weights_in_both_orders", matmul(square, shared), matmul(square, shared, False, True))
+case("weights_are_also_data", dense(square, weights=shared), add(square, shared))
+shared = fixed(1, 3, 3, 4, limit=1)
+case("filter_of_conv_and_depthwise", conv(image, weights=shared), depthwise(image, weights=shared))
+
+# Padding.
+for name, make in ("conv", conv), ("depthwise", depthwise), ("average_pool", average_pool):
+    case(f"pad_{name}", make(pad(image)), kinds=BOTH)
+    case(f"uneven_pad_strided_{name}", make(pad(image, (0, 1), (2, 1)), stride=2), kinds=())
+    case(f"pad_then_padded_{name}", make(pad(image, (1, 0), (0, 2)), pads=(1, 0, 0, 1)), kinds=())
+    case(f"pad_with_a_value_{name}", make(pad(image, value=2.5)))
+    case(f"mirror_pad_{name}", make(pad(image, mirror=True)), kinds=())
+    case(f"pad_of_channels_{name}", make(pad(image, channels=(1, 1))), kinds=())
+for name, make in ("conv", conv), ("depthwise", depthwise):
+    case(f"pad_valid_{name}", implicit(make(pad(image, (1, 0), (1, 0)), stride=2), PADDING_VALID))
+    case(f"pad_same_{name}", implicit(make(pad(image), pads=SAME), PADDING_SAME), kinds=())
+case("pad_with_a_value_valid_conv", implicit(conv(pad(image, value=-1.5)), PADDING_VALID))
+case("pad_valid_average_pool", implicit(average_pool(pad(image)), PADDING_VALID), kinds=())
+case("shift_then_same_conv", implicit(conv(add(image, SHIFTS), pads=SAME), PADDING_SAME), kinds=())
+case("pad_then_nchw_conv", channels_first(pad(cube, (0, 0), (1, 0), (0, 2))), kinds=())
+case("pad_of_channels_nchw_conv", channels_first(pad(cube)), kinds=())
+case("pad_of_batches_conv", conv(pad(image, batches=(1, 0))), kinds=())
+case("pad_dilated_conv", conv(pad(image, (2, 1), (1, 2)), dilation=2), kinds=())
+case("pad_wider_than_filter", conv(pad(image, (2, 0), (0, 2)), size=1))
+case("pad_is_output_and_convolved", t := pad(image), conv(t), kinds=())
+case("pad_deconv", deconv(pad(given(1, 2, 2, 3))), kinds=())
+case("pad_max_pool", max_pool(pad(negative), size=3, stride=2))
+case("pad_padded_max_pool", max_pool(pad(negative), pads=SAME, size=3), kinds=())
+case("pad_with_a_value_max_pool", max_pool(pad(negative, value=-2.5)))
+case("pad_then_shift", add(pad(image), SHIFTS))
+case("shift_then_pad", pad(add(image, SHIFTS)), kinds=())
+case("pad_pad", pad(pad(image, (1, 0), (0, 2)), (0, 1), (1, 0)), kinds=())
+case("pads_with_two_values", pad(pad(image, value=1.5), value=-2.0))
+case("mirror_pad_twice", pad(pad(image, mirror=True), mirror=True), kinds=())
+case("pad_then_cut_elsewhere", cut(pad(image, (2, 0), (0, 0)), 1, 1, 6), kinds=())
+case("pad_then_mean", mean(pad(image, (2, 1), (0, 0)), [1, 2]))
+
+# SPACE_TO_BATCH_ND and BATCH_TO_SPACE_ND around a convolution spell out a dilation.
+for margin in 0, 2:
+    blocks = np.pad(wide.value, [(0, 0), (margin, margin), (margin, margin), (0, 0)])
+    blocks = np.concatenate([blocks[:, i::2, j::2] for i in (0, 1) for j in (0, 1)])
+    y = conv(Node("SPACE_TO_BATCH_ND", blocks, wide, [2, 2], table([(margin, margin)] * 2)), RELU)
+    spread = conv(wide, RELU, [margin] * 4, dilation=2).value
+    case(f"dilation_by_batches_margin_{margin}", Node("BATCH_TO_SPACE_ND", spread, y, [2, 2]))
+
+# Pools and reductions commute with some neighbors only.
+case("negative_scale_then_max_pool", max_pool(mul(image, SCALES)))
+case("max_pool_then_negative_scale", mul(max_pool(conv(wide)), SCALES), kinds=())
+case("relu_then_average_pool", average_pool(relu(image)))
+case("average_pool_then_relu", relu(average_pool(image)), kinds=())
+case("max_pool_read_again_after_relu", sub(relu(t := max_pool(sub(image, 2))), t), kinds=())
+case("padded_average_pool_twice", average_pool(average_pool(image, pads=SAME), pads=SAME))
+case("negated_maximum", largest(neg(cube), [1]), neg(least(cube, [2])))
+case("maximum_of_minimum", largest(least(cube, [1]), [2]))
+case("sums_without_kept_axes", total(total(cube, [1], False), [1], False))
+case("means_one_keeps_its_axis", mean(mean(cube, [2], False), [1]))
+case("shift_then_sum", total(add(cube, 3), [2]))
+case("mean_then_reshape", reshape(mean(cube, [1], False), 1, 4, 1, 4), kinds=())
+case("squeeze_and_excite", mul(t := relu(cube), mean(t, [1, 2])), kinds=())
+case("mean_of_unequal_parts", mean(concat(1, cube, given(1, 12, 4, 4)), [1]), kinds=())
+
+# Products.
+a, b = given(2, 4, 4), given(2, 4, 4, seed=2)
+for order in [0, 2, 1], [1, 0, 2], [2, 0, 1]:
+    word, box = "".join(map(str, order)), given(4, 4, 4)
+    case(f"transpose_{word}_matmul", matmul(transpose(box, order), given(4, 4, 4, seed=2)))
+    case(f"matmul_of_transpose_{word}", matmul(given(4, 4, 4, seed=2), transpose(box, order)))
+    case(f"matmul_transpose_{word}", transpose(matmul(box, fixed(4, 4, 4)), order))
+swap = [0, 2, 1]
+case("transposed_twice_matmul", matmul(transpose(a, swap), transpose(b, swap), True, True))
+case("matmul_with_own_transpose", matmul(a, transpose(a, swap)), kinds=(SIGNED,))
+case("matmul_shift_relu", relu(add(matmul(square, fixed(4, 4)), SHIFTS)), kinds=(SIGNED,))
+case("matmul_shift_of_rows", add(matmul(square, fixed(4, 4)), SHIFTS.reshape(4, 1)))
+case("matmul_scalar_scales", div(matmul(mul(a, 0.5), div(b, -4)), 2))
+case("matmul_scale_of_inner_axis", matmul(mul(a, SCALES), fixed(2, 4, 4)))
+case("matmul_scale_of_columns", mul(matmul(square, fixed(4, 4), False, True), SCALES))
+case("constant_matmul_scale", mul(matmul(fixed(4, 4), square), SCALES))
+case("matmul_is_output_and_shifted", t := matmul(a, b), add(t, SHIFTS))
+case("transpose_dense", dense(transpose(square, [1, 0])))
+case("transpose_flatten_dense", dense(reshape(transpose(image, TO_NCHW), 1, 80)), kinds=())
+case("reshape_dense_reshape", reshape(dense(reshape(a, 4, 8)), 2, 2, 4), kinds=())
+
+# Chains of moves.
+turned = transpose(cube, TO_NCHW)
+case("transposes_cancel", add(transpose(turned, TO_NHWC), 1))
+case("same_transpose_twice", transpose(turned, TO_NCHW))
+case("transposes_do_not_commute", transpose(transpose(cube, [0, 2, 1, 3]), [0, 1, 3, 2]), kinds=())
+case("three_transposes", transpose(transpose(turned, [1, 0, 3, 2]), [3, 1, 0, 2]), kinds=())
+case("cancelled_transpose_is_output", turned, relu(transpose(turned, TO_NHWC)), kinds=())
+case("cancelled_transpose_read_again", sub(transpose(turned, TO_NHWC), turned), kinds=())
+case("transpose_past_unit_axis", relu(transpose(given(3, 1, 4, 1), [2, 1, 0, 3])), kinds=())
+case("transpose_of_unit_axes_only", relu(transpose(given(3, 1, 4, 1), [1, 0, 3, 2])), kinds=())
+case("reshapes_cancel", relu(reshape(reshape(rows, 3, 8), 4, 6)), kinds=())
+case("middle_reshape_is_output", t := reshape(relu(rows), 3, 8), reshape(t, -1, 12), kinds=())
+case("reshape_between_transposes", transpose(reshape(transpose(rows, [1, 0]), 4, 6), [1, 0]))
+case("reshapes_around_broadcast", reshape(add(reshape(rows, 6, 4), SHIFTS), 4, 6))
+case("reshaped_operands_broadcast", sub(reshape(t := given(4), 4, 1), reshape(t, 1, 4)), kinds=())
+for groups in 2, 3:
+    shuffled = transpose(reshape(given(1, 2, 2, 6, limit=9), 1, 4, groups, -1), [0, 1, 3, 2])
+    case(f"channel_shuffle_by_{groups}", reshape(shuffled, 1, 2, 2, 6), kinds=())
+tiles = transpose(reshape(given(1, 2, 3, 8, limit=9), 2, 3, 2, 4), [0, 2, 1, 3])
+case("depth_to_space_by_moves", reshape(tiles, 1, 4, 6, 2), kinds=())
+case("cut_of_cut", cut(cut(given(12, 2, limit=9), 0, 2, 11), 0, 3, 7), kinds=())
+case("strided_cut_of_cut", cut(cut(given(16, 2, limit=9), 0, 1, 16, 2), 0, 1, 8, 3))
+case("backward_cut_of_everything", relu(cut(square, 1, 3, -5, -1)), kinds=())
+case("gather_of_everything", relu(gather(square, 1, [0, 2, 1, 3])), kinds=())
+case("gather_of_gather", gather(gather(square, 0, [3, 0, 2]), 0, [2, 2, 0]), kinds=())
+case("gathers_spell_a_split", *(gather(square, 1, [i]) for i in (2, 0, 3, 1)), kinds=())
+case("cuts_overlap", cut(square, 1, 0, 2), cut(square, 1, 1, 3), kinds=())
+left, right = split(cube, 3, 2)
+case("split_joined_again", relu(concat(3, left, right)), kinds=())
+case("split_joined_in_reverse", concat(3, right, left))
+case("split_joined_on_other_axis", concat(2, left, right), kinds=())
+case("split_part_joined_twice", concat(3, left, left), kinds=())
+case("split_partly_joined", concat(1, *split(cube, 1, 4)[:3]), kinds=())
+case("cuts_joined_in_reverse", concat(1, cut(cube, 1, 2, 4), cut(cube, 1, 0, 2)), kinds=())
+joined = concat(3, relu(cube), mul(cube, -3), fixed(1, 4, 4, 4))
+case("join_split_elsewhere", *split(joined, 3, 2))
+case("join_cut_across_parts", cut(joined, 3, 2, 6), cut(joined, 3, 4, 8), kinds=())
+case("join_of_joins", concat(3, cube, concat(3, turned, relu(cube)), cube), kinds=())
+case("joins_on_two_axes", concat(1, concat(2, cube, turned), concat(2, turned, cube)), kinds=())
+case("join_then_relu", relu(concat(3, t := conv(wide), conv(wide, RELU1))), t)
+case("join_of_mixed_activations", concat(3, conv(wide, RELU), conv(wide)), kinds=())
+
+# An operation between a change of layout and its inverse must have its arguments permuted.
+for name, between in {
+    "relu": relu,
+    "shift": lambda x: add(x, SHIFTS),
+    "scale_of_rank_3": lambda x: mul(x, SCALES.reshape(4, 1, 1)),
+    "prelu": lambda x: prelu(x, [0.5, -1, 2, 0]),
+    "plain_operand": lambda x: sub(x, given(1, 4, 4, 4, seed=2)),
+    "operand_in_another_order": lambda x: sub(x, transpose(given(1, 4, 4, 4, seed=2), TO_NHWC)),
+    "join": lambda x: concat(1, x, transpose(given(1, 4, 4, 4, seed=2), TO_NCHW)),
+    "join_on_last_axis": lambda x: concat(3, x, given(1, 4, 4, 4, seed=2)),
+    "pad": lambda x: pad(x, (1, 0), (0, 2), (0, 0)),
+    "cut": lambda x: cut(x, 1, 1, 3),
+    "strided_cut": lambda x: cut(x, 2, 0, 4, 2),
+    "gather": lambda x: gather(x, 1, [3, 0, 1]),
+    "split": lambda x: split(x, 1, 2)[1],
+    "tile": lambda x: Node("TILE", np.tile(x.value, [1, 2, 1, 1]), x, [1, 2, 1, 1]),
+    "reverse": lambda x: Node("REVERSE", x.value[:, ::-1], x, [1]),
+    "mean": lambda x: mean(x, [2, 3]),
+    "sum": lambda x: total(x, [1]),
+    "maximum": lambda x: largest(x, [-1]),
+}.items():
+    kinds = (UNSIGNED,) if name in ("shift", "join", "pad", "mean") else ()
+    case(f"layout_change_around_{name}", transpose(between(turned), TO_NHWC), kinds=kinds)
+case("layout_change_then_mean_drops_axis", mean(turned, [2], False))
+case("layout_change_then_sum_drops_axis", total(transpose(cube, [0, 3, 2, 1]), [2], False))
+single = transpose(given(3, 1, 3, 1, limit=9), [2, 3, 1, 0])
+case("layout_change_then_squeeze", Node("SQUEEZE", single.value[:, 0], single, [1]), kinds=())
+# Drivers keep what convolutions give in a layout of their own.
+y = conv(wide)
+case("conv_flatten", reshape(y, 1, -1))
+case("conv_mean_drops_axis", mean(y, [1], False), largest(y, [3], False), kinds=())
+case("convs_joined_by_channels", conv(concat(3, y, depthwise(wide)), size=1), kinds=())
+case("convs_joined_by_columns", max_pool(concat(2, y, depthwise(wide))))
+case("conv_split_conv", *(conv(part, size=1) for part in split(y, 3, 2)), kinds=())
+
+# Algebra.
+x, z = given(3, 4, limit=9), given(3, 4, limit=9, seed=2)
+t = sub(x, z)
+ones, zeros = np.ones([2, 3, 4]), np.zeros([2, 1, 4])
+case("plus_zero_broadcasts", relu(add(t, zeros)), kinds=())
+case("times_one_broadcasts", relu(mul(t, ones)), kinds=())
+case("neutral_with_activation", sub(add(t, 0, RELU), mul(t, 1, RELU1)))
+case("zero_minus", relu(sub(0, t)), kinds=())
+case("nearly_neutral", add(mul(t, [1, 1, 1, 2]), [0, 0, 3, 0]), kinds=())
+case("neutral_gives_an_output", t, mul(t, 1), add(t, 0))
+case("one_divided_by", mul(div(1, given_scales := Node("input", SCALES * 2)), x))
+case("two_divided_by", mul(x, div([1, 2, 1, 1], given_scales)))
+case("reciprocal_is_output", r := div(1, given_scales), mul(r, x))
+case("shifts_and_scales", mul(add(mul(add(x, 2), SCALES), SHIFTS), -2))
+case("subtractions", sub(5, sub(sub(SHIFTS, x), 2)), kinds=())
+case("divisions", div(div(8, div(given_scales, 4)), SCALES))
+case("shifts_with_relu_between", add(add(x, SHIFTS, RELU), -4))
+case("scales_with_relu6_between", mul(mul(x, 2, RELU6), SCALES), kinds=())
+case("first_shift_read_again", sub(add(s := add(x, 3), SHIFTS), mul(s, 2)), kinds=())
+case("negations", sub(neg(neg(x)), neg(z)), add(neg(x), z), absolute(neg(x)), neg(relu(neg(x))))
+case("root_of_square", sqrt(mul(half := mul(x, 0.25), half)))
+case("powers", *(power(given_scales, e) for e in (0, 1, 2, -1, [2, 2, 2, 1])))
+case("root_of_power", power(power(given_scales, 2), 0.5))
+case("floor_of_scaled", mul(floor(mul(x, 0.25)), 4))
+case("relu_chain", relu(relu1(x)), relu1(relu6(z)), relu(relu6(t)))
+for name, low, high in ("relu6", 0, 6), ("wide", -2, 7), ("negative", -5, -1), ("crossed", 3, -2):
+    clamps = minimum(maximum(x, low), high), maximum(minimum(z, high), low)
+    case(f"clamp_{name}", *clamps, kinds=())
+case("clamp_of_each_channel", minimum(maximum(x, [0, 0, -2, 0]), [6, 6, 6, 3]))
+case("relu_then_lower_clamp", minimum(maximum(relu(x), -3), 4), maximum(relu6(z), 2))
+case("relu_then_negative_limit", minimum(relu(x), -1), maximum(add(x, z, RELU1), 3), kinds=())
+for name, slope in ("below_1", 0.25), ("above_1", 2), ("negative", -0.5):
+    case(f"leaky_relu_slope_{name}", maximum(x, mul(x, slope)), kinds=())
+case("leaky_relu_of_two_tensors", maximum(x, mul(z, 0.25)), kinds=())
+case("prelu_by_parts", add(relu(x), mul(neg(relu(neg(x))), SCALES)))
+
+# Constant subgraphs.
+c, d = fixed(3, 4, limit=9), fixed(4, limit=9, seed=2)
+case("constants_with_activations", add(x, mul(sub(d, c, RELU6), SCALES, RELU)))
+case(
+    "constant_moves",
+    sub(x, reshape(transpose(concat(0, cut(c, 0, 1, 3), fixed(1, 4)), [1, 0]), 3, 4)),
+)
+case("constant_is_output", folded := add(c, d), sub(x, folded))
+case("constant_weights_transposed", dense(x, weights=transpose(fixed(4, 4), [1, 0])), kinds=())
+case("constant_filter_scaled", conv(image, weights=mul(fixed(4, 1, 1, 4), SCALES)), kinds=())
+case("constant_layer", add(cube, conv(fixed(1, 4, 4, 2), RELU, SAME)))
+case("constant_reduced_and_split", add(x, mean(fixed(4, 4), [0])), sub(x, split(c, 0, 3)[2]))
+case("constant_read_again_after_folding", add(x, neg(c)), mul(x, c))
+case("constants_differ_in_shape", add(square, SHIFTS), add(square, SHIFTS.reshape(4, 1)))
+long, altered = numbers((300,), 9, 1), numbers((300,), 9, 1)
+altered[157] += 4
+case("constants_differ_in_one_value", add(row := given(300), long), add(row, altered))
+
+# Twins differ in one argument. They are in one model, for common subexpression elimination, and in
+# consecutive models, for caches of compiled models, kernels and packed weights.
+filters = numbers((8, 3, 3, 4), 1, 1)
+late, swapped = filters.copy(), filters[::-1]
+late[-1, -1, -1, -1] += 2
+kernel, weights, offsets = fixed(4, 3, 3, 4, limit=1), fixed(4, 4), constant(SHIFTS)
+for name, make, choices in (
+    ("activation", lambda v: add(x, z, v), (NONE, RELU)),
+    ("operand_order", lambda v: sub(*v), ((x, z), (z, x))),
+    ("scalar", lambda v: mul(x, v), (-1, -2)),
+    ("filter", lambda v: conv(image, weights=constant(v)), (filters, late, swapped)),
+    ("depthwise_filter", lambda v: depthwise(image, weights=fixed(1, 3, 3, 4, seed=v)), (1, 2)),
+    ("conv_bias", lambda v: conv(image, weights=kernel, bias=constant(v)), (SHIFTS, SCALES)),
+    ("conv_activation", lambda v: conv(image, v, weights=kernel, bias=offsets), (RELU, RELU6)),
+    (
+        "conv_padding",
+        lambda v: conv(image, pads=v, weights=kernel, bias=offsets),
+        ((1, 0, 1, 0), (0, 1, 0, 1)),
+    ),
+    (
+        "conv_dilation",
+        lambda v: conv(wide, pads=[v] * 4, dilation=v, weights=kernel, bias=offsets),
+        (1, 2),
+    ),
+    ("conv_stride", lambda v: conv(wide, stride=v, weights=kernel, bias=offsets), (2, 3)),
+    ("dense_weights", lambda v: dense(x, weights=fixed(4, 4, seed=v)), (1, 2)),
+    ("dense_bias", lambda v: dense(x, weights=weights, bias=constant(v)), (SHIFTS, SCALES)),
+    ("matmul_flags", lambda v: matmul(a, b, *v), ((True, False), (False, True))),
+    ("pool_kind", lambda v: v(cube), (max_pool, average_pool)),
+    ("pool_size", lambda v: max_pool(wide, stride=3, size=v), (2, 3)),
+    ("pool_padding", lambda v: average_pool(cube, pads=v), ((1, 0, 1, 0), (0, 1, 0, 1))),
+    ("reduced_axis", lambda v: mean(cube, [v], False), (1, 2)),
+    ("kept_axis", lambda v: sub(square, largest(square, [1], v)), (True, False)),
+    ("permutation", lambda v: transpose(cube, v), (TO_NCHW, TO_NHWC)),
+    ("joined_axis", lambda v: concat(v, x, z), (0, 1)),
+    ("cut_start", lambda v: cut(x, 1, v, v + 2), (0, 1)),
+    ("indices", lambda v: gather(x, 1, v), ([0, 1, 3], [0, 1, 2])),
+    ("pad_value", lambda v: pad(image, value=v), (0.25, 0.75)),
+):
+    twins = [make(choice) for choice in choices]
+    case(f"twins_by_{name}", *twins, kinds=(UNSIGNED,) * (name in ("filter", "activation")))
+    for number, twin in enumerate(twins):
+        case(f"neighbors_by_{name}_{number}", twin, kinds=())
+case("twins_are_equal", add(x, z), add(x, z))
+case("twins_read_again", sub(relu(add(x, z)), add(x, z)), kinds=())
+for shape in (1, 4, 6, 4), (1, 6, 4, 4), (2, 6, 4, 4):
+    source = given(*shape)
+    word = "x".join(map(str, shape))
+    case(f"neighbors_by_shape_{word}", max_pool(conv(source, pads=SAME)), kinds=())
+
+# Memory: an operation may write over its input only if nothing else needs that input.
+for name, change in {
+    "relu": relu,
+    "negation": neg,
+    "shift": lambda v: add(v, SHIFTS),
+    "scale": lambda v: mul(SCALES, v),
+    "sum": lambda v: add(v, z),
+}.items():
+    kinds, t = (UNSIGNED,) * (name in ("relu", "shift")), sub(x, z)
+    case(f"input_read_after_{name}", maximum(change(x), mul(x, -1)), kinds=())
+    case(f"value_read_after_{name}", sub(change(t), mul(t, 2)), kinds=kinds)
+    case(f"output_read_by_{name}", t, mul(change(t), 2), kinds=())
+    view = reshape(t, 1, 3, 4)
+    case(f"source_read_after_{name}_of_view", sub(change(view), mul(t, 2)), kinds=kinds)
+    case(f"view_read_after_{name}_of_source", sub(change(t), mul(view, 2)), kinds=())
+t = sub(x, z)
+view = Node("EXPAND_DIMS", t.value[None], t, 0)
+case("view_outlives_its_source", add(view, mul(sub(relu(add(x, z)), x), 2)))
+view = Node("SQUEEZE", t.value, reshape(t, 3, 1, 4), [1])
+case("view_of_view_outlives_both", sub(mul(add(mul(x, 2), z), -1), view), kinds=())
+case("two_views_are_outputs", reshape(t, 12), reshape(t, 2, 6), relu(t), kinds=())
+case("view_of_input_is_output", reshape(x, 12), relu(x), kinds=())
+case("view_of_constant_rectified", add(relu(reshape(c, 1, 3, 4)), x), sub(x, c), kinds=())
+case("part_rectified_then_whole_read", add(relu(cut(t, 0, 1, 2)), t))
+top, middle, bottom = split(t, 0, 3)
+case("parts_outlive_their_source", sub(add(mul(add(x, z), 2), bottom), relu(top)), middle)
+case("part_rectified_then_source_read", add(relu(middle), t), kinds=())
+case("small_operand_dies_first", sub(relu(given(1, 4)), t), t, kinds=())
+case("operand_read_twice_then_again", sub(mul(s := relu1(t), s), s), kinds=())
+u = add(x, z)
+case("part_read_after_join_is_rectified", relu(concat(0, t, u)), mul(t, 2))
+case("join_read_after_part_is_rectified", mul(both := concat(0, t, u), 2), relu(t), relu(both))
+case("value_in_two_joins", relu(concat(0, t, u)), mul(concat(0, u, t), 2))
+case("value_twice_in_a_join", mul(concat(0, t, u, t), 2), kinds=())
+case("joined_part_is_output", t, relu(concat(0, u, t)), kinds=())
+case("joined_parts_interleave", relu(concat(1, t, u)), kinds=())
+case("square_transpose_meets_its_source", sub(s := relu(square), transpose(s, [1, 0])))
+case("windows_of_a_dying_value", depthwise(max_pool(relu(image), pads=SAME, size=3), pads=SAME))
+stages = [sub(x, z)]
+for step in range(10):
+    stages.append(sub(SHIFTS + step, stages[-1]) if step % 2 else add(stages[-1], z))
+case("first_value_read_last", sub(stages[-1], stages[0]))
+case("early_output_outlives_a_chain", stages[1], stages[-1], kinds=())
+case("every_value_stays_alive", concat(0, *stages[::-1]), kinds=())
+fine = conv(wide, RELU6, SAME)
+coarse = conv(max_pool(fine, stride=2), RELU6, SAME)
+case("skip_connection", conv(concat(3, deconv(coarse, RELU6), fine), size=1))
+sizes = [add(given(size, seed=size), 1) for size in (3, 67, 17, 129, 5)]
+case("buffers_of_odd_sizes", sub(concat(0, *map(relu, sizes)), concat(0, *sizes[::-1])))
+case("outputs_in_another_order", late := mul(t, 2), t, relu(late), u, kinds=())

@@ -1,0 +1,282 @@
+"""Functions that optimizers recognize from their parts, and look-alikes that are other functions.
+
+Expected values are the same steps in float64. Values stay near 1, where a few roundings to float32
+are far below the tolerance.
+"""
+
+import math
+
+import numpy as np
+
+
+def logistic(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def softmax(x, beta, axis):
+    powers = np.exp(beta * (x - x.max(axis, keepdims=True)))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def matmul(a, b, _, transposed):
+    return a @ (b.swapaxes(-1, -2) if transposed else b)
+
+
+def resize(x, width, height, _, aligned, centered):
+    for axis, size in (1, height), (2, width):
+        old, half = x.shape[axis], centered / 2
+        places = (np.arange(size) + half) * (old - aligned) / (size - aligned) - half
+        mix = np.array([np.interp(places, range(old), row) for row in np.eye(old)])
+        x = np.moveaxis(np.moveaxis(x, axis, -1) @ mix, -1, axis)
+    return x
+
+
+KINDS = {"f": "TENSOR_FLOAT32", "i": "TENSOR_INT32", "b": "TENSOR_BOOL8"}
+FUNCTIONS = {
+    "ADD": lambda a, b, activation: (a + b).clip(0, 6) if activation else a + b,
+    "SUB": lambda a, b, _: a - b,
+    "MUL": lambda a, b, _: a * b,
+    "DIV": lambda a, b, _: a // b if a.dtype == int else a / b,
+    "MEAN": lambda x, axes, _: x.mean(tuple(axes), keepdims=True),
+    "REDUCE_SUM": lambda x, axes, _: x.sum(tuple(axes), keepdims=True),
+    "REDUCE_MAX": lambda x, axes, _: x.max(tuple(axes), keepdims=True),
+    "RSQRT": lambda x: x**-0.5,
+    "RELU6": lambda x: x.clip(0, 6),
+    "ARGMAX": np.argmax,
+    "ELU": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
+    "L2_NORMALIZATION": lambda x, axis: x / np.sqrt((x * x).sum(axis, keepdims=True)),
+    "LOG_SOFTMAX": lambda *arguments: np.log(softmax(*arguments)),
+    "RESIZE_BILINEAR": resize,
+    "GREATER": np.greater,
+    "LESS": np.less,
+    "LOGICAL_NOT": np.logical_not,
+    "SELECT": np.where,
+    "BATCH_MATMUL": matmul,
+    "EXP": np.exp,
+    "LOG": np.log,
+    "LOGISTIC": logistic,
+    "MAXIMUM": np.maximum,
+    "MINIMUM": np.minimum,
+    "NEG": np.negative,
+    "POW": np.power,
+    "SOFTMAX": softmax,
+    "SQRT": np.sqrt,
+    "TANH": np.tanh,
+    "TRANSPOSE": np.transpose,
+}
+
+
+class Term:
+    """A formula. Python's operators give ADD, SUB, MUL, DIV and POW."""
+
+    def __init__(self, kind, *arguments, value=None):
+        self.kind, self.arguments = kind, arguments
+        if value is None:
+            value = FUNCTIONS[kind](*(a.value if isinstance(a, Term) else a for a in arguments))
+        self.value = value
+
+    def operand(self, model, made, outputs):
+        if self not in made:
+            kind = KINDS[self.value.dtype.kind]
+            role = Input if self.kind == "input" else Output if self in outputs else Internal
+            declared = self.kind.lower(), (kind, list(self.value.shape))
+            constant = self.kind == "constant"
+            made[self] = Parameter(*declared, self.value) if constant else role(*declared)
+            if self.arguments:
+                arguments = [
+                    a.operand(model, made, outputs) if isinstance(a, Term) else a
+                    for a in self.arguments
+                ]
+                model.Operation(self.kind, *arguments).To(made[self])
+        return made[self]
+
+
+def term(x):
+    return x if isinstance(x, Term) else Term("constant", value=np.atleast_1d(x).astype(float))
+
+
+for method, kind in ("add", "ADD"), ("sub", "SUB"), ("mul", "MUL"), ("truediv", "DIV"):
+    setattr(Term, f"__{method}__", lambda a, b, kind=kind: Term(kind, a, term(b), 0))
+    setattr(Term, f"__r{method}__", lambda b, a, kind=kind: Term(kind, term(a), b, 0))
+Term.__pow__ = lambda a, b: Term("POW", a, term(b))
+
+
+def case(name, *outputs):
+    model, made = Model(name), {}
+    for output in outputs:
+        output.operand(model, made, outputs)
+    values = {made[t]: t.value for t in made if t in outputs or t.kind == "input"}
+    Example(values, model=model).DisableLifeTimeVariation()
+
+
+def wave(*shape, limit=2, phase=0, offset=0):
+    steps = np.round(np.sin(np.arange(math.prod(shape)) ** 1.3 + phase) * 64).reshape(shape)
+    return steps * limit / 64 + offset
+
+
+def given(*shape, **options):
+    return Term("input", value=wave(*shape, **options))
+
+
+def mean(x, *axes):
+    return Term("MEAN", x, list(axes), 1)
+
+
+def total(x, axis):
+    return Term("REDUCE_SUM", x, [axis], True)
+
+
+# Normalizations. The two last axes are equally long, so that either fits a scale.
+x, y = given(2, 8, 8, offset=0.5), given(2, 8, 8, phase=1)
+GAMMA, BETA = wave(8, limit=1, phase=2), wave(8, limit=1, phase=3)
+
+
+def normal(x, axes=(2,), spread_axes=None, epsilon=1e-5, exponent=2):
+    centered = x - mean(x, *axes)
+    variance = mean(centered**exponent, *(spread_axes or axes))
+    return centered / Term("SQRT", variance + epsilon)
+
+
+case("layer_norm", normal(x) * GAMMA + BETA)
+case("layer_norm_large_epsilon", normal(x, epsilon=0.25) * GAMMA + BETA)
+case("layer_norm_tiny_epsilon", normal(given(2, 8, limit=2**-9), [1], epsilon=1e-12) * GAMMA + BETA)
+case("layer_norm_on_middle_axis", normal(x, [1]) * GAMMA + BETA)
+case("layer_norm_on_two_axes", normal(x, [1, 2]) * GAMMA + BETA)
+case("layer_norm_axes_differ", normal(x, [2], [1]) * GAMMA + BETA)
+case("layer_norm_fourth_power", normal(x, exponent=4) * GAMMA + BETA)
+case("layer_norm_scale_of_rows", normal(x) * GAMMA.reshape(8, 1) + BETA.reshape(8, 1))
+case("layer_norm_of_sum", normal(x + y + BETA) * GAMMA + BETA)
+case("layer_norm_of_sum_read_again", normal(both := x + y) * GAMMA + BETA + both)
+centered = x - (middle := mean(x, 2))
+variance = mean(centered * centered, 2)
+case("layer_norm_epsilon_outside", centered / (Term("SQRT", variance) + 0.25) * GAMMA + BETA)
+case("layer_norm_parts_are_outputs", centered * Term("RSQRT", variance + 1e-5), centered, middle)
+case("layer_norm_of_other_numerator", (y - middle) / Term("SQRT", variance + 1e-5) * GAMMA + BETA)
+factor = Term("RSQRT", variance + 1e-3) * GAMMA
+case("layer_norm_as_scale_and_shift", x * factor + (term(BETA) - middle * factor))
+image = given(2, 4, 4, 4, offset=0.5)
+case("instance_norm", normal(image, [1, 2], epsilon=1e-3) * GAMMA[:4] + BETA[:4])
+case("batch_norm", (x - BETA) * Term("RSQRT", term(GAMMA**2) + 0.25) * GAMMA + BETA)
+for name, source, axis, epsilon in (
+    ("", x, 2, 1e-6),
+    ("_large_epsilon", x, 2, 0.5),
+    ("_on_middle_axis", x, 1, 1e-6),
+    ("_of_other_tensor", y, 2, 1e-6),
+):
+    case(f"rms_norm{name}", x / Term("SQRT", mean(source**2, axis) + epsilon) * GAMMA)
+    case(f"l2_norm{name}", x * Term("RSQRT", total(source * source, axis) + epsilon))
+case("l2_norm_with_a_floor", x * Term("RSQRT", Term("MAXIMUM", total(x * x, 2), term(16))))
+
+# Activations.
+x, y = given(3, 13, limit=4), given(3, 13, limit=4, phase=1)
+
+
+def tanh_gate(x, cubic=0.044715, slope=0.7978845608, exponent=3):
+    return 1 + Term("TANH", slope * (x + cubic * x**exponent))
+
+
+case("gelu_tanh", 0.5 * x * tanh_gate(x))
+case(
+    "gelu_tanh_by_products", x * (Term("TANH", x * 0.7978845608 * (x * 0.044715 * x + 1)) + 1) * 0.5
+)
+case("gelu_tanh_other_cubic", 0.5 * x * tanh_gate(x, cubic=0.045))
+case("gelu_tanh_other_slope", 0.5 * x * tanh_gate(x, slope=0.8))
+case("gelu_tanh_of_square", 0.5 * x * tanh_gate(x, exponent=2))
+case("gelu_tanh_other_factor", 0.25 * x * tanh_gate(x))
+case("gelu_tanh_of_other_tensor", 0.5 * y * tanh_gate(x))
+case("gelu_tanh_gate_is_output", 0.5 * x * (gate := tanh_gate(x)), gate)
+case("swish", x * Term("LOGISTIC", x))
+case("swish_with_a_slope", x * Term("LOGISTIC", x * 1.702))
+case("swish_with_many_slopes", x * Term("LOGISTIC", x * wave(13)))
+case("swish_of_other_tensor", y * Term("LOGISTIC", x))
+case("swish_gate_is_output", x * (gate := Term("LOGISTIC", x)), gate)
+case("swish_by_division", x / (1 + (decay := Term("EXP", Term("NEG", x)))), x / (2 + decay))
+case("mish", x * Term("TANH", Term("LOG", Term("EXP", x) + 1)))
+case("softplus_other_base", Term("LOG", Term("EXP", x) + 2))
+case("hard_swish", x * Term("RELU6", x + 3) / 6)
+case("hard_swish_fused_relu6", x * Term("ADD", x, term(3), 3) * (1 / 6))
+case("hard_swish_without_relu6", x * (x + 3) * (1 / 6))
+case("hard_swish_other_shift", x * Term("RELU6", x + 2.5) / 6)
+case("hard_swish_other_factor", x * Term("RELU6", x + 3) * 0.167)
+case("hard_swish_of_other_tensor", y * Term("RELU6", x + 3) / 6)
+case("hard_sigmoid_other_limit", Term("MINIMUM", Term("MAXIMUM", x + 3, term(0)), term(5)) / 6)
+
+# Softmax.
+x, y = given(2, 8, 8), given(2, 8, 8, phase=1)
+powers = Term("EXP", x - Term("REDUCE_MAX", x, [2], True))
+case("softmax", powers / total(powers, 2))
+case("softmax_axes_differ", powers / total(powers, 1))
+case("softmax_powers_are_output", powers / total(powers, 2), powers)
+case("softmax_on_middle_axis", (powers := Term("EXP", x)) / total(powers, 1))
+case("log_of_softmax", Term("LOG", Term("SOFTMAX", x, 0.5, 1)))
+case("softmax_of_scaled", Term("SOFTMAX", x * -0.5, 1.5, 2))
+case("softmax_of_shifted", Term("SOFTMAX", x + BETA.reshape(8, 1), 1.0, 1))
+turned = Term("SOFTMAX", Term("TRANSPOSE", x, [2, 0, 1]), 1.0, -1)
+case("softmax_between_transposes", Term("TRANSPOSE", turned, [1, 2, 0]))
+ranks = Term("input", value=(np.arange(128) * 37 % 128).reshape(2, 8, 8) / 32 - 2)
+case("argmax_after_transpose", Term("ARGMAX", Term("TRANSPOSE", ranks, [2, 0, 1]), 0))
+case("argmax_of_negative_scale", Term("ARGMAX", ranks * -2, 2))
+logits = Term("input", value=np.log([[1, 2, 1], [3, 4, 23], [5, 1, 6]]))
+case("argmax_across_softmax", Term("ARGMAX", Term("SOFTMAX", logits, 1.0, 1), 0))
+
+# Attention, with as many tokens as features.
+query, key, value = (given(1, 2, 4, 4, limit=1, phase=phase) for phase in range(3))
+scores = Term("BATCH_MATMUL", query, key, False, True)
+CAUSAL = np.triu(np.full([4, 4], -1e4), 1)
+
+
+def attend(scores, beta=1.0, axis=-1):
+    return Term("BATCH_MATMUL", Term("SOFTMAX", scores, beta, axis), value, False, False)
+
+
+case("attention", attend(scores * 0.5))
+case("attention_unscaled", attend(scores))
+case("attention_other_scale", attend(scores / 3))
+case("attention_scale_of_each_head", attend(scores * np.array([0.5, -1]).reshape(2, 1, 1)))
+case("attention_with_beta", attend(scores * 0.5, beta=2.5))
+case("attention_causal", attend(scores * 0.5 + CAUSAL))
+case("attention_anticausal", attend(scores * 0.5 + CAUSAL.T))
+case("attention_bias_before_scale", attend((scores + given(1, 1, 4, 4, phase=4)) * 0.5))
+case("attention_mask_of_keys", attend(scores * 0.5 + np.array([0, -1e4, 0, -1.5])))
+case("attention_over_queries", attend(scores * 0.5, axis=2))
+case("attention_keys_not_transposed", attend(Term("BATCH_MATMUL", query, key, False, False) * 0.5))
+case("attention_weights_are_output", result := attend(scores * 0.5), result.arguments[0])
+heads = Term("TRANSPOSE", given(1, 4, 2, 4, limit=1), [0, 2, 3, 1])
+result = attend(Term("BATCH_MATMUL", query * 0.5, heads, False, False))
+case("attention_with_heads_moved", Term("TRANSPOSE", result, [0, 2, 1, 3]))
+
+# Casts that lose something, whole numbers, and conditions.
+x = given(3, 13, limit=9)
+whole = Term("CAST", x, value=np.trunc(x.value).astype(int))
+case("cast_there_and_back", Term("CAST", whole, value=whole.value * 1.0) + 0.5)
+case("cast_is_output_and_cast_back", whole, x - Term("CAST", whole, value=whole.value * 1.0))
+counts = Term("input", value=np.arange(19) * 7)
+two, three = (Term("constant", value=np.array([number])) for number in (2, 3))
+case("integer_quotient_scaled", counts / three * three)
+case("integer_quotients", counts * two / three / two)
+x, y = (Term("input", value=np.round(wave(3, 13, phase=phase))) for phase in (0, 1))
+below = Term("LESS", x, y)
+case("select_on_negation", Term("SELECT", Term("LOGICAL_NOT", below), x + 5, y))
+case("negation_of_less", Term("LOGICAL_NOT", below))
+positive = Term("GREATER", x, term(0))
+case("select_spells_leaky_relu", Term("SELECT", positive, x, x * 0.25))
+case("select_of_other_tensor", Term("SELECT", positive, y, y * 0.25))
+case("select_with_a_threshold", Term("SELECT", Term("GREATER", x, term(1)), x, x * 0.25))
+
+# Twins differ in one argument: in one model, and then in consecutive models.
+x, FLAGS = given(1, 3, 3, 3), [(False, False), (True, False), (False, True)]
+for name, kind, choices in (
+    ("softmax_beta", "SOFTMAX", [(1.0, 3), (1.25, 3)]),
+    ("softmax_axis", "SOFTMAX", [(1.0, 1), (1.0, 2)]),
+    ("log_softmax_axis", "LOG_SOFTMAX", [(1.0, 3), (1.0, 2)]),
+    ("elu_alpha", "ELU", [(0.25,), (0.75,)]),
+    ("l2_norm_axis", "L2_NORMALIZATION", [(3,), (1,)]),
+    ("resize_flags", "RESIZE_BILINEAR", [(5, 6, False, a, c) for a, c in FLAGS]),
+):
+    twins = [Term(kind, x, *choice) for choice in choices]
+    case(f"twins_by_{name}", *twins)
+    for number, twin in enumerate(twins):
+        case(f"neighbors_by_{name}_{number}", twin)
+case("resize_twice", Term("RESIZE_BILINEAR", twins[0], 8, 9, False, False, True))
+case("tanh_meets_its_input", Term("TANH", shifted := x + 0.5) - shifted)
+case("softmax_meets_its_input", Term("SOFTMAX", shifted, 1.0, 3) - shifted)

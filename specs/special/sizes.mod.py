@@ -1,0 +1,148 @@
+"""Long axes, and shapes for which drivers have special kernels. Expected values are NumPy's.
+
+Sizes lie just past a vector, a tile or an index type. Values are small whole numbers, so all sums
+are exact, and only a quantized output is rounded.
+"""
+
+import itertools
+import math
+import random
+
+import numpy as np
+
+F32, I32, Q8, Q8_SIGNED = (
+    f"TENSOR_{name}" for name in ("FLOAT32", "INT32", "QUANT8_ASYMM", "QUANT8_ASYMM_SIGNED")
+)
+
+
+def numbers(*shape, limit=3, seed=0):
+    drawn = random.Random(f"{shape} {seed}").randbytes(math.prod(shape))
+    return np.frombuffer(drawn, np.uint8).reshape(shape) % (2 * limit + 1) - np.int64(limit)
+
+
+def probe(name, operation, inputs, arguments, expected, kinds=(F32,), weights=(), unit=1 / 8):
+    """A quantized output has its input's scale, or with weights one that fits its range."""
+    for kind in kinds:
+        middle = {Q8: 128, Q8_SIGNED: 0}.get(kind)
+
+        def tensor(array, scale, zero, kind=kind, middle=middle):
+            if middle is None:
+                return (kind, list(array.shape)), array
+            stored = np.round(array / scale).astype(int) + middle + zero
+            return (kind, list(array.shape), scale, middle + zero), stored
+
+        values = {Input("input", d): v for d, v in (tensor(x * unit, unit, 9) for x in inputs)}
+        operands, scale = list(values), unit
+        if weights:
+            operands.append(Parameter("weights", *tensor(weights[0] / 8, 1 / 8, -5 * (kind == Q8))))
+            bias = (I32, [len(weights[1])], unit / 8), weights[1]
+            operands.append(
+                Parameter("bias", *(tensor(weights[1] * unit / 8, 0, 0) if kind == F32 else bias))
+            )
+            scale = unit / 8 * max(1.25, float(np.abs(expected).max()) / 110)
+        declared, stored = tensor(expected * unit / (8 if weights else 1), scale, 9)
+        if operation.startswith("ARG"):
+            declared, stored = (I32, list(expected.shape)), expected
+        output = Output("output", declared)
+        Model(operation.lower()).Operation(operation, *operands, *arguments).To(output)
+        label = name + {Q8: "_quant8", Q8_SIGNED: "_quant8_signed"}.get(kind, "")
+        Example(values | {output: stored}, name=label).DisableLifeTimeVariation()
+
+
+def taps(x, size, stride, margin, dilation=1, fill=0):
+    """[tap, batch, row, column, channel]"""
+    x = np.pad(x, [(0, 0), (margin, margin), (margin, margin), (0, 0)], constant_values=fill)
+    rows, columns = (x.shape[axis + 1] - (size[axis] - 1) * dilation for axis in (0, 1))
+    starts = itertools.product(*(range(0, extent * dilation, dilation) for extent in size))
+    return np.array([x[:, i : i + rows : stride, j : j + columns : stride] for i, j in starts])
+
+
+quantized = itertools.cycle([(F32, Q8), (F32, Q8_SIGNED)])
+for name, shape, units, size, stride, margin, dilation in (
+    ("pointwise", (1, 5, 7, 67), 35, (1, 1), 1, 0, 1),
+    ("pointwise_strided", (2, 5, 6, 16), 16, (1, 1), 2, 0, 1),
+    ("winograd", (2, 9, 11, 32), 33, (3, 3), 1, 1, 1),
+    ("winograd_dilated", (1, 9, 10, 16), 16, (3, 3), 1, 2, 2),
+    ("first_layer", (1, 17, 18, 3), 17, (3, 3), 2, 1, 1),
+    ("7x7", (1, 12, 13, 3), 8, (7, 7), 2, 3, 1),
+    ("1x7", (1, 3, 20, 9), 5, (1, 7), 1, 0, 1),
+    ("patches", (1, 9, 13, 3), 9, (4, 4), 4, 0, 1),
+    ("whole_image", (3, 4, 5, 6), 7, (4, 5), 1, 0, 1),
+    ("long_row", (1, 1, 1031, 2), 1, (1, 3), 1, 0, 1),
+):
+    x, w, bias = numbers(*shape), numbers(units, *size, shape[3]), numbers(units, limit=20)
+    windows = taps(x, size, stride, margin, dilation)
+    sums = np.tensordot(windows * 1.0, w.reshape(units, -1, shape[3]), ([0, 4], [1, 2])) + bias
+    arguments = [*[margin] * 4, stride, stride, 0, False, dilation, dilation]
+    probe(name, "CONV_2D", [x], arguments, sums, next(quantized), (w, bias), unit=1 / 32)
+
+for name, shape, multiplier, size, stride, margin in (
+    ("3x3", (1, 7, 9, 40), 1, (3, 3), 1, 1),
+    ("3x3_strided", (2, 8, 9, 72), 1, (3, 3), 2, 1),
+    ("5x5", (1, 6, 7, 17), 1, (5, 5), 1, 2),
+    ("7x7", (1, 7, 8, 9), 1, (7, 7), 2, 3),
+    ("one_channel", (1, 5, 6, 1), 20, (3, 3), 1, 0),
+    ("multiplier_8", (1, 4, 5, 3), 8, (2, 2), 1, 0),
+):
+    x, depth = numbers(*shape), shape[3] * multiplier
+    w, bias = numbers(1, *size, depth), numbers(depth, limit=20)
+    windows = taps(x, size, stride, margin).repeat(multiplier, -1)
+    sums = np.einsum("tbyxc,tc->byxc", windows, w.reshape(-1, depth)) + bias
+    arguments = [*[margin] * 4, stride, stride, multiplier, 0]
+    probe(name, "DEPTHWISE_CONV_2D", [x], arguments, sums, next(quantized), (w, bias))
+
+for rows, depth, units in (1, 259, 67), (4, 64, 64), (67, 17, 33), (261, 3, 1), (5, 1, 261):
+    x, w, bias = numbers(rows, depth), numbers(units, depth, seed=1), numbers(units, limit=20)
+    name = f"{rows}x{depth}x{units}"
+    probe(name, "FULLY_CONNECTED", [x], [0], x @ w.T + bias, next(quantized), (w, bias))
+    probe(name, "BATCH_MATMUL", [x, w.T], [False, False], x @ w.T, unit=1)
+# Mostly zeros, for which some drivers have sparse kernels.
+x, w, bias = numbers(1, 6, 7, 32), numbers(18, 32) * (numbers(18, 32, seed=1) == 0), numbers(18)
+w[5] = 0
+probe("sparse", "CONV_2D", [x], [2, 1, 1, 0], x @ w.T + bias, weights=(w[:, None, None], bias))
+
+# Pools take up to 9 values in one pass, and 8 in each further one.
+x = numbers(1, 7, 8, 19, limit=50)
+for size, stride in ((3, 3), 2), ((2, 5), 1), ((3, 6), 1), ((7, 8), 1):
+    name, arguments = f"{size[0]}x{size[1]}", [2, stride, stride, *size[::-1], 0]
+    windows, kinds = taps(x, size, stride, 0), (F32, Q8)
+    probe(name, "MAX_POOL_2D", [x], arguments, windows.max(0), kinds)
+    probe(name, "AVERAGE_POOL_2D", [x], arguments, windows.mean(0), kinds)
+
+LONG = 2**16 + 3
+x, y = numbers(LONG, limit=50), numbers(LONG, limit=50, seed=1)
+probe("long", "ADD", [x, y], [0], x + y)
+peaks = x.copy()
+peaks[-2], peaks[2**15 + 1] = 60, -60
+probe("long", "ARGMAX", [peaks[None]], [1], np.array([LONG - 2]), (F32, Q8))
+probe("long", "ARGMIN", [peaks[None]], [1], np.array([2**15 + 1]))
+probe("long", "REDUCE_MAX", [peaks], [[0], True], np.array([60]))
+places = [LONG - 1, 2**16, 2**15 + 1, 2049, 257, 0]
+probe("long", "GATHER", [peaks], [0, places], peaks[places])
+probe("long", "SLICE", [peaks], [[2**16 - 2], [5]], peaks[-5:])
+for shape, order in (
+    ((67, 35), [1, 0]),
+    ((2, 9, 17, 16), [0, 3, 1, 2]),
+    ((2, 3, 17, 19), [0, 2, 3, 1]),
+    ((5, 6, 33), [1, 0, 2]),
+):
+    x = numbers(*shape, limit=100)
+    probe("x".join(map(str, shape)), "TRANSPOSE", [x], [order], x.transpose(order), (F32, Q8))
+for name, shapes in {
+    "both_ways": ((3, 1, 5, 1), (1, 4, 1, 19)),
+    "middle_axis": ((2, 17, 33), (2, 1, 33)),
+    "rows": ((67, 1), (67, 35)),
+    "past_a_block": ((1031,), (1,)),
+}.items():
+    x, y = (numbers(*shape, limit=50) for shape in shapes)
+    probe(name, "SUB", [x, y], [0], x - y, (F32, Q8))
+x = numbers(3, 33, 5, 18, limit=50)
+for axes in [0, 2], [1, 3], [1]:
+    name = "axes_" + "_".join(map(str, axes))
+    probe(name, "REDUCE_SUM", [x], [axes, False], x.sum(tuple(axes)))
+    probe(name, "REDUCE_MIN", [x + 51], [axes, False], x.min(tuple(axes)) + 51)
+# Some drivers join four or eight tensors at a time.
+parts = [numbers(2, 1 + n % 3, limit=50, seed=n) for n in range(35)]
+probe("35_inputs", "CONCATENATION", parts, [1], np.concatenate(parts, 1), (F32, Q8))
+x = numbers(1, 1, 301, 1, limit=50)
+probe("long", "RESIZE_NEAREST_NEIGHBOR", [x], [1204, 1, False], x.repeat(4, 2))
