@@ -1,11 +1,11 @@
 """The reference backend with bugs for the fuzzer to find, and a vendor's operations."""
 
-import itertools
 import os
 import time
 from pathlib import Path
 from typing import ClassVar
 
+import ml_dtypes
 import numpy as np
 from msgspec.structs import replace
 
@@ -14,8 +14,8 @@ from nncts.backends.ref import Reference
 from nncts.errors import DriverError, RigFault, Unsupported
 from nncts.graph.types import F32
 from nncts.ops import registry
-from nncts.ops.declaration import FLOAT, OUTPUT, Arg, Op, scalar, takes
-from nncts.ops.interpreter import interpret
+from nncts.ops.declaration import FLOAT, OUTPUT, Arg, Op, Rounding, scalar, takes
+from nncts.ops.interpreter import compute, interpret
 from nncts.ops.rules import POSITIVE
 
 
@@ -69,7 +69,13 @@ def first_row(right, input, factors, gain, **_):
     return input.real * factors.real[0] * gain
 
 
-_calls = itertools.count()
+def truncates(right, a, b, activation, out, **_):
+    if activation or not out.type.is_quantized:
+        return right(a, b, activation, out)
+    steps = np.floor(a.real * b.real / out.scale) + out.zero_point
+    return np.clip(steps, *out.type.limits).astype(out.type.dtype)
+
+
 KERNEL_BUGS = {
     "no_relu6": ("ADD", no_relu6),
     "dilation_flips": ("CONV_2D", dilation_flips),
@@ -78,7 +84,7 @@ KERNEL_BUGS = {
     "aborts": ("ABS", on_rank_3(os.abort)),
     "hangs": ("ABS", on_rank_3(lambda: time.sleep(60))),
     "always_hangs": ("RANK", lambda right, **_: time.sleep(60)),
-    "tires": ("NEG", lambda right, input, **_: right(input) + 7 * (next(_calls) == 30)),
+    "truncates": ("MUL", truncates),
     "acme_first_row": ("ACME_SCALE_ROWS", first_row),
 }
 
@@ -98,6 +104,7 @@ class Planted(Reference):
     def __init__(self, options):
         super().__init__(options)
         self.bugs = options["bugs"].split(",")
+        self.has_run_abs = False
         for bug in self.bugs:
             if bug in KERNEL_BUGS:
                 plant(*KERNEL_BUGS[bug])
@@ -114,7 +121,59 @@ class Planted(Reference):
             raise Unsupported("not today")
         if "slow" in self.bugs:
             time.sleep(0.1)
+        if "packs_once" in self.bugs:
+            return _PacksOnce(program)
+        if "shares_weights" in self.bugs:
+            self.latest = program
+            return _Through(lambda: self.latest)
+        if "remembers" in self.bugs:
+            steps = program.main.operations
+            self.has_run_abs |= steps[0].type == "ABS"
+            if self.has_run_abs and steps[0].type == "SIN":
+                main = replace(program.main, operations=(replace(steps[0], type="EXP"), *steps[1:]))
+                program = replace(program, main=main)
         return _Fused(program) if "bad_fusion" in self.bugs else super().prepare(program)
+
+
+class _Through(Prepared):
+    def __init__(self, model):
+        self.model = model
+
+    def execute(self, inputs, loop_timeout):
+        return interpret(self.model(), inputs)
+
+
+class _PacksOnce(Prepared):
+    """Takes every input but the first for weights, which it reads only once."""
+
+    def __init__(self, model):
+        self.model, self.weights = model, None
+
+    def execute(self, inputs, loop_timeout):
+        self.weights = self.weights or [values.copy() for values in inputs[1:]]
+        return interpret(self.model, [inputs[0], *self.weights])
+
+
+def sloppy_outputs(case, random):
+    """As from a sound driver at its worst: each quantized result is a step off, and each float
+    that is computed up to two units in the last place of the format that the model allows."""
+    graph = case.model.main
+    values = [operand.value for operand in graph.operands]
+    for index, operand in zip(graph.inputs, case.inputs, strict=True):
+        values[index] = operand.value
+    for operation in graph.operations:
+        results = compute(case.model, operation, [values[index] for index in operation.inputs])
+        rounds = registry.lookup(operation.type).rounding is not Rounding.NONE
+        for index, result in zip(operation.outputs, results, strict=True):
+            type, exact = graph.operands[index].type, result.astype(np.float64)
+            if type.is_quantized:
+                result = np.clip(exact + random.choice([-1, 1], result.shape), *type.limits)
+            elif type.is_float and type.bits > 8 and rounds:
+                format = np.float16 if case.model.relaxed and type is F32 else type.dtype
+                units = random.uniform(-2, 2, result.shape) * (exact != np.rint(exact))
+                result = exact * (1 + units * float(ml_dtypes.finfo(format).eps) * 0.75)
+            values[index] = np.asarray(result).astype(type.dtype)
+    return [values[index] for index in graph.outputs]
 
 
 class _Fused(Prepared):

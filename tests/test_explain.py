@@ -10,6 +10,7 @@ from nncts.compare.tolerances import PRESETS, Preset
 from nncts.graph.case import Case
 from nncts.graph.model import Graph, Model, Operand, Operation
 from nncts.graph.types import B8, F16, F32, I32, Q8, Role
+from nncts.ops.builder import ModelBuilder
 from nncts.results.explain import explain
 
 SPEC = """
@@ -126,3 +127,33 @@ def test_noise_has_no_explanation(shape, type, size, seed):
     expected = random.uniform(0, 255, shape).astype(type.dtype)
     actual = np.clip(expected + random.normal(0, size, shape), 0, 255)
     assert explained(expected, np.rint(actual) if type.limits else actual, type) == ""
+
+
+def kept(values, bits):
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 2 ** (bits + 1)), exponents - bits - 1).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("product", "words"),
+    [
+        (lambda x, w: kept(x, 10) @ kept(w, 10), "TF32 precision: the values are those of inputs"),
+        (lambda x, w: x @ kept(w, 10), "of constants rounded to 10 bits"),
+        (lambda x, w: kept(x, 7) @ kept(w, 7), "bfloat16 precision: the values are those of"),
+        (lambda x, w: kept(x @ w, 7), "bfloat16 numbers next to"),
+        (lambda x, w: kept(x @ w, 10), "float16 numbers next to"),
+        (lambda x, w: x @ w * (1 + np.sin(np.arange(6, dtype=np.float32)) / 900), "None"),
+    ],
+)
+def test_lost_precision_is_named(product, words):
+    x, w = np.random.default_rng(0).uniform(-2, 2, (2, 6, 6)).astype(np.float32)
+    builder = ModelBuilder()
+    result = builder.add("BATCH_MATMUL", builder.input(F32, x.shape), builder.constant(w), 0, 0)
+    builder.output(result, shape=x.shape)
+    given, wanted = (
+        Operand("tensor", F32, x.shape, role, data=values.tobytes())
+        for role, values in ((Role.INPUT, x), (Role.OUTPUT, x @ w))
+    )
+    case = Case("product", builder.build(), (given,), (wanted,))
+    rule = rule_for(case, wanted, PRESETS[Preset.DEFAULT])
+    assert words in str(explain(case, 0, product(x, w), rule))

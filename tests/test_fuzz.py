@@ -105,12 +105,96 @@ def test_crashes_and_hangs_are_shrunk(cli, tmp_path, bug, outcome):
     assert cli("run", "fuzz-found", *driver).outcomes == [outcome]
 
 
-def test_a_failure_that_does_not_come_back_is_rerun_by_its_number(cli, tmp_path):
-    run = cli("fuzz", *planted("tires"), "--op", "NEG", "--cases", 40, "--jobs", 1, "--seed", 3)
-    assert (run.exit_code, run.outcomes.count("mismatch")) == (1, 1)
+def test_without_shrinking_a_failure_is_rerun_by_its_number(cli, tmp_path):
+    run = cli("fuzz", *planted("last_of_many"), "--op", "NEG", "--cases", 20, "--no-shrink")
+    assert run.exit_code == 1
     assert not (tmp_path / "fuzz-found").exists()
-    failed = identities(run)[run.outcomes.index("mismatch")]
-    assert identities(cli(*rerun_commands(run)[0])) == [failed]
+    again = cli(*rerun_commands(run)[0], "--no-shrink")
+    assert again.outcomes == ["mismatch"]
+    assert identities(again)[0] in identities(run)
+
+
+def test_a_failure_that_needs_an_earlier_case_gets_a_spec_with_both(cli):
+    run = cli("fuzz", *planted("remembers"), "--op", "ABS,NEG,SIN,TANH", "--cases", 7, "--jobs", 1)
+    again = cli(*rerun_commands(run)[0])
+    assert again.outcomes == ["pass", "mismatch"]
+    assert [result["case"]["operations"][0] for result in again.results] == ["ABS", "SIN"]
+
+
+@pytest.mark.parametrize(
+    ("bug", "message"), [("packs_once", "on other inputs"), ("shares_weights", "another model's")]
+)
+def test_state_that_a_driver_keeps_is_found(cli, bug, message):
+    run = cli("fuzz", *planted(bug), "--op", "ADD", "--cases", 60, "--jobs", 1)
+    (again,) = cli(*rerun_commands(run)[0]).observed
+    assert message in again["message"]
+
+
+def test_a_steady_bias_is_found_and_its_spec_shows_it(cli):
+    run = cli("fuzz", *planted("truncates"), "--op", "MUL", "--cases", 40, "--jobs", 1)
+    (again,) = cli(*rerun_commands(run)[0]).observed
+    assert "is biased down" in again["message"]
+
+
+def test_a_baseline_leaves_only_the_new_causes(cli, tmp_path):
+    old, known = planted("last_of_many"), ["--baseline", "known.yaml"]
+    cli("fuzz", *old, "--op", "NEG", "--cases", 12)
+    cli("run", "fuzz-found", *old, *known, "--update-baseline")
+    nightly = ["fuzz", "--op", "NEG,ADD", "--cases", 60, "--seed", 1, "--out", "new", *known]
+    run = cli(*nightly, *old)
+    assert (run.exit_code, "mismatch" in run.outcomes) == (0, True)
+    assert cli(*nightly, *planted("last_of_many", "no_relu6")).exit_code == 1
+    assert list(map(operations, found(tmp_path / "new").values())) == [["ADD"]]
+
+
+def test_other_processes_make_the_same_cases(cli):
+    many = cli("fuzz", "--op", "NEG", "--cases", 560, "--jobs", 2)
+    assert identities(many)[540:] == identities(
+        cli("fuzz", "--op", "NEG", "--first", 540, "--cases", 20)
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcomes", "message"),
+    [
+        (".WithBounds({y: [0, 0.5]})", ["pass"], ""),
+        (".WithBounds({y: 0.1})", ["mismatch"], ""),
+        (".WithBounds({y: [1, 1, 1]})", [], "one for each of its 2 elements"),
+        (".WithBounds({y: -1})", [], "a bound of 0 or more"),
+        (".WithBounds({x: 1})", [], "is no output"),
+        (".WithBounds({y: 1}).AddRelaxed()", [], "cannot have variations"),
+    ],
+)
+def test_a_spec_has_its_own_bounds(cli, write, ending, outcomes, message):
+    text = f"""
+        x, y = Input("x", ("TENSOR_FLOAT32", [2])), Output("y", ("TENSOR_FLOAT32", [2]))
+        Model().Operation("NEG", x).To(y)
+        Example({{x: [1, 2], y: [-1, -2.25]}}){ending}
+        """
+    run = cli("run", write("bounded.mod.py", text))
+    assert run.outcomes == outcomes
+    assert message in " ".join((run.stdout + run.stderr).split())
+
+
+def test_a_driver_that_ran_an_invalid_model_starts_anew(cli, write):
+    text = """
+        x, y = Input("x", ("TENSOR_FLOAT32", [1])), Output("y", ("TENSOR_FLOAT32", [1]))
+        Model().Operation("ABS", x).To(y)
+        Example({x: [1], y: [1]}).DisableLifeTimeVariation().ExpectFailure()
+        Model().Operation("SIN", x).To(y)
+        Example({x: [0], y: [0]}).DisableLifeTimeVariation()
+        """
+    run = cli("run", write("two.mod.py", text), *planted("remembers"), "--jobs", 1)
+    assert run.outcomes == ["mismatch", "pass"]
+
+
+def test_finds_onnx_runtimes_merged_quantizations(cli, tmp_path):
+    pytest.importorskip("onnxruntime")
+    run = cli("fuzz", "-b", "onnxruntime", "--cases", 48, "--no-shrink")
+    outcomes = {
+        name: outcome for (name, _), outcome in zip(identities(run), run.outcomes, strict=True)
+    }
+    assert outcomes["fuzz_0_39_coarse_then_fine"] == "mismatch"
 
 
 def test_shrinking_gives_up_on_a_dead_rig(cli, tmp_path):
@@ -159,7 +243,9 @@ def test_a_vendors_operation_needs_only_its_declaration(cli, tmp_path):
     "arguments, message",
     [
         (["--op", "CONV2D"], 'did you mean "CONV_2D"?'),
-        (["--op", "ADD,while"], "WHILE cannot be fuzzed: it takes subgraphs"),
+        (["--op", "ADD,densify"], "DENSIFY cannot be fuzzed: its index tensors"),
+        (["--op", "while"], "WHILE needs another operation"),
+        (["--tolerance", "loose"], "--tolerance"),
         (["--op", "ADD", "--exclude-op", "add"], "leaves no operation"),
         (["--op", ","], "--op needs a value"),
         (["--plugin", "fuzz_drivers", "--op", "ACME_NEVER"], "IndexError: never right"),

@@ -4,21 +4,24 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from fuzz_drivers import sloppy_outputs
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nncts.compare.bias import steady_bias
+from nncts.compare.declared import with_bounds
 from nncts.compare.outputs import compare
 from nncts.compare.tolerances import PRESETS, Preset
 from nncts.fuzz.build import RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
+from nncts.fuzz.motifs import MOTIFS
 from nncts.fuzz.shrink import Failure, Shrinker
-from nncts.fuzz.tolerance import allowance
 from nncts.graph.case import fingerprint, pack, unpack
 from nncts.graph.types import F16, F32, Q8
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret, trace
-from nncts.ops.registry import lookup, operations
+from nncts.ops.registry import lookup
 from nncts.results.records import Observation, Outcome, Result
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
@@ -34,7 +37,7 @@ def cases_of(name, count):
     return [generator.case(index) for index in range(count)]
 
 
-@pytest.mark.parametrize("name", [op.name for op in operations().values() if not op.not_fuzzed])
+@pytest.mark.parametrize("name", [op.name for op in USUAL if op.name not in ("IF", "WHILE")])
 def test_an_operation_comes_in_all_its_types_forms_and_layouts(name):
     op = lookup(name)
     wanted = {*op.types, *op.wider}
@@ -67,7 +70,7 @@ def test_any_case_is_valid_and_can_be_replayed(seed, index):
 
 def test_cases_survive_being_written_as_specs(tmp_path):
     generator = Generator(USUAL, seed=1)
-    cases = [generator.case(index).case for index in range(3 * len(USUAL))]
+    cases = [generator.case(index).with_bounds() for index in range(2 * len(USUAL))]
     for index, case in enumerate(cases):
         (tmp_path / f"case{index:04}.mod.py").write_text(write_spec(case))
     with Sandbox(Limits()) as sandbox:
@@ -77,21 +80,28 @@ def test_cases_survive_being_written_as_specs(tmp_path):
         (again,) = map(unpack, spec.cases)
         outputs = interpret(again.model, [operand.value for operand in again.inputs])
         assert not compare(case, outputs, PRESETS[Preset.EXACT]).mismatches, case.name
+        assert again.bounds == case.bounds
 
 
-@pytest.mark.parametrize(
-    "type, terms, inherited, expected",
-    [
-        (F32, 1, 0, 1),
-        (F32, 16, 0, 1),
-        (F16, 144, 0, 3),
-        (Q8, 144, 0, 1),
-        (Q8, 1, 1, 3),
-        (F32, 64, 3, 6),
-    ],
-)
-def test_the_documented_tolerances(type, terms, inherited, expected):
-    assert allowance(type, terms, 1, inherited) == expected
+def test_a_sound_driver_at_its_worst_is_within_the_bounds():
+    generator, random = Generator(USUAL, seed=2), np.random.default_rng(0)
+    for fuzzed in map(generator.case, range(600)):
+        case = with_bounds(fuzzed.plain, fuzzed.stages)
+        outputs = sloppy_outputs(case, random)
+        assert not compare(case, outputs).mismatches, case.name
+        assert not steady_bias(case, outputs, RULES), case.name
+
+
+def test_every_motif_comes_and_graphs_reach_their_limit_and_control_flow():
+    generator = Generator(USUAL, seed=0)
+    graphs = [generator.case(index) for index in range(3, 1200, 4)]
+    assert {m.add.__name__ for m in MOTIFS} < {g.case.name.split("_", 3)[3] for g in graphs}
+    assert 30 < max(len(graph.steps) for graph in graphs) <= 40
+    wrapped = [graph.case for graph in graphs if graph.case.model.referenced]
+    assert {case.model.main.operations[0].type for case in wrapped} == {"IF", "WHILE"}
+    for case in wrapped:
+        outputs = interpret(case.model, [operand.value for operand in case.inputs])
+        assert not compare(case, outputs, PRESETS[Preset.EXACT]).mismatches, case.name
 
 
 def test_shrinking_leaves_no_unconnected_operation():
@@ -106,13 +116,6 @@ def test_shrinking_leaves_no_unconnected_operation():
     graph = replay("graph", calls)
     smallest = Shrinker(Failure(graph, attempt(graph)), attempt).shrink()[-1]
     assert [step.op for step in smallest.fuzzed.steps] == ["TANH"]
-
-
-def test_only_long_sums_and_graphs_widen_a_tolerance():
-    for fuzzed in cases_of("TANH", 60):
-        assert bool(fuzzed.job(0, RULES).rules) == (len(fuzzed.steps) > 1)
-    for fuzzed in cases_of("EQUAL", 30):
-        assert fuzzed.job(0, RULES).rules == ()
 
 
 def test_searches_meet_no_ties_but_comparisons_do():
@@ -135,8 +138,7 @@ def test_a_sum_in_half_precision_raises_no_alarm():
         rows = named["input"].reshape(-1, named["weights"].shape[1])
         sums = (rows[:, None] * named["weights"]).cumsum(axis=-1)[..., -1] + named["bias"]
         low, high = [(-np.inf, np.inf), (0, np.inf), (-1, 1), (0, 6)][named["activation"]]
-        rules = fuzzed.job(0, RULES).rules + RULES
-        assert not compare(case, [sums.clip(low, high)], rules).mismatches, case.name
+        assert not compare(fuzzed.with_bounds(), [sums.clip(low, high)]).mismatches, case.name
         checked += 1
     assert checked > 50
 
@@ -148,13 +150,12 @@ def test_quantized_outputs_fit_their_range_and_sometimes_saturate():
     assert any((values == 255).sum() > 1 for values in stored)
 
 
-@pytest.mark.parametrize(
-    ("name", "widened"),
-    [("REDUCE_MAX", False), ("MAX_POOL_2D", False), ("STRIDED_SLICE", False), ("MEAN", True)],
-)
-def test_only_sums_get_more_tolerance(name, widened):
-    alone = [each for each in cases_of(name, 150) if len(each.case.model.main.operations) == 1]
-    assert any(each.job(0, RULES).rules for each in alone) == widened
+def test_half_precision_is_past_the_bounds_of_float32():
+    cases = [f.with_bounds() for f in cases_of("CONV_2D", 120)]
+    plain = [c for c in cases if c.expected[0].type is F32 and not c.model.relaxed]
+    rounded = [[o.value.astype(np.float16).astype(np.float32) for o in c.expected] for c in plain]
+    caught = [bool(compare(*pair).mismatches) for pair in zip(plain, rounded, strict=True)]
+    assert np.mean(caught) > 0.5
 
 
 def test_no_partial_product_overflows():
@@ -183,7 +184,7 @@ def test_no_nearest_pixel_hangs_on_the_rounding_of_float32():
 def test_a_computed_float_is_never_nearly_equal_to_its_rival():
     generator = Generator([lookup("LOGISTIC"), lookup("EQUAL")], seed=0)
     checked = 0
-    for index in range(0, 1600, 2):
+    for index in range(3, 3200, 4):
         case = generator.case(index).case
         graph = case.model.main
         values = trace(case.model, [operand.value for operand in case.inputs])

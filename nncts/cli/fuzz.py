@@ -8,11 +8,12 @@ from typer import Option
 from nncts.cli import options as o
 
 if TYPE_CHECKING:
-    from nncts.fuzz.generate import Generator
+    from nncts.fuzz.filing import Filed
     from nncts.results.records import Run
-    from nncts.run.messages import Launch
 
 DEFAULT_CASES = 2000
+_GRACE = 120
+"""Seconds past --time, after which a baseline that forbids every case still lets a campaign end."""
 
 
 def fuzz(
@@ -35,6 +36,13 @@ def fuzz(
         int, Option(min=0, max=2**62, metavar="N", help="The number of the first case.")
     ] = 0,
     out: Annotated[Path, Option(metavar="DIR", help="For the shrunk specs.")] = Path("fuzz-found"),
+    shrink: Annotated[
+        bool, Option("--shrink/--no-shrink", help="Shrink each cause of failure to a spec.")
+    ] = True,
+    tolerance: o.Tolerance = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="Known causes, which do not fail the campaign.")
+    ] = None,
     config_file: o.ConfigFile = None,
 ) -> None:
     """Run random cases on a backend, and shrink each cause of failure to a small spec.
@@ -48,27 +56,38 @@ def fuzz(
     """
     import math
     import time
+    from contextlib import closing
+    from itertools import takewhile
 
     from msgspec.structs import replace
 
     from nncts.cli import outputs, reporting, settings
     from nncts.config import DEFAULT_FILE, load_config
     from nncts.errors import UsageError
+    from nncts.fuzz import known, supply
     from nncts.fuzz.build import SPEC
+    from nncts.fuzz.filing import Filing
     from nncts.fuzz.generate import Generator, chosen_operations
+    from nncts.processes import cores
     from nncts.report.progress import progress
+    from nncts.results.baseline import Baseline
     from nncts.results.records import Run, SpecRecord
     from nncts.run.session import Session
 
     if seconds is not None and math.isnan(seconds):
         raise UsageError("--time needs a number of seconds")
     config = load_config(config_file)
-    launch = settings.launch_for(config, choice)
+    launch = replace(
+        settings.launch_for(config, choice, o.Execution(tolerance)), defers_bounds=True
+    )
+    setup = launch.setup
     names = settings.split_commas("--op", filters.op)
     excluded = settings.split_commas("--exclude-op", filters.not_op)
-    generator = Generator(chosen_operations(names, excluded, launch.setup.plugins), seed)
+    generator = Generator(
+        chosen_operations(names, excluded, setup.plugins), seed, setup.half_precision
+    )
     conditions = replace(
-        settings.conditions(launch, choice, config_file),
+        settings.conditions(launch, choice, config_file, tolerance),
         filters=tuple(settings.filter_arguments(settings.filters(filters))),
         fuzz_seed=seed,
     )
@@ -84,23 +103,41 @@ def fuzz(
     def share_done() -> float:
         return min(max(len(record.results) / count, (time.monotonic() - started) / limit), 1)
 
+    # The user's baseline knows none of these cases, so they are judged by one made from it.
+    for_cases = Baseline(path=baseline) if baseline else None
     with (
-        outputs.claimed(wanted, conditions, o.Gate(), [config_file or DEFAULT_FILE]) as where,
-        reporting.reported(record, where),
+        outputs.claimed(
+            wanted, conditions, o.Gate(baseline), [config_file or DEFAULT_FILE]
+        ) as where,
+        reporting.reported(record, replace(where, baseline=for_cases)),
     ):
-        with progress() as on_verdict:
-            session = Session(
-                record,
-                launch,
-                control.jobs or launch.setup.jobs,
-                fail_fast=control.fail_fast,
-                stored_at=where.json,
-                on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
-            )
-            reporting.retire_old_reports(conditions, where)
-            numbers = range(first, first + count)
-            session.conduct((generator.case(n).job(n, launch.rules) for n in numbers), limit)
-        _file_failures(record, generator, launch, out)
+        old: set[int] = set()
+        new: set[int] = set()
+        try:
+            workers, numbers = control.jobs or setup.jobs, range(first, first + count)
+            made = supply.jobs(generator, numbers, setup.plugins, workers or cores())
+            with progress() as on_verdict, closing(made):
+                session = Session(
+                    record,
+                    launch,
+                    workers,
+                    fail_fast=control.fail_fast,
+                    stored_at=where.json,
+                    on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
+                )
+                reporting.retire_old_reports(conditions, where)
+                timely = takewhile(lambda _: time.monotonic() - started < limit + _GRACE, made)
+                session.conduct(
+                    (job for job in timely if known.may_run(job, where.baseline)), limit
+                )
+            ran = replace(record, results=[r for r in record.results if not r.is_shutdown])
+            filing = Filing(ran, generator, launch, out, where.baseline, _say)
+            for filed in filing.causes() if shrink else ():
+                (new if filed.file else old).update(result.position for result in filed.members)
+                _record(record, filed)
+        finally:
+            if for_cases and where.baseline:
+                for_cases.pins = {p.key: p for p in known.pins(record, where.baseline, old, new)}
 
 
 def _require_out(folder: Path) -> None:
@@ -113,26 +150,29 @@ def _require_out(folder: Path) -> None:
         folder.rmdir()
 
 
-def _file_failures(run: "Run", generator: "Generator", launch: "Launch", folder: Path) -> None:
-    """Write a spec for each cause, and have its failures point at it."""
+def _say(text: str) -> None:
     import sys
 
+    from nncts.report import terminal
+
+    terminal.say(text, file=sys.stderr)
+
+
+def _record(run: "Run", filed: "Filed") -> None:
+    """Have a cause's failures point at its spec."""
     from msgspec.structs import replace
 
     from nncts.cli.settings import shown_path
-    from nncts.fuzz.filing import filed_causes, summary
-    from nncts.report import terminal
+    from nncts.report.text import counted
     from nncts.results.records import SpecRecord
 
-    def say(text: str) -> None:
-        terminal.say(text, file=sys.stderr)
-
-    cases = replace(run, results=[result for result in run.results if not result.is_shutdown])
-    for cause, file in filed_causes(cases, generator, launch, folder, say):
-        run.specs[file.id] = SpecRecord(shown_path(file.path), file.origin)
-        members = {result.position for result in cause.members}
-        run.results = [
-            replace(r, spec=file.id) if r.position in members and not r.is_shutdown else r
-            for r in run.results
-        ]
-        say(summary(cause, shown_path(file.path)))
+    failures, file = counted(len(filed.members), "failure"), filed.file
+    if file is None:
+        return _say(f"the baseline knows {filed.name}, for {failures}")
+    run.specs[file.id] = SpecRecord(shown_path(file.path), file.origin)
+    members = {result.position for result in filed.members}
+    run.results = [
+        replace(r, spec=file.id) if r.position in members and not r.is_shutdown else r
+        for r in run.results
+    ]
+    return _say(f"wrote {shown_path(file.path)}, for {failures}")

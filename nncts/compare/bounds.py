@@ -7,7 +7,6 @@ makes to an output's inputs is allowed on top of the last node's own bound.
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from enum import Enum, auto
 from functools import cache, reduce
 from typing import Any, Protocol
 
@@ -18,6 +17,7 @@ from msgspec import Struct
 from nncts.errors import Unsupported
 from nncts.graph.model import Array, Graph, Operand, Operation
 from nncts.graph.types import F16, F32, OperandType
+from nncts.ops.declaration import Rounding as Rounding
 
 _MARGIN = 4
 _NODE_DRAWS, _GRAPH_DRAWS = 4, 6
@@ -32,21 +32,6 @@ _ATOL, _RTOL_UNITS, _LEAST_ATOL = 1e-5, 10, 1e-6
 
 _Draw = np.random.Generator | float
 """Random noise, or the same multiple of the standard deviation in every element."""
-
-
-class Rounding(Enum):
-    NONE = auto()
-    """It moves or picks values."""
-    ONCE = auto()
-    SUM = auto()
-    PRODUCTS = auto()
-    """A sum of products."""
-    APPROXIMATE = auto()
-    """Any other function of floats."""
-    TO_STEPS = auto()
-    """Its result is quantized, and may be one step off."""
-    QUANTIZED_INPUTS = auto()
-    """It may quantize its float inputs to 8 bits as it runs."""
 
 
 class Arithmetic(Protocol):
@@ -75,11 +60,19 @@ _NO_ERROR = _Error(0.0, 0.0)
 
 class Bounds:
     def __init__(
-        self, graph: Graph, values: Sequence[Any], arithmetic: Arithmetic, relaxed: bool = False
+        self,
+        graph: Graph,
+        values: Sequence[Any],
+        arithmetic: Arithmetic,
+        relaxed: bool = False,
+        stages: Mapping[int, float] = {},
     ) -> None:
-        """`values` has that of each operand. `relaxed` lets float32 be computed as float16."""
+        """`values` has that of each operand. `relaxed` lets float32 be computed as float16.
+
+        `stages` has the results that are rounded several times over, and how many times.
+        """
         self._graph, self._values, self._arithmetic = graph, values, arithmetic
-        self._relaxed = relaxed
+        self._relaxed, self._stages = relaxed, stages
 
     @np.errstate(all="ignore")
     def of(
@@ -94,6 +87,9 @@ class Bounds:
             for operation in operations
             for index, error in zip(operation.outputs, self._errors(operation), strict=True)
         }
+        for index in errors.keys() & self._stages.keys():
+            error, times = errors[index], self._stages[index]
+            errors[index] = _Error(error.bound * times, error.noise * times, error.in_steps)
         inner = {index for operation in operations for index in operation.inputs}
         noisy = {i: e for i, e in errors.items() if i in inner and i not in fixed}
         noisy = {index: error for index, error in noisy.items() if np.any(error.noise)}
@@ -170,7 +166,7 @@ class Bounds:
     ) -> Array:
         """For any order of the additions."""
         format = self._format(self._graph.operands[operation.outputs[0]].type)
-        is_float = [self._graph.operands[index].type.is_float for index in operation.inputs]
+        is_float = [_holds_floats(self._graph.operands[index]) for index in operation.inputs]
         absolute = [np.abs(v) if yes else v for v, yes in zip(inputs, is_float, strict=True)]
         magnitudes = _finite_sizes(self._arithmetic.compute_linear(operation, absolute)[0])
         sizes = [v.size for v, yes in zip(inputs, is_float, strict=True) if yes]
@@ -190,7 +186,7 @@ class Bounds:
         rounding: Rounding,
     ) -> list[Array | float]:
         operands = [self._graph.operands[index] for index in operation.inputs]
-        floats = [at for at, operand in enumerate(operands) if operand.type.is_float]
+        floats = [at for at, operand in enumerate(operands) if _holds_floats(operand)]
         # Constants are often parameters, such as an exponent, and the first input is the data.
         places = [at for at in floats if operands[at].role != "constant"] or floats[:1]
         random = np.random.default_rng(0)
@@ -274,6 +270,10 @@ class Bounds:
         return found
 
 
+def _holds_floats(operand: Operand) -> bool:
+    return operand.type.is_float and operand.role != "omitted"
+
+
 def _absolute(format: Any, sizes: Array) -> float:
     """Android's absolute tolerance would let half precision pass wherever all values are small."""
     largest = float(sizes.max(initial=0))
@@ -315,7 +315,9 @@ def _with_noise(values: Array, error: _Error, source: _Draw) -> Array:
     if error.in_steps:
         limits = ml_dtypes.iinfo(values.dtype)
         moved = np.clip(
-            values.astype(np.float32) + np.sign(normal), int(limits.min), int(limits.max)
+            values.astype(np.float32) + np.sign(normal) * error.noise,
+            int(limits.min),
+            int(limits.max),
         )
     else:
         moved = values + normal * error.noise
@@ -341,9 +343,12 @@ def _spread(changes: Sequence[Array], coarse: bool) -> Array:
     if not coarse or not largest.size:
         return _MARGIN * largest
     variance = np.mean(np.square(changes), axis=0)
-    pooled = np.full(variance.shape, variance.mean())
+    # Results that a clamp holds still would hide the variance of the others.
+    moved = variance > 0
+    pooled = np.full(variance.shape, variance.sum() / max(int(moved.sum()), 1))
     for axis in range(variance.ndim):
         others = tuple(other for other in range(variance.ndim) if other != axis)
-        pooled = np.maximum(pooled, variance.mean(others, keepdims=True))
-    spread: Array = np.maximum(2 * largest, _SIGMAS * np.sqrt(pooled))
+        counts = np.maximum(moved.sum(others, keepdims=True), 1)
+        pooled = np.maximum(pooled, variance.sum(others, keepdims=True) / counts)
+    spread: Array = np.maximum(3 * largest, _SIGMAS * np.sqrt(pooled))
     return spread

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncts.compare.tolerances import Rule
+from nncts.compare.declared import with_bounds
 from nncts.errors import InvalidModel, TooLarge
-from nncts.fuzz import tolerance
+from nncts.fuzz import conditioning, control_flow
 from nncts.fuzz.choices import Choices, Discard
 from nncts.fuzz.evaluate import DrawnOperand, results
+from nncts.fuzz.numbers import any_digits
 from nncts.fuzz.random_call import RandomCall, is_beyond_standard, own_types
 from nncts.graph.case import Case
 from nncts.graph.info import Dialect
@@ -20,7 +21,8 @@ from nncts.ops.declaration import Arg, Op
 from nncts.ops.registry import lookup
 from nncts.ops.summary import pack
 from nncts.ops.tensor import Tensor
-from nncts.run.messages import Job
+from nncts.results.records import Mode
+from nncts.run.messages import Bounding, Job
 
 SPEC = "fuzz"
 """What results have in the place of a spec, until their cause is written to one."""
@@ -52,16 +54,32 @@ class RecordedCall(Struct, frozen=True):
 class Fuzzed(Struct, frozen=True):
     case: Case
     steps: tuple[RecordedCall, ...]
-    allowances: tuple[float, ...]
-    """For each output, its tolerance as a multiple of the default."""
+    plain: Case
+    """With one operation for each step. `case` may have put it inside an IF or a WHILE."""
+    stages: dict[int, float]
+    """Of those results that round more than once."""
+    mode: Mode = Mode.PLAIN
 
     @property
     def size(self) -> tuple[int, int]:
-        return len(self.steps), sum(operand.size for operand in self.case.model.main.operands)
+        return len(self.steps), sum(operand.size for operand in self.plain.model.main.operands)
 
-    def job(self, position: int, rules: Sequence[Rule]) -> Job:
-        widened = tolerance.rules_for(self.case, self.allowances, rules)
-        return Job(SPEC, position, pack(self.case), rules=widened)
+    def job(self, position: int) -> Job:
+        plain = None if self.plain is self.case else pack(self.plain)
+        return Job(SPEC, position, pack(self.case), self.mode, Bounding(self.stages, plain))
+
+    @property
+    def allowances(self) -> tuple[bytes, ...]:
+        return self.with_bounds().bounds
+
+    def with_bounds(self) -> Case:
+        return with_bounds(self.case, self.stages, self.plain)
+
+
+RELAXED, TWICE, CONTROL_FLOW = "relaxed", "twice", "control"
+"""Choices for the whole case. The first call settles the first; all must agree on the others."""
+HALF_DEVICE = "call.half_device"
+"""Given to every call if the device has no float32."""
 
 
 def link_key(argument: str) -> str:
@@ -108,12 +126,17 @@ class CaseBuilder:
             not self.steps
             and choices.pick("type", own_types(op, is_beyond_standard(op, choices))) is F32
         ):
-            relaxed = choices.flag("relaxed", 0.1)
-        choices.note("relaxed", relaxed, (False, True))
+            relaxed = choices.flag(RELAXED, 0.1)
+        relaxed |= choices.note(HALF_DEVICE, choices.given.get(HALF_DEVICE, False), ())
+        choices.note(RELAXED, relaxed, (False, True))
+        choices.note(TWICE, choices.given.get(TWICE, False), (False, True))
+        choices.note(CONTROL_FLOW, choices.given.get(CONTROL_FLOW, ""), ("",))
         linked = self._linked(choices)
         call = RandomCall(op, choices, {name: v.tensor for name, v in linked.items()}, relaxed)
         inputs = {name: linked.get(name) or DrawnOperand(call.tensor(name)) for name in call.args}
         half = self._half or relaxed or any(v.tensor.type is F16 for v in inputs.values())
+        if linked:  # For the values that a shrinker draws in a link's place.
+            any_digits(choices)
         outputs = results(call, inputs, half)
 
         for name, value in inputs.items():
@@ -142,8 +165,8 @@ class CaseBuilder:
                 value = DrawnOperand(
                     Tensor(replace(link.tensor.operand, name=name), link.tensor.data)
                 )
-            elif value.allowance and not value.perturbations:
-                value.perturbations = tolerance.with_driver_error(
+            elif value.stages and not value.perturbations:
+                value.perturbations = conditioning.with_driver_error(
                     value.tensor, value.versions, key, self._half
                 )
             if value.ignored:
@@ -194,8 +217,10 @@ class CaseBuilder:
             tuple(filled[place] for place in outputs),
             variations=tuple(self._variations),
         )
-        allowances = tuple(value.allowance for value, role in roles.items() if role is Role.OUTPUT)
-        return Fuzzed(case, tuple(self.steps), allowances)
+        stages = {place: value.stages for value, place in places.items() if value.stages > 1}
+        form = min(step.choices[CONTROL_FLOW] for step in self.steps)
+        mode = Mode.TWICE if all(step.choices[TWICE] for step in self.steps) else Mode.PLAIN
+        return Fuzzed(control_flow.wrapped(case, form), tuple(self.steps), case, stages, mode)
 
 
 def _is_list_option(arg: Arg) -> bool:

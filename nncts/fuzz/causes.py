@@ -15,6 +15,8 @@ from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import Symptom, type_class
 
+_OTHER_VALUES = 11
+"""For a minimal case in another type, whose one element may well come out right by chance."""
 _MOST_CAUSES = 50
 _MOST_GRAPH_CAUSES = 5
 """A driver that mishandles all graphs would have one for each pair of operations."""
@@ -88,6 +90,8 @@ class CauseFinder:
     def __init__(self, generator: Generator, attempt: Attempt) -> None:
         self._generator, self._attempt = generator, attempt
         self._causes: list[FailureCause] = []
+        self.unrepeated: list[Result] = []
+        """The failures that did not happen again."""
 
     def causes(self, results: Sequence[Result]) -> list[FailureCause]:
         """A failure that does not happen again, or is past the limit of causes, is in none."""
@@ -112,6 +116,7 @@ class CauseFinder:
             return None
         again = next(self._again(failure.fuzzed), None)
         if again is None:
+            self.unrepeated.append(failure.result)
             return None
         if not is_single and (known := self._known(again) or self._by_analogy(again, group)):
             return known
@@ -159,7 +164,9 @@ class CauseFinder:
             for model, step in zip(models, steps, strict=True)
         ]
         name = failure.fuzzed.case.name
-        analogues = (self._failing(name, version) for version in with_other_values(swapped))
+        analogues = (
+            self._failing(name, version) for version in with_other_values(swapped, _OTHER_VALUES)
+        )
         recurs = any(analogue and analogue.symptom == failure.symptom for analogue in analogues)
         if recurs:
             cause.places.append(set(map(_site, steps)))

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
-from nncts.fuzz import numbers, tolerance
+from nncts.fuzz import conditioning, numbers
 from nncts.fuzz.choices import MOST_ELEMENTS, Discard, IllConditioned
 from nncts.fuzz.random_call import RandomCall
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F8_E4M3, F8_E5M2, F32, Kind, Role
-from nncts.ops.declaration import Arg
+from nncts.ops.declaration import Arg, Rounding
 from nncts.ops.interpreter import interpret
 from nncts.ops.tensor import Tensor
 
@@ -21,6 +21,8 @@ from nncts.ops.tensor import Tensor
 _COVERED = {1.0: 6, 2.0: 2, 0.5: 2}
 _TURNS_FOR_A_SUM = 4
 """In any one of them, the errors of its terms may happen to cancel."""
+_STAGES_FOR_A_STEP = 4
+"""The noise of so many roundings is a whole step, by which an input's error may tip a float8."""
 _LARGEST_RESULT = 30000
 """Well inside float16."""
 
@@ -29,8 +31,8 @@ class DrawnOperand(Struct, eq=False):
     """An operand of the graph in the making."""
 
     tensor: Tensor
-    allowance: float = 0
-    """For an operation's result, its tolerance as a multiple of the default."""
+    stages: float = 0
+    """For an operation's result, how many roundings in a row its bound must allow for."""
     versions: tuple[Array, ...] = ()
     """The result as computed from its inputs' `perturbations`, if they have any."""
     perturbations: tuple[Array, ...] = ()
@@ -46,23 +48,32 @@ def results(
     outputs = _outputs(call, tensors)
     model = _model(call, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
-    inherited = max(value.allowance for value in inputs.values())
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
-        _check_usable(data)
-        allowance = tolerance.allowance(operand.type, call.terms, call.stages, inherited)
+        _check_usable(data, call.has_special_values)
         tensor = Tensor(replace(operand, shape=data.shape), data)
-        values[operand.name] = DrawnOperand(tensor, allowance, ignored=operand.name in call.ignored)
+        values[operand.name] = DrawnOperand(
+            tensor, _stages(call, operand, inputs), ignored=operand.name in call.ignored
+        )
     _check_conditioning(call, model, inputs, list(values.values()), half)
     return values
 
 
-def _check_usable(data: Array) -> None:
+def _stages(call: RandomCall, output: Operand, inputs: Mapping[str, DrawnOperand]) -> float:
+    """Bounds know the sums of a plain product, but not those inside a softmax or an LSTM."""
+    if output.type in (F8_E4M3, F8_E5M2) and any(value.stages for value in inputs.values()):
+        return _STAGES_FOR_A_STEP
+    hides_sums = output.type.is_float and call.op.rounding is Rounding.APPROXIMATE
+    return (conditioning.growth(call.terms) if hides_sums else 1) + 2 * (call.stages - 1)
+
+
+def _check_usable(data: Array, special: bool = False) -> None:
     # A size of 0 would declare an unknown dimension.
     if not 0 < data.size <= MOST_ELEMENTS:
         raise Discard(f"a result has {data.size} elements")
     if (
         data.dtype.kind not in "biu"
+        and not special
         and not np.abs(data.astype(np.float64)).max() <= _LARGEST_RESULT
     ):
         raise IllConditioned("a result is huge, or no number")
@@ -79,6 +90,9 @@ def _check_conditioning(
     inexact = any(value.perturbations for value in inputs.values())
     # Truth values and indices of exact inputs are exact, however close the call is.
     rounds = not call.exact and any(output.tensor.type.is_float for output in outputs)
+    # In full precision, bounds cover whatever plain arithmetic makes of its inputs.
+    is_full = not half and all(output.tensor.type is F32 for output in outputs)
+    rounds &= call.op.rounding is Rounding.APPROXIMATE or not (is_full or call.has_special_values)
     rounded = {
         name
         for name, value in inputs.items()
@@ -87,22 +101,31 @@ def _check_conditioning(
     }
 
     # Partial sums grow with their length, and so does what each addition loses.
-    units = tolerance.growth(call.terms)
+    units = conditioning.growth(call.terms)
 
     def perturbed_input(name: str, turn: int) -> Array:
         value = inputs[name]
         if value.perturbations:
             return value.perturbations[turn % 2]
         data = value.tensor.data
-        return tolerance.perturbed(data, f"{name}{turn}", units, half) if name in rounded else data
+        return (
+            conditioning.perturbed(data, f"{name}{turn}", units, half) if name in rounded else data
+        )
 
     turns = max(_TURNS_FOR_A_SUM if rounded and call.terms > 1 else bool(rounded), 2 * inexact)
     runs = [
         _compute(model, [perturbed_input(name, turn) for name in inputs]) for turn in range(turns)
     ]
+    inherited = max(conditioning.drift(v.tensor, v.perturbations) for v in inputs.values())
     for position, output in enumerate(outputs):
-        versions = [run[position] for run in runs]
-        if not all(tolerance.is_stable(output.tensor, v, output.allowance, half) for v in versions):
+        tensor, versions = output.tensor, [run[position] for run in runs]
+        if inexact:
+            drift = conditioning.drift(tensor, versions)
+            is_fair = not drift if call.exact else conditioning.follows_smoothly(drift, inherited)
+        else:
+            stages = max(output.stages, units if tensor.type.is_float else 1)
+            is_fair = all(conditioning.is_stable(tensor, v, stages, half) for v in versions)
+        if not is_fair:
             raise IllConditioned("rounding moves a result past its tolerance")
         output.versions = tuple(versions[:2]) if inexact else ()
 

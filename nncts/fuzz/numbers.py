@@ -3,6 +3,7 @@
 import math
 from random import Random
 
+import ml_dtypes
 import numpy as np
 
 from nncts.fuzz.choices import Choices, Discard
@@ -58,14 +59,26 @@ def real_number(choices: Choices, key: str, low: float, high: float) -> float:
     return min(max(choices.draw(key, simple, sample), low), high)
 
 
+def any_digits(choices: Choices) -> int:
+    return choices.pick("values.digits", (0, 1, 3, 8), (1, 1, 2, 4))
+
+
 def reals(choices: Choices, noise: Array, span: Range) -> Array:
-    """On a grid: a coarse one brings zeros and equal values, and reads well."""
+    """On a grid: a coarse one brings zeros and equal values, and reads well. The finest
+    takes every bit of float32."""
     low, high = span
-    digits = choices.pick("values.digits", (0, 1, 3), (1, 1, 6)) - round(
-        math.log10((high - low) / 8)
-    )
+    digits = any_digits(choices) - round(math.log10((high - low) / 8))
     values: Array = np.round(low + noise * (high - low), digits) + 0.0  # Adding 0 turns -0 into 0.
     return np.minimum(np.maximum(values, low), high)
+
+
+def with_special(values: Array, noise: Array, type: OperandType) -> Array:
+    """With half of them replaced by infinities, NaN, -0 and the ends of the normal range."""
+    format = ml_dtypes.finfo(type.dtype)
+    largest, least = float(format.max), float(format.smallest_normal)
+    special = np.array([math.inf, -math.inf, math.nan, -0.0, largest, -largest, least, -least])
+    picks = (noise * 2**16).astype(int) % (2 * special.size)
+    return np.where(picks < special.size, special[picks % special.size], values)
 
 
 def integers(noise: Array, span: Range) -> Array:

@@ -27,6 +27,13 @@ _BIAS_RANGES: tuple[Range, ...] = ((-100, 100), (-8000, 8000), (-50000, 50000))
 
 BEYOND = "call.beyond_standard"
 """The choice that opens the wider types and forms to a call."""
+SPECIAL = "special"
+"""The choice that puts infinities and the like among a call's floats."""
+
+
+def values_key(argument: str) -> str:
+    """Of the choice that gives an argument its numbers, whatever the hint says."""
+    return f"{argument}.values"
 
 
 def is_beyond_standard(op: Op, choices: Choices) -> bool:
@@ -79,6 +86,12 @@ class RandomCall:
         self._shapes = Shapes(choices, self.args, self.beyond_standard)
         for name, tensor in given.items():
             self._adopt(name, tensor)
+        self._dictated: set[str] = set()
+        for name in self.args:
+            if (key := values_key(name)) in choices.given and name not in given:
+                self.set(name, choices.note(key, choices.given[key], ()))
+                self._dictated.add(name)
+        self.has_special_values = SPECIAL in choices.given and choices.flag(SPECIAL)
         if op.hint:
             op.hint(self)
         for name, tensor in given.items():
@@ -152,6 +165,8 @@ class RandomCall:
         self._shapes.set(name, shape)
 
     def set(self, name: str, values: Any) -> None:
+        if name in self._dictated:
+            return
         self.fixed[name] = np.asarray(values)
         self._omitted.setdefault(name, False)
         self._shapes.set(name, self.fixed[name].shape)
@@ -196,6 +211,9 @@ class RandomCall:
         """What the hint or the declaration demands."""
         if name in self.quantizations and (type.is_quantized or type in (I32, I64)):
             return self.quantizations[name]
+        if type.is_quantized and (key := f"{name}.quantization") in self.choices.given:
+            dictated: Quantization = self.choices.note(key, self.choices.given[key], ())
+            return dictated
         rule = arg.quantization
         # The first operand of a repeated argument sets the rule for the others.
         if rule is None or name == f"{getattr(rule, 'of', '')}_0":
@@ -301,7 +319,8 @@ class RandomCall:
         if type.limits:
             span = max(span[0], type.limits[0]), min(span[1], type.limits[1])
         if type.is_float:
-            return numbers.reals(self.choices, noise, span)
+            reals = numbers.reals(self.choices, noise, span)
+            return numbers.with_special(reals, noise, type) if self.has_special_values else reals
         return numbers.integers(noise, span)
 
     def _stored_range(self, operand: Operand, span: Range | None) -> Range:

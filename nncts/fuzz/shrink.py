@@ -26,7 +26,7 @@ from nncts.fuzz.choices import Discard
 from nncts.graph.case import fingerprint
 from nncts.graph.cut import Wiring
 from nncts.reduce.search import fewest_nodes
-from nncts.results.records import Outcome, Result
+from nncts.results.records import Mode, Outcome, Result
 from nncts.results.traits import Symptom, symptom, type_class
 
 # For one failure. Counts and not times, so that the result does not depend on the machine.
@@ -51,9 +51,11 @@ class Failure(Struct, frozen=True):
 Attempt = Callable[[Fuzzed], Result]
 
 
-def with_other_values(steps: Sequence[RecordedCall]) -> Iterator[list[RecordedCall]]:
+def with_other_values(
+    steps: Sequence[RecordedCall], others: int = _OTHER_VALUES
+) -> Iterator[list[RecordedCall]]:
     """The steps as they are, and then with other numbers in their tensors."""
-    for turn in range(_OTHER_VALUES + 1):
+    for turn in range(others + 1):
         yield [_slid(step, dict.fromkeys(step.choices, turn * 101)) for step in steps]
 
 
@@ -67,7 +69,7 @@ def _to_worst(failure: Failure) -> dict[str, int]:
     """For each tensor, how far in the value lies that an elementwise operation got most wrong."""
     worst = [element for each in failure.result.observed.mismatches for element in each.worst]
     distances = {}
-    for operand in failure.fuzzed.case.model.main.operands if worst else ():
+    for operand in failure.fuzzed.plain.model.main.operands if worst else ():
         distance, stride = 0, 1
         for index, size in zip(worst[0].index[::-1], operand.shape[::-1], strict=False):
             distance, stride = distance + stride * min(index, size - 1), stride * size
@@ -75,12 +77,16 @@ def _to_worst(failure: Failure) -> dict[str, int]:
     return distances
 
 
+def _mark(fuzzed: Fuzzed) -> tuple[str, Mode]:
+    return fingerprint(fuzzed.case), fuzzed.mode
+
+
 class Shrinker:
     def __init__(self, failure: Failure, attempt: Attempt) -> None:
         self._best, self._attempt = failure, attempt
         self._versions = [failure]
         self._tries = self._restarts = 0
-        self._seen = {fingerprint(failure.fuzzed.case)}
+        self._seen = {_mark(failure.fuzzed)}
 
     def shrink(self) -> list[Failure]:
         """The versions that failed, the smallest last."""
@@ -107,7 +113,7 @@ class Shrinker:
 
     def _drop_steps(self) -> None:
         numbers = [step.number for step in self._steps]
-        wiring = Wiring(self._best.fuzzed.case.model.main)
+        wiring = Wiring(self._best.fuzzed.plain.model.main)
 
         def fails(places: Sequence[int]) -> bool:
             kept = {numbers[place] for place in places}
@@ -175,8 +181,11 @@ class Shrinker:
             fuzzed = replay(best.fuzzed.case.name, steps)
         except Discard:
             return False
-        mark = fingerprint(fuzzed.case)
-        if mark == best.result.case.fingerprint:  # The choice made no difference.
+        mark = _mark(fuzzed)
+        if mark == (
+            best.result.case.fingerprint,
+            best.result.mode,
+        ):  # The choice made no difference.
             is_news = [step.choices for step in fuzzed.steps] != [s.choices for s in self._steps]
             self._best = self._versions[-1] = Failure(fuzzed, best.result) if is_news else best
             return is_news

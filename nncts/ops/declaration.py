@@ -2,6 +2,7 @@
 read these declarations; no other code knows an argument by its position."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -174,6 +175,23 @@ Decomposition = Callable[..., object]
 operands of that builder, or numbers for scalars. It adds operations that write those outputs."""
 
 
+class Rounding(Enum):
+    """How an operation loses precision, from which `compare.bounds` works out how much."""
+
+    NONE = auto()
+    """It moves or picks values."""
+    ONCE = auto()
+    SUM = auto()
+    PRODUCTS = auto()
+    """A sum of products."""
+    APPROXIMATE = auto()
+    """Any other function of floats."""
+    TO_STEPS = auto()
+    """Its result is quantized, and may be one step off."""
+    QUANTIZED_INPUTS = auto()
+    """It may quantize its float inputs to 8 bits as it runs."""
+
+
 class Op(Struct, frozen=True, eq=False):
     name: str
     code: int | None
@@ -217,6 +235,8 @@ class Op(Struct, frozen=True, eq=False):
     """For a vendor's operation, its ONNX operator: `Gelu`, or with a domain `com.acme.Gelu`."""
     decomposition: Decomposition | None = None
     """For a vendor's operation, how other operations compute it."""
+    rounding: Rounding = Rounding.APPROXIMATE
+    """Of its float results. A quantized one may always be a step off."""
 
     def __post_init__(self) -> None:
         foreign = self.code is None or self.extension or self.tflite_custom or self.onnx
@@ -244,6 +264,11 @@ class Op(Struct, frozen=True, eq=False):
 
 def family(name: str, *ops: Op) -> tuple[Op, ...]:
     return tuple(replace(op, family=name) for op in ops)
+
+
+def with_rounding(ops: Sequence[Op], usual: Rounding, **others: Rounding) -> tuple[Op, ...]:
+    """`others` has the exceptions by name. An alias rounds like its original."""
+    return tuple(replace(op, rounding=others.get(op.same_as or op.name, usual)) for op in ops)
 
 
 def takes(

@@ -26,7 +26,7 @@ class Call(Protocol):
     beyond_standard: bool
     """Its model is, so the call may have the wider forms."""
     terms: int
-    """The length of its longest sum. By default 1."""
+    """The length of its longest sum, which widens an approximate result's bound. By default 1."""
     stages: int
     """For how many operations in a row it counts, if it rounds values in between."""
     exact: bool

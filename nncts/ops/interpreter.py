@@ -41,6 +41,18 @@ def trace(
     return _Runner.checked(model, loop_timeout).values(inputs)
 
 
+@np.errstate(all="ignore")
+def compute(model: Model, operation: Operation, inputs: Sequence[Any]) -> list[Array]:
+    """The results of one of the main graph's operations, from a value or None for each input."""
+    graph = model.main
+    values: list[Any] = [None] * len(graph.operands)
+    for index, value in zip(operation.inputs, inputs, strict=True):
+        is_array = isinstance(value, np.ndarray)
+        values[index] = Tensor(graph.operands[index], value) if is_array else value
+    _run(graph, operation, values, model.beyond_standard)
+    return [values[index].data for index in operation.outputs]
+
+
 class _Runner(Struct, frozen=True):
     model: Model
     graph: Graph

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.compare.tolerances import Rule
-from nncts.errors import InvalidModel, UnknownOperation
+from nncts.errors import InvalidModel, LoopTimeout, TooLarge, UnknownOperation
 from nncts.graph.case import Case
-from nncts.graph.model import Array, Graph
+from nncts.graph.model import Array, Graph, Operand
 from nncts.graph.quantization import quantize
 from nncts.graph.types import B8, F32
 from nncts.ops.declaration import ACTIVATION, NCHW
 from nncts.ops.decode import decode
 from nncts.ops.fixed_point import ACTIVATION_RANGES
+from nncts.ops.interpreter import interpret
 from nncts.results.evidence import Places, WrongTensor
 
 _ACTIVATIONS = {"RELU": 1, "RELU1": 2, "RELU6": 3}
@@ -25,6 +27,10 @@ _LAYOUTS: dict[tuple[int, ...], str] = {
 }
 _MOST_AXES = 5
 _HALF_ERROR = 5 * 2**-10
+_BFLOAT16_ERROR = 5 * 2**-7
+_MOST_LEFT = 0.1
+"""Of the error, by a computation in less precision that is to account for it."""
+_FEWEST_ROUNDED = 3
 # Regions that the model singles out need less evidence than those that any tensor has.
 _BOUND_BITS = 6
 _REGION_BITS = 10
@@ -56,9 +62,11 @@ def explain(case: Case, output: int, actual: Array, rule: Rule) -> Explanation |
             _never_written(tensor)
             or _axes_swapped(tensor)
             or _float16(tensor, error=0)
+            or _narrow_operands(case, output, tensor)
             or _offset_or_factor(tensor)
             or _activation_missing(tensor, settings.get(ACTIVATION.name))
             or _wrapped(tensor)
+            or _bfloat16(tensor)
             or _float16(tensor, error=_HALF_ERROR)
             or _one_channel(tensor, nchw)
             or _border(tensor, nchw)
@@ -154,6 +162,61 @@ def _float16(tensor: WrongTensor, error: float) -> Explanation | None:
     return Explanation(
         "float16 precision", "the wrong values are float16 numbers next to the expected ones"
     )
+
+
+def _bfloat16(tensor: WrongTensor) -> Explanation | None:
+    if tensor.operand.type is not F32:
+        return None
+    expected, actual = tensor.expected[tensor.wrong], tensor.stored[tensor.wrong]
+    size = np.abs(expected)
+    near = np.abs(actual - expected) <= _BFLOAT16_ERROR * (size + min(1.0, size.max()))
+    # Numbers that are short anyway show nothing.
+    telling = np.unique(actual[_shortened(expected, 7, 0.5) != expected]).size >= _FEWEST_ROUNDED
+    if not (telling and (near & (actual == _shortened(actual, 7, 0))).all()):
+        return None
+    return Explanation(
+        "bfloat16 precision", "the wrong values are bfloat16 numbers next to the expected ones"
+    )
+
+
+def _shortened(values: Array, bits: int, carry: float) -> Array:
+    """As float32 with so many bits of fraction: rounded if `carry` is 0.5, and cut off if 0."""
+    unit = 1 << 23 - bits
+    stored = np.asarray(values, np.float32).view(np.uint32)
+    return np.asarray((stored + np.uint32(unit * carry)) & np.uint32(2**32 - unit)).view(np.float32)
+
+
+def _narrow_operands(case: Case, output: int, tensor: WrongTensor) -> Explanation | None:
+    """Whether `ref` gives these values once the model's floats have lost their last bits."""
+    errors = np.abs(tensor.actual - tensor.expected)
+    is_slight = errors.max() <= _BFLOAT16_ERROR * np.abs(tensor.expected).max()
+    if tensor.operand.type is not F32 or case.model.native or not is_slight:
+        return None
+    if tensor.variety(tensor.sample) < _FEWEST_ROUNDED:
+        return None
+    ten_bits = "TF32 precision", "10 bits of fraction, as in TF32 or float16"
+    for (fault, words), bits in (ten_bits, 10), (("bfloat16 precision", "bfloat16's 7 bits"), 7):
+        for what, carry in product(("inputs and constants", "constants"), (0.5, 0)):
+            try:
+                values = _with_fewer_bits(case, bits, carry, what != "constants")[output]
+            except (InvalidModel, LoopTimeout, TooLarge, UnknownOperation):
+                return None
+            fits = values.shape == tensor.operand.shape
+            if fits and np.abs(tensor.actual - values.ravel()).sum() <= _MOST_LEFT * errors.sum():
+                how = "rounded" if carry else "cut"
+                return Explanation(fault, f"the values are those of {what} {how} to {words}")
+    return None
+
+
+def _with_fewer_bits(case: Case, bits: int, carry: float, inputs_too: bool) -> list[Array]:
+    def shortened(operand: Operand) -> Operand:
+        if operand.type is not F32 or (values := operand.value) is None:
+            return operand
+        return replace(operand, data=_shortened(values, bits, carry).tobytes())
+
+    main = replace(case.model.main, operands=tuple(map(shortened, case.model.main.operands)))
+    inputs = map(shortened, case.inputs) if inputs_too else case.inputs
+    return interpret(replace(case.model, main=main), [operand.value for operand in inputs])
 
 
 def _offset_or_factor(tensor: WrongTensor) -> Explanation | None:

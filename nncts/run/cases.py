@@ -1,13 +1,17 @@
 """Makes the case that a packed one stands for, whether a spec or a model file gave it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nncts.backends.setup import Setup
+from nncts.compare.declared import with_bounds
 from nncts.graph.case import Case, unpack
 from nncts.graph.info import BackendInfo, PackedCase
+from nncts.run.messages import Bounding
 from nncts.run.modes import in_half_precision
 
 if TYPE_CHECKING:
@@ -32,16 +36,27 @@ class CaseMaker:
         self._reference, self._half_precision = reference, half_precision
         self._references: References | None = None
 
-    def make(self, packed: PackedCase) -> MadeCase:
+    def make(self, packed: PackedCase, bounding: Bounding | None = None) -> MadeCase:
         """Raises ValueError if a spec's case is broken, and Unsupported if a part makes none."""
         if not packed.store:
-            return MadeCase(self._as_sent(unpack(packed)))
+            return self._declared(unpack(packed), bounding)
         from nncts.backends.references.chain import References
         from nncts.models.parts import build
 
         self._references = self._references or References(self._reference)
         built = build(packed, self._references)
         return MadeCase(self._as_sent(built.case), built.reference, built.references, built.bounded)
+
+    def _declared(self, case: Case, bounding: Bounding | None) -> MadeCase:
+        if case.bounds and list(map(len, case.bounds)) != [4 * e.size for e in case.expected]:
+            raise ValueError("its bounds do not fit its outputs")
+        sent = self._as_sent(case)
+        if case.bounds and sent.model.relaxed != case.model.relaxed:  # They are for float32.
+            sent, bounding = replace(sent, bounds=()), Bounding({})
+        if bounding is None:
+            return MadeCase(sent)
+        plain = unpack(bounding.plain) if bounding.plain else None
+        return MadeCase(sent, bounded=partial(with_bounds, stages=bounding.stages, plain=plain))
 
     def _as_sent(self, case: Case) -> Case:
         return in_half_precision(case) if self._half_precision else case

@@ -51,13 +51,22 @@ class Ready(Struct, frozen=True):
     hint: str = ""
 
 
+class Bounding(Struct, frozen=True, array_like=True, gc=False):
+    """What it takes to work out a random case's bounds."""
+
+    stages: dict[int, float]
+    """As `compare.bounds.Bounds` takes them."""
+    plain: PackedCase | None = None
+    """For a case that is an IF or a WHILE: the graph inside, which gives its first outputs."""
+
+
 class Job(Struct, frozen=True, array_like=True, gc=False):
     spec: str
     position: int
     case: PackedCase
     mode: Mode = Mode.PLAIN
-    rules: tuple[Rule, ...] = ()
-    """Tolerances for this case alone, ahead of the launch's."""
+    bounding: Bounding | None = None
+    """For a case whose bounds the worker is to work out."""
 
 
 class Answer(Struct, frozen=True, array_like=True, gc=False):

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
 from nncts.graph.case import Case
@@ -81,6 +82,21 @@ def other_inputs(case: Case) -> Iterator[list[Array | None]]:
             yield inputs
 
 
+def with_other_constants(model: Model) -> Model:
+    """The model with other weights in its main graph. A native one stays as its file has it."""
+    if model.native:
+        return model
+    main = model.main
+    freedoms = _Analysis(model).of_operands(main, (_Freedom.FREE,) * len(main.outputs))
+    operands = tuple(
+        operand
+        if freedom is not _Freedom.FREE or (values := _varied(operand, freedom, 0, 0)) is None
+        else replace(operand, data=values.tobytes())
+        for operand, freedom in zip(main.operands, freedoms, strict=True)
+    )
+    return replace(model, main=replace(main, operands=operands))
+
+
 @np.errstate(all="ignore")
 def _varied(operand: Operand, freedom: _Freedom, variant: int, position: int) -> Array | None:
     values, type = operand.value, operand.type
@@ -126,13 +142,17 @@ class _Analysis:
         key, graph = (number, of_outputs), self._model.graphs[number]
         if key not in self._known:
             self._known[key] = [_Freedom.FIXED] * len(graph.inputs)  # For a graph within itself.
-            freedoms = [_Freedom.FREE] * len(graph.operands)
-            _restrict(freedoms, graph.outputs, of_outputs)
-            for operation in reversed(graph.operations):
-                results = tuple(freedoms[index] for index in operation.outputs)
-                _restrict(freedoms, operation.inputs, self._allowed(graph, operation, results))
+            freedoms = self.of_operands(graph, of_outputs)
             self._known[key] = [freedoms[index] for index in graph.inputs]
         return self._known[key]
+
+    def of_operands(self, graph: Graph, of_outputs: tuple[_Freedom, ...]) -> list[_Freedom]:
+        freedoms = [_Freedom.FREE] * len(graph.operands)
+        _restrict(freedoms, graph.outputs, of_outputs)
+        for operation in reversed(graph.operations):
+            results = tuple(freedoms[index] for index in operation.outputs)
+            _restrict(freedoms, operation.inputs, self._allowed(graph, operation, results))
+        return freedoms
 
     def _allowed(
         self, graph: Graph, operation: Operation, results: tuple[_Freedom, ...]

@@ -23,8 +23,16 @@ _FLOAT_MARGIN, _QUANTIZED_MARGIN = 0.05, 3
 
 def may_hold_buffers(backend: Backend[Any]) -> bool:
     """True of subclasses too, which may do anything."""
-    kind = type(backend)
-    return f"{kind.__module__}:{kind.__qualname__}" not in _WITHOUT_BUFFERS
+    return _target(type(backend)) not in _WITHOUT_BUFFERS
+
+
+def holds_several_models(backend: Backend[Any]) -> bool:
+    """The driver protocol promises a driver that it gets one at a time."""
+    return BUILT_IN["exec"].target not in map(_target, type(backend).__mro__)
+
+
+def _target(kind: type) -> str:
+    return f"{kind.__module__}:{kind.__qualname__}"
 
 
 def overwrite(case: Case, execute: Callable[[Inputs], Sequence[Array]]) -> bool:

@@ -16,7 +16,7 @@ from nncts.run.process import worker_server
 from nncts.run.worker import Worker
 
 RIG_FAULTS_IN_A_ROW = 3
-_BATCH = 32
+BATCH = 32
 _BATCHES_AHEAD = 32
 _ABORT_SECONDS = 5
 
@@ -68,7 +68,7 @@ class Pool:
         most = self._jobs or self._ready.default_jobs or cores()
         waiting = iter(jobs)
         for count in itertools.count(1):
-            batch = [] if self.stopped or self._is_late else list(itertools.islice(waiting, _BATCH))
+            batch = [] if self.stopped or self._is_late else list(itertools.islice(waiting, BATCH))
             if not batch:
                 break
             if len(self._workers) < min(count, most):

@@ -58,7 +58,6 @@ class JobRunner:
         if isinstance(made, Observation):
             self._on_phase("")
             return Answer(made)
-        rules = job.rules + self._launch.rules
 
         def on_verdict(observed: Observation) -> None:
             self._on_verdict(self._dumped(trial, job, observed))
@@ -66,7 +65,7 @@ class JobRunner:
         trial = Trial(
             self._backend,
             made,
-            rules,
+            self._launch.rules,
             job.mode,
             self._on_phase,
             on_verdict,
@@ -82,7 +81,7 @@ class JobRunner:
         if job.case.store:
             self._on_phase(REFERENCE_PHASE)
         try:
-            return self._maker.make(job.case)
+            return self._maker.make(job.case, job.bounding)
         except Unsupported as reason:
             return Observation(Outcome.UNSUPPORTED, str(reason), REFERENCE_PHASE)
         except ValueError as error:

@@ -2,7 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from nncts import errors
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.ref import Reference
+from nncts.compare.bias import steady_bias
 from nncts.compare.bounds import least_bound
 from nncts.compare.mismatch import Mismatch
 from nncts.compare.outputs import compare, is_too_weak, rule_for
@@ -25,7 +27,8 @@ from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
 from nncts.run.cases import MadeCase
 from nncts.run.messages import LOG_TAIL, OVERWRITE, SHUTDOWN
 from nncts.run.modes import in_mode
-from nncts.run.overwrite import may_hold_buffers, overwrite
+from nncts.run.other_inputs import other_inputs, with_other_constants
+from nncts.run.overwrite import holds_several_models, may_hold_buffers, overwrite
 
 # As in Android's tests, so that an endless loop that is meant to fail does so quickly.
 FAILING_LOOP_TIMEOUT = 0.001
@@ -64,12 +67,14 @@ class Trial:
         self.outputs: list[Array] = []
         """What the backend gave, once `observe` has run."""
         self.driver_lost = False
-        """The driver went after the verdict, so the backend must start again."""
+        """The backend must start again: its driver went after the verdict, or ran an invalid model,
+        which may have corrupted its memory."""
         self._backend, self._rules, self._mode = backend, rules, mode
         self._on_phase, self._on_verdict = on_phase, on_verdict
         self._phase = self._precision = ""
         self._rewrites: tuple[str, ...] = ()
         self._started = 0.0
+        self._has_full_bounds = False
         self._spoiled = False
         """The driver failed on other data, so nothing that the model does from now on counts."""
 
@@ -112,16 +117,27 @@ class Trial:
         self._enter("convert")
         program = self._backend.convert(self.case.model, list(inputs))
         self._enter("prepare")
-        prepared = self._backend.prepare(program)
-        try:
+        with self._holding(self._backend.prepare(program)) as prepared:
             self._rewrites = tuple(map(str, prepared.rewrites))
             self._precision = str(prepared.precision)
             observed = self._test(prepared, inputs)
+            if self._goes_on(observed) and holds_several_models(self._backend):
+                observed = self._beside_another(prepared, inputs, observed)
+        return self._after_other_data(inputs, observed) if self._goes_on(observed) else observed
+
+    @contextmanager
+    def _holding(self, prepared: Prepared) -> Iterator[Prepared]:
+        try:
+            yield prepared
         except BaseException as error:
             self._close(prepared, error)
             raise
         self._close(prepared)
-        return observed
+
+    def _goes_on(self, verdict: Observation) -> bool:
+        """Whether there is more to learn of the state that the driver keeps."""
+        fit = verdict.outcome is Outcome.PASS and not self._spoiled
+        return fit and self._mode is Mode.TWICE and may_hold_buffers(self._backend)
 
     def _test(self, prepared: Prepared, inputs: Inputs) -> Observation:
         self._enter("execute")
@@ -136,6 +152,53 @@ class Trial:
             observed = self._verdict(self._execute_again(prepared, inputs))
             self._overwrite(prepared, observed)
         return observed
+
+    def _beside_another(
+        self, prepared: Prepared, inputs: Inputs, verdict: Observation
+    ) -> Observation:
+        """Execute again, while a model of the same shapes but with other weights is alive."""
+        other = next(other_inputs(self.case), inputs)
+        with self._aside(with_other_constants(self.case.model), other, verdict) as neighbour:
+            if neighbour is None:
+                return verdict
+            when = "an execution after another model's"
+            verdict = self._verdict(self._execute_again(prepared, inputs, when))
+            self._overwrite(prepared, verdict)
+        return verdict
+
+    def _after_other_data(self, inputs: Inputs, verdict: Observation) -> Observation:
+        """Compile anew and start with other data, since the first execution fills the caches."""
+        other = next(other_inputs(self.case), None)
+        if other is None:
+            return verdict
+        with self._aside(self.case.model, other, verdict) as prepared:
+            if prepared is None:
+                return verdict
+            outputs = self._repeat(prepared, inputs)
+            if not self._are_right(outputs):
+                problem = "the outputs are wrong if the model's first execution is on other inputs"
+                verdict = self._verdict([Mismatch("state", problem)])
+            self._overwrite(prepared, verdict)
+        return verdict
+
+    @contextmanager
+    def _aside(self, model: Model, data: Inputs, verdict: Observation) -> Iterator[Prepared | None]:
+        """The model once it has run on the data; or None, since no spec vouches that it can."""
+        self._on_verdict(verdict)
+        self._enter(OVERWRITE)
+        with ExitStack() as held:
+            prepared: Prepared | None = None
+            try:
+                program = self._backend.convert(model, list(data))
+                prepared = held.enter_context(self._holding(self._backend.prepare(program)))
+                prepared.execute(list(data), loop_timeout(self.case))
+                self._enter("execute")
+            except (errors.DriverCrash, errors.RigFault):
+                prepared, self._spoiled, self.driver_lost = None, True, True
+            except Exception:
+                # A device may have room for one model only, and be none the worse for refusing.
+                prepared, self._spoiled = None, prepared is not None
+            yield prepared
 
     def _verdict(self, found: list[Mismatch]) -> Observation:
         self._enter("")
@@ -179,17 +242,27 @@ class Trial:
             for output in prepared.execute(list(inputs), loop_timeout(self.case))
         ]
 
-    def _execute_again(self, prepared: Prepared, inputs: Inputs) -> list[Mismatch]:
+    def _repeat(self, prepared: Prepared, inputs: Inputs) -> list[Array]:
         try:
-            again = self._execute(prepared, inputs)
+            return self._execute(prepared, inputs)
         except errors.Unsupported as error:
             raise errors.DriverError(f"it declined a second execution: {error}") from None
-        if self.case.distribution_tolerance:  # A second sample may differ, but must be as good.
-            same = not compare(self.case, again, self._rules).mismatches
-        else:
-            same = self._compared_content(again) == self._compared_content(self.outputs)
-        differs = Mismatch("repeat", "a second execution gave other outputs than the first")
+
+    def _execute_again(
+        self, prepared: Prepared, inputs: Inputs, when: str = "a second execution"
+    ) -> list[Mismatch]:
+        again = self._repeat(prepared, inputs)
+        same = self._compared_content(again) == self._compared_content(self.outputs)
+        # A second sample may differ, and so may a random case's sums, but must be as good.
+        is_random = bool(self._made.bounded or self.case.bounds) and not self.case.model.native
+        if self.case.distribution_tolerance or (is_random and not same):
+            same = self._are_right(again) or not self._are_right(self.outputs)
+        differs = Mismatch("repeat", f"{when} gave other outputs than the first")
         return self._changed_inputs(inputs) + ([] if same else [differs])
+
+    def _are_right(self, outputs: Sequence[Array]) -> bool:
+        self._bound(outputs)
+        return not compare(self.case, outputs, self._rules).mismatches
 
     def _compared_content(self, outputs: Sequence[Array]) -> list[object]:
         ignored = {i for i, expected in enumerate(self.case.expected) if expected.data is None}
@@ -205,32 +278,33 @@ class Trial:
 
     def _judge(self, beside_outputs: list[Mismatch]) -> Observation:
         if self.case.expect_failure:
+            self.driver_lost = True
             return Observation(Outcome.MISMATCH, "the driver ran a model that it must reject")
-        if self._made.bounded and not self.case.bounds:
-            self.case = self._bounded()
+        self._bound(self.outputs)
         comparison = compare(self.case, self.outputs, self._rules)
         mismatches = (*map(self._explained, comparison.mismatches), *beside_outputs)
+        mismatches = mismatches or steady_bias(self.case, self.outputs, self._rules)
         error = comparison.error and float(f"{comparison.error:.6g}")
         if not mismatches:
-            doubt = self._why_no_pass() if self._made.bounded else ""
+            doubt = self._why_no_pass() if self._made.reference or self._has_full_bounds else ""
             outcome = Outcome.UNSUPPORTED if doubt else Outcome.PASS
             return Observation(outcome, doubt, error=error, inconclusive=bool(doubt))
         return Observation(
             Outcome.MISMATCH, mismatches[0].message, error=error, mismatches=mismatches
         )
 
-    def _bounded(self) -> Case:
+    def _bound(self, outputs: Sequence[Array]) -> None:
         """Outputs within the least of all bounds are right whatever their own bounds are."""
-        least = replace(
-            self.case, bounds=tuple(least_bound(e).tobytes() for e in self.case.expected)
-        )
-        found = compare(least, self.outputs, self._rules)
-        if not found.mismatches and (self._defers_bounds or not found.error):
-            return least
-        self._enter(REFERENCE_PHASE)
-        case = self._made.with_bounds(self.case)
-        self._enter("")
-        return case
+        if not self._made.bounded or self._has_full_bounds:
+            return
+        least = tuple(least_bound(e).tobytes() for e in self.case.expected)
+        self.case = replace(self.case, bounds=least)
+        found = compare(self.case, outputs, self._rules)
+        if found.mismatches or (found.error and not self._defers_bounds):
+            phase = self._phase
+            self._enter(REFERENCE_PHASE)
+            self.case, self._has_full_bounds = self._made.with_bounds(self.case), True
+            self._enter(phase)
 
     def _why_no_pass(self) -> str:
         """Why right outputs earn nothing, in a case whose expected values nncts worked out."""

@@ -1,7 +1,8 @@
 """A finished draft as a model, with its values narrowed to their types."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.rounding import round_to
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.operands import SymmPerBlockQuantParams
-from nncts.spec.language.place import RunningSpec
+from nncts.spec.language.place import RunningSpec, SpecError
 from nncts.spec.messages import Problem
 
 Report = Callable[[Problem], None]
@@ -26,6 +27,26 @@ def encode(draft: Draft, report: Report) -> tuple[Model, tuple[Operand, ...], tu
     expected = tuple([_encoded(slots[index], report)[1] for index in main.outputs])
     model = Model(main, tuple(referenced.values()), draft.relaxed, RunningSpec.beyond_standard)
     return model, inputs, expected
+
+
+def encode_bounds(draft: Draft, bounds: Mapping[Any, Any], line: int) -> tuple[bytes, ...]:
+    """As a case has them."""
+    outputs = [slot for slot in draft.slots.values() if slot.role == "output"]
+    if strays := bounds.keys() - {slot.source for slot in outputs}:
+        raise SpecError(f'operand "{min(strays)}" has a bound, but is no output', line)
+    encoded = []
+    for slot in outputs:
+        size = slot.type.GetNumberOfElements()
+        given = bounds.get(slot.source, 0 if slot.values is None else None)
+        try:
+            values = np.broadcast_to(np.array(given, np.float32).ravel(), size)
+            if not (values >= 0).all():
+                raise ValueError(given)
+        except (TypeError, ValueError, OverflowError):
+            needed = f"a bound of 0 or more, or one for each of its {size} elements"
+            raise SpecError(f'output "{slot.source}" needs {needed}', line) from None
+        encoded.append(values.tobytes())
+    return tuple(encoded)
 
 
 def _graph(draft: Draft, referenced: dict[Draft, Graph], report: Report) -> Graph:

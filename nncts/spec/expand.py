@@ -10,7 +10,7 @@ from msgspec import Struct
 from nncts.graph.case import Case
 from nncts.graph.info import Lifetimes
 from nncts.spec.draft import Draft, Drafter
-from nncts.spec.encode import Report, encode
+from nncts.spec.encode import Report, encode, encode_bounds
 from nncts.spec.language.example import Example
 from nncts.spec.language.lifetimes import AllInputsAsInternalCoverter, AllTensorsAsInputsConverter
 from nncts.spec.language.place import SpecError
@@ -69,6 +69,8 @@ def expand(
             raise SpecError(too_many, example.line)
         if not (example.feeds and example.model.operations and example.model.GetOutputs()):
             raise SpecError("an example needs values, an operation and an output", example.line)
+        if example.bounds and example.variations:
+            raise SpecError("an example with bounds cannot have variations", example.line)
         parts = request.name, example.model.name, example.name
         stem = [str(part) for part in parts if part is not None]
         for feed in example.feeds:
@@ -97,6 +99,7 @@ def _case(example: Example, draft: Draft, report: Report) -> Case:
         distribution_tolerance=float(example.expectedMultinomialDistributionTolerance),
         line=example.line,
         allows_unknown_shapes=bool(example.testDynamicOutputShape),
+        bounds=encode_bounds(draft, example.bounds, example.line) if example.bounds else (),
     )
 
 
@@ -118,7 +121,7 @@ def _in_android_order(examples: Sequence[Example]) -> Iterator[tuple[Example, li
         if single and first.testLifeTimeVariation and not sampled:
             levels += _LIFETIMES
         for example in group:
-            yield example, levels
+            yield example, [] if example.bounds else levels
 
 
 def _vary(

@@ -45,6 +45,12 @@ def write_spec(case: Case, comment: str = "") -> str:
     for index, operand in zip(places, case.inputs + case.expected, strict=True):
         lines.append(entry(variables[index], operand.value))
     lines += [f"}}, model={model})", "example.DisableLifeTimeVariation()"]
+    if case.bounds:
+        lines.append("example.WithBounds({")
+        for index, bound in zip(case.model.main.outputs, case.bounds, strict=True):
+            values = np.frombuffer(bound, np.float32)
+            lines.append(entry(variables[index], values[:1] if len(set(values)) == 1 else values))
+        lines.append("})")
     if case.expect_failure:
         lines.append("example.ExpectFailure()")
     if case.distribution_tolerance:

@@ -7,7 +7,19 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import BF16, Q8, Q16_SYMM
-from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Op, gives, ranked, scalar, takes
+from nncts.ops.declaration import (
+    FLOAT,
+    FLOATS,
+    QUANT8,
+    Arg,
+    Op,
+    Rounding,
+    gives,
+    ranked,
+    scalar,
+    takes,
+    with_rounding,
+)
 from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh
 from nncts.ops.fixed_point import (
     Q15,
@@ -101,7 +113,7 @@ _UP_TO_4D = takes(ranked("input", (0, 4)))
 _CLAMPED = gives(Arg("output", quantization=SameAs()))
 _RESULT = gives(Arg("output"))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "RELU",
         19,
@@ -180,4 +192,7 @@ OPERATIONS = (
         family="activations",
         wider=(BF16,),
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED, Rounding.APPROXIMATE, RELU=Rounding.NONE, RELU1=Rounding.NONE, RELU6=Rounding.NONE
 )

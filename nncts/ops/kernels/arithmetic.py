@@ -17,8 +17,10 @@ from nncts.ops.declaration import (
     QUANT8,
     WIDER_NUMBERS,
     Op,
+    Rounding,
     broadcasting,
     takes,
+    with_rounding,
 )
 from nncts.ops.fixed_point import activate, finish, rescale
 from nncts.ops.fuzzing import arithmetic as hints
@@ -105,7 +107,7 @@ _ADD = Op(
     wider=(*WIDER_NUMBERS, Q16_SYMM),
 )
 
-OPERATIONS = (
+_DECLARED = (
     _ADD,
     Op(
         "SUB",
@@ -185,4 +187,7 @@ OPERATIONS = (
         wider=(BF16,),
     ),
     _ADD.alias("ADDV2_EX", 50039),
+)
+OPERATIONS = with_rounding(
+    _DECLARED, Rounding.ONCE, MAXIMUM=Rounding.NONE, MINIMUM=Rounding.NONE, POW=Rounding.APPROXIMATE
 )

@@ -21,12 +21,14 @@ from nncts.ops.declaration import (
     Arg,
     Form,
     Op,
+    Rounding,
     TypeRule,
     gives,
     integers,
     option,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import convolution as hints
 from nncts.ops.levels import LARGE_FILTER_SCALE
@@ -188,7 +190,7 @@ _TRANSPOSED = [
     ),
 ]
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "CONV_2D",
         3,
@@ -251,3 +253,4 @@ OPERATIONS = (
         family="convolutions",
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.PRODUCTS)

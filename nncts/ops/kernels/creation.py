@@ -18,11 +18,13 @@ from nncts.ops.declaration import (
     WIDER_NUMBERS,
     Arg,
     Op,
+    Rounding,
     gives,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import creation as hints
 from nncts.ops.hints import within
@@ -74,7 +76,7 @@ _FILL = Op(
     wider=(*WIDER_NUMBERS, B8),
 )
 
-OPERATIONS = (
+_DECLARED = (
     _FILL,
     _FILL.alias("FILL_EX", 50029, forms=takes(_SHAPE, scalar("value", None))),
     Op(
@@ -120,3 +122,4 @@ OPERATIONS = (
         wider=(I64,),
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE, RANGE_EX=Rounding.ONCE)

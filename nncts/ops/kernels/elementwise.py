@@ -34,11 +34,13 @@ from nncts.ops.declaration import (
     WIDER_NUMBERS,
     Arg,
     Op,
+    Rounding,
     TypeRule,
     Types,
     gives,
     ranked,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import elementwise as hints
 from nncts.ops.hints import exact, within
@@ -138,7 +140,7 @@ _CAST = Op(
     wider=(*WIDER_NUMBERS, *_FLOAT8),
 )
 
-OPERATIONS = (
+_DECLARED = (
     _function(
         "ABS", 38, np.abs, (*FLOATS, I32), later=[Since(4, typed(I32))], wider=(BF16, I64, I8)
     ),
@@ -195,4 +197,15 @@ OPERATIONS = (
         family=CONVERSIONS,
         wider=(Q16_SYMM, Q4_PER_BLOCK, Q8_PER_BLOCK, *_FLOAT8),
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED,
+    Rounding.APPROXIMATE,
+    ABS=Rounding.NONE,
+    FLOOR=Rounding.NONE,
+    NEG=Rounding.NONE,
+    ROUND_EX=Rounding.NONE,
+    CAST=Rounding.ONCE,
+    QUANTIZE=Rounding.ONCE,
+    DEQUANTIZE=Rounding.ONCE,
 )

@@ -13,10 +13,12 @@ from nncts.ops.declaration import (
     Arg,
     Kernel,
     Op,
+    Rounding,
     TypeRule,
     broadcasting,
     option,
     takes,
+    with_rounding,
 )
 from nncts.ops.error_function import erf, erfc
 from nncts.ops.fuzzing import functions as hints
@@ -127,7 +129,7 @@ def _activation(name: str, kernel: Kernel, *options: Arg, **ranges: tuple[float,
     )
 
 
-OPERATIONS = (
+_DECLARED = (
     _activation("GELU", gelu, word_option("approximate", "none", "tanh")),
     _activation("ERF", partial(apply, erf)),
     _activation("SILU", silu, real_option("alpha", 1.0), alpha=(0.25, 2)),
@@ -177,4 +179,12 @@ OPERATIONS = (
         hint=hints.mod,
         family="arithmetic operations",
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED,
+    Rounding.APPROXIMATE,
+    CLAMP=Rounding.NONE,
+    CEIL=Rounding.NONE,
+    SIGN=Rounding.NONE,
+    LEAKY_RELU=Rounding.ONCE,
 )

@@ -17,10 +17,12 @@ from nncts.ops.declaration import (
     Arg,
     Form,
     Op,
+    Rounding,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import indexing as hints
 from nncts.ops.rules import NOT_NEGATIVE, Axis, Between
@@ -144,7 +146,7 @@ _REVERSE = Op(
     wider=MOVABLE,
 )
 
-OPERATIONS = (
+_DECLARED = (
     _GATHER,
     _GATHER.alias("GATHER_EX", 50001, forms=takes(_INPUT, _INDICES, _AXIS)),
     Op(
@@ -204,3 +206,4 @@ OPERATIONS = (
         wider=WIDER_NUMBERS,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

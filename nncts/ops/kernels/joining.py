@@ -17,11 +17,13 @@ from nncts.ops.declaration import (
     QUANT8,
     Arg,
     Op,
+    Rounding,
     gives,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import joining as hints
 from nncts.ops.hints import divisors
@@ -106,7 +108,7 @@ _PACK = Op(
     wider=MOVABLE,
 )
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "CONCATENATION",
         2,
@@ -168,3 +170,4 @@ OPERATIONS = (
         wider=MOVABLE,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -15,11 +15,13 @@ from nncts.ops.declaration import (
     WIDER_NUMBERS,
     Arg,
     Op,
+    Rounding,
     Types,
     broadcasting,
     gives,
     ranked,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import logic as hints
 from nncts.ops.rules import Fixed
@@ -68,7 +70,7 @@ _SELECT = Op(
     wider=MOVABLE,
 )
 
-OPERATIONS = (
+_DECLARED = (
     _EQUAL,
     _relation(
         "NOT_EQUAL", 68, np.not_equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)
@@ -109,3 +111,4 @@ OPERATIONS = (
         ),
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -5,7 +5,19 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q8
-from nncts.ops.declaration import FLOATS, MOVABLE, QUANT8, Arg, Op, gives, integers, scalar, takes
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVABLE,
+    QUANT8,
+    Arg,
+    Op,
+    Rounding,
+    gives,
+    integers,
+    scalar,
+    takes,
+    with_rounding,
+)
 from nncts.ops.fuzzing import lookup as hints
 from nncts.ops.levels import Since, typed
 from nncts.ops.rules import Fixed, OneOf, SameAs
@@ -66,7 +78,7 @@ _LOOKUPS = Arg("lookups", (I32,), shape="K")
 _VALUES = Arg("values", rank=(2, None))
 _FOUND = Arg("output", quantization=SameAs("values"))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "EMBEDDING_LOOKUP",
         7,
@@ -114,3 +126,4 @@ OPERATIONS = (
         level=1,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -32,12 +32,14 @@ from nncts.ops.declaration import (
     QUANT8,
     Arg,
     Op,
+    Rounding,
     TypeRule,
     gives,
     option,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import matrix as hints
 from nncts.ops.levels import Since, product_scale_reaches
@@ -169,7 +171,7 @@ _INPUT_QUANTIZATIONS = OneOf(
 )
 _TRANSPOSES = [scalar(name, BOOL, default=False) for name in ("transpose_a", "transpose_b")]
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "FULLY_CONNECTED",
         9,
@@ -240,3 +242,4 @@ OPERATIONS = (
         dialect=Dialect.ONE,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.PRODUCTS)

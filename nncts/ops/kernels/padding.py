@@ -13,10 +13,12 @@ from nncts.ops.declaration import (
     QUANT8,
     Arg,
     Op,
+    Rounding,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import padding as hints
 from nncts.ops.levels import Since, has_zero_point
@@ -61,7 +63,7 @@ _PADDINGS = integers("paddings", "rank(input) 2", values=NOT_NEGATIVE)
 _VALUE = scalar("value", NUMBER)
 _MODE = scalar("mode", values=OneOf({_REFLECT: "reflect", _SYMMETRIC: "symmetric"}))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "PAD",
         32,
@@ -99,3 +101,4 @@ OPERATIONS = (
         wider=MOVABLE,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

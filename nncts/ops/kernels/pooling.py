@@ -7,7 +7,18 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import BF16, I8, Q16_SYMM, U8
-from nncts.ops.declaration import ACTIVATION, FLOATS, NCHW, QUANT8, Arg, Op, gives, scalar
+from nncts.ops.declaration import (
+    ACTIVATION,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    Arg,
+    Op,
+    Rounding,
+    gives,
+    scalar,
+    with_rounding,
+)
 from nncts.ops.fixed_point import activate, finish
 from nncts.ops.fuzzing import pooling as hints
 from nncts.ops.rules import POSITIVE, SameAs
@@ -82,7 +93,7 @@ _FORMS = padded_forms(
 )
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "AVERAGE_POOL_2D",
         1,
@@ -119,4 +130,7 @@ OPERATIONS = (
         family="pooling operations",
         wider=(BF16, Q16_SYMM, I8, U8),
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED, Rounding.APPROXIMATE, AVERAGE_POOL_2D=Rounding.SUM, MAX_POOL_2D=Rounding.NONE
 )

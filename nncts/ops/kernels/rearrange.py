@@ -9,11 +9,13 @@ from nncts.ops.declaration import (
     QUANT8,
     Arg,
     Op,
+    Rounding,
     gives,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import rearrange as hints
 from nncts.ops.levels import Since, has_zero_point
@@ -81,7 +83,7 @@ _BLOCK_SHAPE = integers("block_shape", "2", values=POSITIVE)
 _PADDINGS = integers("paddings", "2 2", values=NOT_NEGATIVE)
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "DEPTH_TO_SPACE",
         5,
@@ -146,3 +148,4 @@ OPERATIONS = (
         wider=MOVABLE,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -20,12 +20,14 @@ from nncts.ops.declaration import (
     WIDER_NUMBERS,
     Arg,
     Op,
+    Rounding,
     Types,
     gives,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import reduction as hints
 from nncts.ops.hints import Hint
@@ -169,7 +171,7 @@ _TOPK = Op(
     wider=(*WIDER_NUMBERS, Q16_SYMM),
 )
 
-OPERATIONS = (
+_DECLARED = (
     _reduction(
         "MEAN",
         31,
@@ -201,4 +203,11 @@ OPERATIONS = (
             optional=[[scalar("keep_dims", BOOL, default=False)]],
         ),
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED,
+    Rounding.NONE,
+    MEAN=Rounding.SUM,
+    REDUCE_SUM=Rounding.SUM,
+    REDUCE_PROD=Rounding.APPROXIMATE,
 )

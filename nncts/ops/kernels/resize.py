@@ -11,7 +11,20 @@ from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.quantization import round_half_away
 from nncts.graph.types import BF16, Q8, Q16_SYMM
-from nncts.ops.declaration import BOOL, FLOAT, FLOATS, NCHW, QUANT8, Arg, Form, Op, gives, scalar
+from nncts.ops.declaration import (
+    BOOL,
+    FLOAT,
+    FLOATS,
+    NCHW,
+    QUANT8,
+    Arg,
+    Form,
+    Op,
+    Rounding,
+    gives,
+    scalar,
+    with_rounding,
+)
 from nncts.ops.fuzzing import resize as hints
 from nncts.ops.levels import Since, given, typed
 from nncts.ops.rules import POSITIVE, SameAs
@@ -81,7 +94,7 @@ _FLAGS = [[scalar(name, BOOL, default=False)] for name in ("align_corners", "hal
 _TYPES = (*FLOATS, *QUANT8)
 _RESULT = gives(Arg("output", quantization=SameAs(), layout=True))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "RESIZE_BILINEAR",
         23,
@@ -112,3 +125,4 @@ OPERATIONS = (
         wider=(BF16, Q16_SYMM),
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.APPROXIMATE, RESIZE_NEAREST_NEIGHBOR=Rounding.NONE)

@@ -12,9 +12,11 @@ from nncts.ops.declaration import (
     OUTPUT,
     WIDER_INTEGERS,
     Arg,
+    Rounding,
     option,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import scatter as hints
 from nncts.ops.kernels.modern import (
@@ -116,7 +118,7 @@ _MOVABLE = (*ALL_FLOATS, *QUANTIZED, I32, *WIDER_INTEGERS, B8)
 _INPUT, _INDICES = Arg("input", rank=WITH_AXES), Arg("indices", INDICES, rank=WITH_AXES)
 _UPDATES = Arg("updates", rank=ANY_RANK, quantization=SameAs())
 
-OPERATIONS = (
+_DECLARED = (
     modern(
         "CUMSUM",
         (*ALL_FLOATS, *INDICES),
@@ -155,4 +157,7 @@ OPERATIONS = (
         scatter_nd,
         hint=hints.scatter_nd,
     ),
+)
+OPERATIONS = with_rounding(
+    _DECLARED, Rounding.NONE, CUMSUM=Rounding.SUM, SCATTER_ND=Rounding.APPROXIMATE
 )

@@ -17,10 +17,12 @@ from nncts.ops.declaration import (
     WIDER_NUMBERS,
     Arg,
     Op,
+    Rounding,
     integers,
     ranked,
     scalar,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import shaping as hints
 from nncts.ops.hints import within
@@ -84,7 +86,7 @@ def broadcast_to(input: Tensor, shape: Tensor) -> Array:
 _UP_TO_4D = ranked("input", (0, 4))
 _ANY_RANK = Arg("input", rank=(1, None))
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "RESHAPE",
         22,
@@ -163,3 +165,4 @@ OPERATIONS = (
         wider=(*WIDER_NUMBERS, B8),
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -7,7 +7,7 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import B8, I32, Q8_SYMM, Q16_ASYMM, Q16_SYMM
-from nncts.ops.declaration import FLOATS, QUANT8, Arg, Op, gives, takes
+from nncts.ops.declaration import FLOATS, QUANT8, Arg, Op, Rounding, gives, takes, with_rounding
 from nncts.ops.levels import EXPERIMENTAL
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
@@ -71,7 +71,7 @@ def densify(
     return traversed.transpose([level for group in groups for level in group]).reshape(shape)
 
 
-OPERATIONS = (
+_DECLARED = (
     Op(
         "DENSIFY",
         20000,
@@ -91,3 +91,4 @@ OPERATIONS = (
         level=EXPERIMENTAL,
     ),
 )
+OPERATIONS = with_rounding(_DECLARED, Rounding.NONE)

@@ -16,10 +16,12 @@ from nncts.ops.declaration import (
     QUANT8,
     Arg,
     Op,
+    Rounding,
     TypeRule,
     list_option,
     option,
     takes,
+    with_rounding,
 )
 from nncts.ops.fuzzing import windows_nd as hints
 from nncts.ops.kernels.convolution import convolve
@@ -196,4 +198,12 @@ def _operations(axes: str) -> Iterator[Op]:
     )
 
 
-OPERATIONS = (*_operations("W"), *_operations("DHW"))
+_DECLARED = (*_operations("W"), *_operations("DHW"))
+OPERATIONS = with_rounding(
+    _DECLARED,
+    Rounding.SUM,
+    CONV_1D=Rounding.PRODUCTS,
+    CONV_3D=Rounding.PRODUCTS,
+    MAX_POOL_1D=Rounding.NONE,
+    MAX_POOL_3D=Rounding.NONE,
+)

@@ -69,6 +69,7 @@ class Example:
         self.variations: list[list[ModelVariation]] = []
         self.expectedMultinomialDistributionTolerance = 0.0
         self.expectFailure = False
+        self.bounds: dict[Operand, Any] = {}
         self.testLifeTimeVariation = True
         self.testDynamicOutputShape = True
         Example.examples.append(self)
@@ -88,6 +89,13 @@ class Example:
     def WithMultinomialDistributionTolerance(self, expectedTolerance: float) -> Self:
         self.expectedMultinomialDistributionTolerance = float(expectedTolerance)
         return self
+
+    def WithBounds(self, bounds: dict[Operand, Any]) -> Self:
+        """For each output, how far off its elements may be: one number, or one for each."""
+        if not (isinstance(bounds, dict) and all(isinstance(key, Operand) for key in bounds)):
+            raise SpecError("WithBounds() takes {output: a number, or one for each element}")
+        self.bounds = dict(bounds)
+        return self.DisableLifeTimeVariation()
 
     def ExpectFailure(self) -> Self:
         self.expectFailure = True

@@ -1,0 +1,91 @@
+"""How far rounding may move a result, in a case that is fair to run."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from nncts.compare.tolerances import PRESETS, Preset, Rule
+from nncts.fuzz.choices import noise_at
+from nncts.graph.model import Array
+from nncts.graph.types import BF16, OperandType
+from nncts.ops.tensor import Tensor
+
+_FREE_TERMS = 16
+"""Sums up to this length get the default tolerance."""
+_USED_BY_SOUND_DRIVERS = 0.25
+"""Of a float tolerance."""
+_HARMLESS_DRIFT = 1 / 16
+_MOST_GAIN = 2
+
+
+def growth(terms: int) -> float:
+    """How much more a sum of so many floats may be off than a short one."""
+    return max(math.sqrt(terms / _FREE_TERMS), 1)
+
+
+@cache
+def _default(type: OperandType, half: bool) -> Rule:
+    return next(rule for rule in PRESETS[Preset.DEFAULT] if rule.fits("", (), type.label, half))
+
+
+def _signs(label: str, shape: Sequence[int]) -> Array:
+    return np.where(noise_at(zlib.crc32(label.encode()), shape) < 0.5, 1.0, -1.0)
+
+
+def perturbed(data: Array, label: str, units: float, half: bool) -> Array:
+    """Floats, each moved up or down by about so many units in its last place."""
+    unit = 2**-10.5 if half or data.dtype == np.float16 else 2**-23.5
+    if data.dtype == BF16.dtype:
+        unit = 2**-7.5
+    moved: Array = data * (1 + _signs(label, data.shape) * unit * units)
+    return np.asarray(moved, data.dtype)
+
+
+def with_driver_error(
+    tensor: Tensor, versions: Sequence[Array], label: str, half: bool
+) -> tuple[Array, ...]:
+    """Two versions of a result, with the error of a sound driver added to each."""
+    type = tensor.type
+    if not (type.is_float or type.is_quantized):
+        return ()
+    rule = _default(type, half)
+    perturbations = []
+    for direction, data in zip((1, -1), versions or (tensor.data, tensor.data), strict=True):
+        signs, data = _signs(label, data.shape) * direction, data.astype(np.float64)
+        if type.limits:
+            moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
+        else:
+            moved = data + signs * (rule.atol + rule.rtol * np.abs(data)) * _USED_BY_SOUND_DRIVERS
+        perturbations.append(np.asarray(moved, type.dtype))
+    return tuple(perturbations)
+
+
+def is_stable(tensor: Tensor, version: Array, stages: float, half: bool) -> bool:
+    """Whether a result from inputs that are a last bit off leaves room for its own rounding."""
+    if version.shape != tensor.shape or not (tensor.type.is_float or tensor.type.is_quantized):
+        return np.array_equal(version, tensor.data)
+    rule, values = _default(tensor.type, half), tensor.data.astype(np.float64)
+    room = stages - (1 if tensor.type.is_quantized else _USED_BY_SOUND_DRIVERS)
+    return bool((np.abs(version - values) <= (rule.atol + rule.rtol * np.abs(values)) * room).all())
+
+
+@np.errstate(all="ignore")
+def drift(tensor: Tensor, versions: Sequence[Array]) -> float:
+    """How far the versions are from a tensor, as a share of its largest value."""
+    if all(np.array_equal(version, tensor.data) for version in versions):
+        return 0
+    is_real = tensor.type.is_float or tensor.type.is_quantized
+    if not is_real or any(version.shape != tensor.shape for version in versions):
+        return math.inf
+    values = tensor.data.astype(np.float64)
+    furthest = np.max([np.abs(version - values).max() for version in versions])
+    share = furthest / np.abs(values - tensor.zero_point).max()
+    return float(share) if share >= 0 else math.inf
+
+
+def follows_smoothly(result: float, of_inputs: float) -> bool:
+    """Whether a result's drift is in keeping with its inputs'. Bounds cannot allow for a jump."""
+    return result < 1 and result <= max(_HARMLESS_DRIFT, _MOST_GAIN * of_inputs)

@@ -1,0 +1,145 @@
+"""A random graph in the making, as motifs see it: calls with some choices settled."""
+
+from collections.abc import Mapping, Sequence
+from random import Random
+from typing import Any
+
+from msgspec import Struct
+
+from nncts.fuzz import conditioning
+from nncts.fuzz.build import CaseBuilder, Link, RecordedCall, link_key
+from nncts.fuzz.choices import Choices, Discard, IllConditioned
+from nncts.fuzz.numbers import CALM_RANGES
+from nncts.fuzz.random_call import BEYOND, own_types, values_key
+from nncts.graph.types import OperandType
+from nncts.ops.declaration import Arg, Op
+
+MOST_CALLS = 40
+_TRIES = 4
+_NEAR_MISS_CHANCE = 0.2
+_EXPOSED_CHANCE = 0.08
+"""That a result which another call reads is an output too, which forbids most fusions."""
+_MOST_DRIFT = 1 / 8
+
+Settled = Mapping[str, Any]
+
+
+class Wire(Struct, eq=False):
+    """A tensor of the graph. Without a `link`, the first call that reads it draws it."""
+
+    type: OperandType
+    link: Link | None = None
+    rank: int | None = None
+    """For one that is yet to be drawn."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        if self.link is None:
+            raise Discard("the tensor is not drawn yet")
+        return self.link.tensor.shape
+
+    def ranked(self, rank: int) -> int:
+        """Its rank, which becomes this one if it has none yet."""
+        self.rank = len(self.shape) if self.link else self.rank or rank
+        return self.rank
+
+
+class Sketch:
+    def __init__(self, ops: Mapping[str, Op], common: Settled, random: Random) -> None:
+        """Only `ops` may be called, and each call gets the `common` choices."""
+        self.builder, self.random = CaseBuilder(), random
+        self.ops, self.common = ops, common
+
+    def chance(self, share: float) -> bool:
+        return self.random.random() < share
+
+    def nearly(self, right: Any, *others: Any) -> Any:
+        """Mostly what a rewrite needs; sometimes a near miss, which it must leave alone."""
+        return self.random.choice(others) if self.chance(_NEAR_MISS_CHANCE) else right
+
+    def takers(self, type: OperandType, names: Sequence[str]) -> list[str]:
+        ops = [self.ops[name] for name in names if name in self.ops]
+        return [op.name for op in ops if type in own_types(op, self.common[BEYOND])]
+
+    def has_room_after(self, wire: Wire) -> bool:
+        """Past some error, bounds would let nearly anything pass."""
+        value = self.builder.values[wire.link.source] if wire.link else None
+        drift = conditioning.drift(value.tensor, value.versions) if value else 0
+        return drift <= _MOST_DRIFT
+
+    def call(self, names: str, *data: Any, settled: Settled | None = None, **named: Any) -> Wire:
+        """Add one of the operations named, and give its first result. Raises Discard.
+
+        `data` are its first tensors, as far as they are not left to chance. Those and the `named`
+        arguments are wires, or the numbers of constants.
+        """
+        type = next(each.type for each in (*data, *named.values()) if isinstance(each, Wire))
+        if not (takers := self.takers(type, names.split())):
+            raise Discard(f"no operation takes {type}")
+        op = self.ops[self.random.choice(takers)]
+        arguments = dict(zip(open_arguments(op), data, strict=False)) | named
+        given: dict[str, Any] = {"type": type}
+        for name, value in arguments.items():
+            if isinstance(value, Wire) and value.link:
+                given[link_key(name)] = value.link
+                given[f"{name}.is_output"] = self.chance(_EXPOSED_CHANCE)
+            elif isinstance(value, Wire):
+                given |= {f"{name}.broadcast": False, f"{name}.is_constant": False}
+                given[f"{name}.range"] = self.random.choice([(-4, 4), (-1, 1)])
+                ranks = dict.fromkeys([f"{name}.rank", "broadcast.rank"], value.rank)
+                given |= ranks if value.rank else {}
+            elif value is not None:
+                given |= {values_key(name): value, f"{name}.is_constant": True}
+                given[f"{name}.is_input"] = False
+        result = self.add(op, given | dict(settled or {}))
+        for name, value in arguments.items():
+            if isinstance(value, Wire) and not value.link:
+                value.link = self.operand(name).link
+        return result
+
+    def add(self, op: Op, given: Settled, tries: int = _TRIES) -> Wire:
+        """Raises Discard."""
+        number, reason = len(self.builder.steps), "the graph is full"
+        for _ in range(tries if number < MOST_CALLS else 0):
+            try:
+                self._add_calmly(RecordedCall(number, op.name, {**self.common, **given}))
+            except Discard as discard:
+                reason = str(discard)
+            else:
+                return self.results()[0]
+        raise Discard(reason)
+
+    def operand(self, name: str) -> Wire:
+        """Of the last call."""
+        source = len(self.builder.steps) - 1, name
+        tensor = self.builder.values[source].tensor
+        return Wire(tensor.type, Link(source, tensor))
+
+    def results(self) -> list[Wire]:
+        """Of the last call."""
+        return [self.operand(name) for _, name in self.builder.last_results]
+
+    def _add_calmly(self, step: RecordedCall) -> None:
+        """With smaller numbers, the shapes and arguments of an ill-conditioned call may be fair."""
+        choices = Choices(step.choices, self.random)
+        for calm in CALM_RANGES:
+            try:
+                return self.builder.add(step, choices)
+            except IllConditioned:
+                calmer = {key: calm for key in choices.made if key.endswith(".range")}
+                choices = Choices(choices.made | calmer, self.random)
+        return self.builder.add(step, choices)
+
+
+def open_arguments(op: Op) -> list[str]:
+    """The operands that another operation's result may fill: the first, and its peers."""
+    own = [arg for arg in op.forms[0].args if arg.types is None and not arg.scalar]
+    return [name for arg in own if _is_peer(arg, own[0]) for name in _operand_names(arg)]
+
+
+def _is_peer(arg: Arg, first: Arg) -> bool:
+    return arg is first or arg.broadcasts or bool(arg.shaped_as)
+
+
+def _operand_names(arg: Arg) -> list[str]:
+    return [f"{arg.name}_0", f"{arg.name}_1"] if arg.repeated else [arg.name]
