@@ -17,6 +17,8 @@ from nncts.results.traits import Symptom, type_class
 
 _OTHER_VALUES = 11
 """For a minimal case in another type, whose one element may well come out right by chance."""
+_MANY_PLACES = 12
+"""A refusal in the same words of so many plain operations is one of them all."""
 _MOST_CAUSES = 50
 _MOST_GRAPH_CAUSES = 5
 """A driver that mishandles all graphs would have one for each pair of operations."""
@@ -72,7 +74,8 @@ class FailureCause(Struct, eq=False):
         if symptom != self.minimal.symptom:
             return False
         # Graphs are too many to shrink each of those that the driver refuses in the same words.
-        if symptom.telling and len(steps) > 1:
+        is_general = not self.features and len(self.places) >= _MANY_PLACES
+        if symptom.telling and (len(steps) > 1 or is_general):
             return True
         sites, places = set(map(_site, steps)), self.places
         # Siblings that die alike nearly always share code, and each test would cost a restart.

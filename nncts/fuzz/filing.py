@@ -16,9 +16,10 @@ from nncts.fuzz.causes import CauseFinder, FailureCause
 from nncts.fuzz.generate import Generator
 from nncts.fuzz.history import needed_before
 from nncts.fuzz.known import is_known
+from nncts.graph.types import OperandType
 from nncts.results.baseline import Baseline
 from nncts.results.records import Mode, Observation, Outcome, Result, Run
-from nncts.results.traits import first_line, symptom
+from nncts.results.traits import first_line, symptom, type_class
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import BATCH, RIG_FAULTS_IN_A_ROW
 from nncts.run.worker import Worker
@@ -122,7 +123,9 @@ class Filing:
 
     def _filed(self, cause: FailureCause) -> Filed | None:
         name = _name(cause.minimal.result, sorted(cause.features))
-        if self._baseline and is_known(name, cause.minimal.result, self._baseline):
+        if self._baseline and is_known(
+            _possible_names(cause), cause.minimal.result, self._baseline
+        ):
             return Filed(cause.members, name, None)
         others = {op for place in cause.places for op, _ in place}
         # A driver that reads stale memory may fail the smallest version only now and then.
@@ -136,7 +139,7 @@ class Filing:
     def _with_history(self, failed: Result, members: list[Result]) -> Filed | None:
         """A spec of several cases, for a failure that needs what earlier ones left behind."""
         name, case = _name(failed, ["after_others"]), cache(self._generator.case)
-        if self._baseline and is_known(name, failed, self._baseline):
+        if self._baseline and is_known([name], failed, self._baseline):
             return Filed(members, name, None)
 
         def fails_after(numbers: Sequence[int]) -> bool:
@@ -172,6 +175,19 @@ class Filing:
 def _are_alike(one: Result, other: Result) -> bool:
     is_related = not set(one.case.operations).isdisjoint(other.case.operations)
     return is_related and (symptom(one), one.mode) == (symptom(other), other.mode)
+
+
+def _possible_names(cause: FailureCause) -> set[str]:
+    """Another seed may first meet the cause in any operation and type that it strikes."""
+    result, features = cause.minimal.result, sorted(cause.features)
+    alike = [
+        replace(result.case, operations=(op,), type=type.label)
+        for place in cause.places
+        for op, kind in (place if len(result.case.operations) == 1 else ())
+        for type in OperandType
+        if type_class(type.label) == kind
+    ]
+    return {_name(replace(result, case=case), features) for case in (result.case, *alike)}
 
 
 def _name(result: Result, features: Sequence[str]) -> str:

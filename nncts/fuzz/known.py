@@ -16,15 +16,15 @@ def may_run(job: Job, baseline: Baseline | None) -> bool:
     return known is None or known.outcome != "never-run"
 
 
-def is_known(name: str, shrunk: Result, baseline: Baseline) -> bool:
+def is_known(names: Collection[str], shrunk: Result, baseline: Baseline) -> bool:
     """Whether the baseline has a cause's spec. By name, since each seed shrinks to other values."""
-    named = replace(shrunk, case=replace(shrunk.case, name=name))
+    named = [replace(shrunk, case=replace(shrunk.case, name=name)) for name in names]
     pinned = [
         replace(shrunk, case=replace(shrunk.case, name=pin.name, fingerprint=pin.fingerprint))
         for pin in baseline.pins.values()
-        if re.fullmatch(rf"{name}(_\d+)?", pin.name)
+        if re.sub(r"_\d+$", "", pin.name) in names
     ]
-    standings = {judge(result, baseline).standing for result in (named, *pinned)}
+    standings = {judge(result, baseline).standing for result in named + pinned}
     return not standings.isdisjoint({Standing.KNOWN, Standing.GREW})
 
 
