@@ -71,7 +71,8 @@ def test_each_cause_gets_one_small_spec_that_fails_under_run(cli, tmp_path):
 
     again = cli(*rerun_commands(run)[0])
     assert again.outcomes == ["mismatch"]
-    assert cli("run", "--from", run.stored_at, *driver).outcomes == ["mismatch"] * 3
+    # Some of the failures were in twice mode, so each spec runs in that too.
+    assert cli("run", "--from", run.stored_at, *driver).outcomes == ["mismatch"] * 6
 
 
 def test_two_bugs_in_one_operation_get_a_spec_each(cli, tmp_path):

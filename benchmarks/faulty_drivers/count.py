@@ -9,7 +9,6 @@ from benchmarks.faulty_drivers.faults import FAULTS
 from nncts import api
 from nncts.api import Case, Outcome, Rule
 from nncts.fuzz.generate import Generator, chosen_operations
-from nncts.fuzz.tolerance import rules_for
 
 DEFAULT_RULES = api.PRESETS[api.Preset.DEFAULT]
 
@@ -26,8 +25,7 @@ def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]
     """The first cases of `nncts fuzz --seed SEED`."""
     generator = Generator(chosen_operations(), seed)
     for fuzzed in map(generator.case, range(count)):
-        widened = rules_for(fuzzed.case, fuzzed.allowances, DEFAULT_RULES)
-        yield fuzzed.case, widened + DEFAULT_RULES
+        yield fuzzed.with_bounds(), DEFAULT_RULES
 
 
 def first_catches(suite: Suite) -> dict[str, str]:

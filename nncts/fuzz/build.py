@@ -68,10 +68,6 @@ class Fuzzed(Struct, frozen=True):
         plain = None if self.plain is self.case else pack(self.plain)
         return Job(SPEC, position, pack(self.case), self.mode, Bounding(self.stages, plain))
 
-    @property
-    def allowances(self) -> tuple[bytes, ...]:
-        return self.with_bounds().bounds
-
     def with_bounds(self) -> Case:
         return with_bounds(self.case, self.stages, self.plain)
 
