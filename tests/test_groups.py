@@ -181,13 +181,7 @@ def test_the_console_shows_a_failure_of_each_cause_first(cli, tmp_path):
 # The start of each finding's heading in the docs, by the start of its groups' causes.
 LITERT_FINDINGS = {
     "comparisons on quant8 inputs": "Quantized comparisons",
-    "MAXIMUM and MINIMUM on quant8 inputs": "Quantized MAXIMUM, MINIMUM and SELECT",
-    "SELECT on quant8 inputs": "Quantized MAXIMUM, MINIMUM and SELECT",
     "BIDIRECTIONAL_SEQUENCE_RNN": "A batch-major bidirectional RNN",
-    "LSH_PROJECTION on float16 inputs": "LSH_PROJECTION reads float16",
-    "CAST on quant8_asymm tensors": "CAST from int32",
-    "DIV on int32 inputs": "Integer division by zero",
-    "CAST, CONCATENATION and STRIDED_SLICE in invalid models": "Invalid models",
 }
 
 

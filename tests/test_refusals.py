@@ -4,7 +4,9 @@ import pytest
 
 from nncts.backends import litert_refusals, onnxruntime_refusals, openvino_refusals
 from nncts.backends.refusals import Meaning
+from nncts.convert.outline import GraphOutline, NodeOutline
 from nncts.errors import DriverError, Rejected, Unsupported
+from nncts.graph.types import F32
 
 FORMS = {
     "litert": "{}Node number 0 (NEG) failed to invoke.",
@@ -75,3 +77,41 @@ def test_onnxruntime_in_doubt_has_failed(message, kind):
 )
 def test_openvino_in_doubt_has_failed(complaint, kind):
     assert type(openvino_refusals.classify(FORMS["openvino"].format(complaint))) is kind
+
+
+def litert_meaning(message):
+    graph = GraphOutline((0,), (1,), (F32, F32), (NodeOutline("NEG", (0,), (1,)),))
+    return litert_refusals.classify(message, [graph], delegated=False, loading=False)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "DMA failed: invalid handle",
+        "driver must be restarted",
+        "float32 scratch buffer is null",
+        "int8 kernel launch failed",
+        "ioctl failed: Operation not supported",
+        "open(/dev/npu): Function not implemented",
+    ],
+)
+def test_a_failure_may_sound_like_a_refusal(words):
+    readers = litert_meaning, onnxruntime_refusals.classify, openvino_refusals.classify
+    for form, read in zip(FORMS.values(), readers, strict=True):
+        assert type(read(form.format(words))) is DriverError
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("int8 accumulator saturated", DriverError),
+        ("the queue is in an invalid state", DriverError),
+        ("you must call us", DriverError),
+        ("Type INT8 is unsupported by op Neg.", Unsupported),
+        ("neg.cc:9 input->type != kTfLiteFloat32 (INT8 != FLOAT32)", Unsupported),
+        ("neg.cc:9 NumInputs(node) != 1 (2 != 1)", Rejected),
+        ("Invalid begin and size.", Rejected),
+    ],
+)
+def test_litert_in_doubt_has_failed(words, kind):
+    assert type(litert_meaning(FORMS["litert"].format(words))) is kind

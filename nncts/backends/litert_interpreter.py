@@ -12,7 +12,7 @@ from ai_edge_litert.interpreter import Delegate, Interpreter, OpResolverType
 from msgspec import Struct
 
 from nncts.backends.base import Inputs, Prepared
-from nncts.backends.buffers import bits, marked_unwritten, pass_on_changes, unwritten
+from nncts.backends.buffers import marked_unwritten, pass_on_changes, unwritten
 from nncts.backends.litert_cpu_check import CpuCheck
 from nncts.backends.litert_log import RUNTIME_ERRORS
 from nncts.backends.litert_refusals import classify, left_on_cpu
@@ -225,11 +225,12 @@ class _Loaded(Prepared):
 
     def _write(self, index: int, values: Array) -> None:
         """The Python wrapper takes 4-bit integers widened, and float8 as its bytes."""
-        if bits(values.dtype) < 4:
-            raise Unsupported(f"LiteRT's Python wrapper cannot write {values.dtype}")
-        if values.dtype.name in ("int4", "uint4"):
-            values = values.astype(values.dtype.name.replace("4", "8"))
-        elif values.dtype.name.startswith("float8"):
+        type = self._main.types[index]
+        if type.bits < 4:
+            raise Unsupported(f"LiteRT's Python wrapper cannot write {type.dtype}")
+        if type.bits == 4 and type.limits:
+            values = values.astype(np.int8 if type.limits[0] < 0 else np.uint8)
+        elif type.bits == 8 and type.is_float:
             values = values.view(np.int8)
         self._interpreter.set_tensor(index, values)
 
@@ -242,12 +243,12 @@ class _Loaded(Prepared):
             if 0 not in details["shape"]:
                 raise
             values = np.empty(details["shape"], details["dtype"])
-        declared = np.dtype(self._main.types[index].dtype)
+        type = self._main.types[index]
         if values.dtype in (np.int8, np.uint8):
-            if bits(declared) < 8:
-                return values.astype(declared)
-            if declared.name.startswith("float8"):
-                return values.view(declared)
+            if type.bits < 8:
+                return values.astype(type.dtype)
+            if type.bits == 8 and type.is_float:
+                return values.view(type.dtype)
         return values
 
     def close(self) -> None:

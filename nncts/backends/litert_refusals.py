@@ -9,10 +9,18 @@ from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.errors import Unsupported
 from nncts.graph.types import BF16, F16, F32, I32, OperandType
 
+_ARGUMENT = r"(axis|axes|begin|size|shape|dim|ind(ex|ices)|pad|stride|rank|value|corners|scale)"
 _INVALID = (
-    r"was not true| != |invalid|must|has to|not broadcastable|out of bounds|higher than"
-    r"|not an even split|division by 0|more than one -1|repeated|over an empty axis"
+    rf"\.(cc|h)\b.*(was not true| != )|invalid {_ARGUMENT}|{_ARGUMENT}[\w ]* (must|has to)\b"
+    r"|not broadcastable|(index|array is|axis) out of bounds|k is higher than|not an even split"
+    r"|division by 0|more than one -1|repeated|over an empty axis"
 )
+"""A kernel's own check, or words about an argument. A bare "invalid" or "must" is not enough."""
+_LACKED_TYPE = (
+    r"type(\(\))? [!=]= |[!=]= kTfLite(B?Float|U?Int|Bool)|unknown (\w+ ){1,2}type"
+    rf"|type is \d+, requires|^(?=.*(type|float|int\d))(?=.*({LACK_OF_SUPPORT}))"
+)
+"""A check of a type, or words for lack of support beside one. A type's name is not enough."""
 _SCALES = r"num_scales must be 1 for per-layer quantization"
 _LACKS = "LiteRT's {operator} does not support "
 TABLE = (
@@ -54,7 +62,7 @@ TABLE = (
     Refusal(Meaning.FAILURE, "", when="outside_kernels"),
     Refusal(Meaning.UNSUPPORTED, "", _LACKS + "{limit}", when="limit"),
     Refusal(Meaning.INVALID, r"\w+->type != \w+->type", when="ill_typed"),
-    Refusal(Meaning.UNSUPPORTED, r"(\b|_|data)types?\b|float32|int8", _LACKS + "{types}"),
+    Refusal(Meaning.UNSUPPORTED, _LACKED_TYPE, _LACKS + "{types}"),
     # Reductions give no cause at all for a type that they lack.
     Refusal(Meaning.UNSUPPORTED, r"^Node number", _LACKS + "{types}", when="16_bit_float"),
     Refusal(

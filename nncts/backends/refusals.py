@@ -5,6 +5,8 @@ message that none fits is a failure. Failures come first in every table, because
 hide one, and "invalid" would pass an `ExpectFailure` case by it.
 """
 
+import errno
+import os
 import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
@@ -32,11 +34,16 @@ class Refusal(Struct, frozen=True):
     """A fact that must hold as well."""
 
 
+_SYSTEM_ERRORS = "|".join(re.escape(os.strerror(code)) for code in errno.errorcode)
 COMMON_FAILURES = Refusal(
     Meaning.FAILURE,
     r"(over|under)flow|out of (\w+ )?memory|(not enough|insufficient) (\w+ )?memory|bad_alloc"
     r"|(fail\w*|unable|cannot|could not) (to )?(\w+ )?alloc|alloc\w* (\w+ )?fail|\bOOM\b|exhausted"
-    r"|device[ _](\w+ ){0,2}(lost|removed|reset|hung|not found)|timed out|corrupt|internal error",
+    r"|device[ _](\w+ ){0,2}(lost|removed|reset|hung|not found)|timed out|corrupt|internal error"
+    r"|\b(ioctl|mmap|dma|launch|dispatch|submit|transfer|copy|firmware|driver|hardware) (\w+ )?fail"
+    r"|restart|reboot|\bbe reset|\bis null|null pointer|invalid (handle|context|pointer|address)"
+    # As a system call's error is usually appended. "Operation not supported" is one of them.
+    rf"|\berrno\b|(fail\w*|error|\)): (?-i:{_SYSTEM_ERRORS})(?!:| (?-i:[a-z]))",
 )
 LACK_OF_SUPPORT = (
     r"\bunsupported|\bunimplemented|\bno support|\bonly\b.*\bsupported|\bsupported (\w+ ){0,2}only"
