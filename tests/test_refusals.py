@@ -109,6 +109,7 @@ def test_a_failure_may_sound_like_a_refusal(words):
         ("you must call us", DriverError),
         ("Type INT8 is unsupported by op Neg.", Unsupported),
         ("neg.cc:9 input->type != kTfLiteFloat32 (INT8 != FLOAT32)", Unsupported),
+        ("neg.cc:9 is_supported_type was not true.", Unsupported),
         ("neg.cc:9 NumInputs(node) != 1 (2 != 1)", Rejected),
         ("Invalid begin and size.", Rejected),
     ],

@@ -18,6 +18,7 @@ _INVALID = (
 """A kernel's own check, or words about an argument. A bare "invalid" or "must" is not enough."""
 _LACKED_TYPE = (
     r"type(\(\))? [!=]= |[!=]= kTfLite(B?Float|U?Int|Bool)|unknown (\w+ ){1,2}type"
+    r"|\.(cc|h)\b.*type.* was not true"
     rf"|type is \d+, requires|^(?=.*(type|float|int\d))(?=.*({LACK_OF_SUPPORT}))"
 )
 """A check of a type, or words for lack of support beside one. A type's name is not enough."""
