@@ -40,6 +40,8 @@ def first_catches(suite: Suite) -> dict[str, str]:
     for case, rules in suite:
         used = {op.type for graph in case.model.graphs for op in graph.operations}
         for name in {name for op in used for name in by_operation[op]} - catches.keys():
+            if FAULTS[name].after and used.isdisjoint(FAULTS[name].after):
+                continue
             observed = api.run(case, drivers[name], rules)
             if observed.outcome is Outcome.INTERNAL:
                 raise RuntimeError(f"{name} on {case.name}: {observed.message}\n{observed.log}")

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any, ClassVar
 
+import numpy as np
 from msgspec.structs import replace
 
-from benchmarks.faulty_drivers.fault import Fault, KernelCall, Result
+from benchmarks.faulty_drivers.fault import Fault, History, KernelCall, Result
 from benchmarks.faulty_drivers.faults import FAULTS
 from nncts.api import BackendUnavailable, Graph, Inputs, Model, Operand, register
 from nncts.backends.ref import Reference
@@ -21,9 +22,13 @@ class Faulty(Reference):
         name = options.get("fault", "")
         if name not in FAULTS:
             raise BackendUnavailable(f'no fault is named "{name}"', f"use {', '.join(FAULTS)}")
-        self._stand_ins = {op: _stand_in(FAULTS[name], op) for op in FAULTS[name].operations}
+        fault = FAULTS[name]
+        self._history = _history(name)
+        self._history.cache.clear()
+        self._stand_ins = {op: _stand_in(fault, op) for op in (*fault.operations, *fault.after)}
 
     def convert(self, model: Model, inputs: Inputs) -> Model:
+        self._history.calls.clear()
         main, *referenced = map(self._with_stand_ins, model.graphs)
         return replace(model, main=main, referenced=tuple(referenced))
 
@@ -35,12 +40,23 @@ class Faulty(Reference):
 
 
 @cache
+def _history(fault: str) -> History:
+    return History()
+
+
+@cache
 def _stand_in(fault: Fault, operation: str) -> str:
     """Register a faulty copy of the operation, so that `ref` stays sound in the same process."""
-    op = lookup(operation)
+    op, history = lookup(operation), _history(fault.name)
 
     def kernel(outputs: list[Operand], nchw: bool = False, **arguments: Any) -> Result:
-        return fault.bug(KernelCall(op.kernel, {**arguments, "nchw": nchw}, outputs))
+        call = KernelCall(operation, op.kernel, {**arguments, "nchw": nchw}, outputs, history)
+        result = fault.bug(call) if operation in fault.operations else call.sound()
+        if operation in fault.after:
+            # A buffer of its own, which a faulty memory plan may write over.
+            result = np.array(result)
+            history.calls.append((call, result))
+        return result
 
     name = f"{operation} with {fault.name}"
     register(replace(op, name=name, kernel=kernel, extension="faulty_drivers"))

@@ -1,7 +1,7 @@
 """How a fault is declared."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,14 +11,26 @@ from nncts.ops.declaration import Kernel
 from nncts.ops.interpreter import call_kernel
 
 Result = Array | Sequence[Array]
+Kept = TypeVar("Kept")
+
+
+class History(Struct):
+    """What a driver remembers."""
+
+    calls: list[tuple["KernelCall", Result]] = []
+    """Of the current model, with their results."""
+    cache: dict[Hashable, Any] = {}
+    """It outlives a model."""
 
 
 class KernelCall(Struct, frozen=True):
     """A call of a kernel. Indexing gives an argument, by its declared name."""
 
+    operation: str
     kernel: Kernel
     arguments: dict[str, Any]
     outputs: list[Operand]
+    history: History
 
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]
@@ -37,6 +49,18 @@ class KernelCall(Struct, frozen=True):
         result: Result = call_kernel(self.kernel, self.arguments | changes, self.outputs)
         return result
 
+    def producer(self, tensor: Tensor, *operations: str) -> "KernelCall | None":
+        """The call that made the tensor, if it is of one of these operations."""
+        for call, _ in reversed(self.history.calls):
+            if call.out is tensor.operand and call.operation in operations:
+                return call
+        return None
+
+    def cached(self, key: Hashable, value: Kept) -> Kept:
+        """The first value that this driver has had for the key."""
+        first: Kept = self.history.cache.setdefault(key, value)
+        return first
+
 
 Bug = Callable[[KernelCall], Result]
 
@@ -47,11 +71,13 @@ class Fault(Struct, frozen=True):
     bug: Bug
     source: str
     """Where a real runtime's bug of this kind is reported; empty for a common kind of mistake."""
+    after: tuple[str, ...]
+    """Sound operations that the bug looks back at. It needs one of them to show."""
 
 
-def fault(*operations: str, source: str = "") -> Callable[[Bug], Fault]:
+def fault(*operations: str, source: str = "", after: Sequence[str] = ()) -> Callable[[Bug], Fault]:
     """Declares a function that takes the place of these operations' kernels."""
-    return lambda bug: Fault(bug.__name__, operations, bug, source)
+    return lambda bug: Fault(bug.__name__, operations, bug, source, tuple(after))
 
 
 def holding(tensor: Tensor, data: Array) -> Tensor:
@@ -66,6 +92,15 @@ def relabelled(tensor: Tensor, **quantization: Any) -> Tensor:
 def unscaled(tensor: Tensor, out: Operand) -> Tensor:
     """The tensor as a kernel sees it that takes its quantization to be the output's."""
     return relabelled(tensor, scale=out.scale, zero_point=out.zero_point)
+
+
+def constant(tensor: Tensor) -> bool:
+    return tensor.operand.data is not None
+
+
+def github(repository: str, number: int) -> str:
+    """GitHub leads from an issue's address to the pull request of that number."""
+    return f"https://github.com/{repository}/issues/{number}"
 
 
 LITERT = "docs/findings-litert.md"
