@@ -688,3 +688,56 @@ case("skip_connection", conv(concat(3, deconv(coarse, RELU6), fine), size=1))
 sizes = [add(given(size, seed=size), 1) for size in (3, 67, 17, 129, 5)]
 case("buffers_of_odd_sizes", sub(concat(0, *map(relu, sizes)), concat(0, *sizes[::-1])))
 case("outputs_in_another_order", late := mul(t, 2), t, relu(late), u, kinds=())
+case("view_is_output_before_a_chain", reshape(t, 12), mul(sub(add(x, z), 2), 2))
+
+# Axes of length 1, where a rewrite that holds otherwise changes a shape.
+column, one_unit = given(4, 1), fixed(1, 6)
+case("one_unit_shifted_by_rows", add(dense(rows, weights=one_unit), SHIFTS.reshape(4, 1)))
+case("one_unit_grows_by_shift", add(dense(rows, weights=one_unit), SHIFTS), kinds=())
+case("one_unit_grows_by_scale", mul(dense(rows, weights=one_unit), SCALES), kinds=())
+case("one_column_shifted_by_rows", add(matmul(rows, fixed(6, 1)), SHIFTS.reshape(4, 1)))
+case("scale_broadcasts_then_dense", dense(mul(column, SCALES)), kinds=())
+case("shift_broadcasts_then_dense", dense(add(column, SHIFTS)), kinds=())
+case("scale_broadcasts_then_conv", conv(mul(given(1, 4, 4, 1), SCALES)), kinds=())
+case("one_channel_grows_by_scale", mul(conv(wide, weights=fixed(1, 3, 3, 4)), SCALES), kinds=())
+case("shift_scale_dense_scale_shift", add(mul(dense(mul(add(square, -4), -2)), 3), 1), kinds=())
+case("dense_with_batches_shift", add(reshape(dense(a), 2, 4, 4), fixed(2, 1, 4)), kinds=())
+pair = given(2, 3, 3, 3, limit=9), given(2, 3, 3, 3, limit=9, seed=2)
+for name, order in ("nchw", TO_NCHW), ("nhwc", TO_NHWC):
+    joins = [concat(axis, *(transpose(part, order) for part in pair)) for axis in range(4)]
+    case(f"joins_of_{name}_transposes", *joins, kinds=())
+
+# Every producer before every follower, on two batches. No chain shares a tensor with another.
+PRODUCERS = {
+    "conv": lambda v: conv(v, pads=SAME),
+    "conv_with_relu6": lambda v: conv(v, RELU6, size=1),
+    "conv_and_shift": lambda v: add(conv(v, size=1), SHIFTS),
+    "depthwise": lambda v: depthwise(v, pads=SAME),
+    "sum": lambda v: add(v, given(*v.shape, seed=-1), RELU1),
+    "max_pool": lambda v: max_pool(v, pads=SAME, size=3),
+    "average_pool": lambda v: average_pool(v),
+    "join": lambda v: concat(1, v, given(*v.shape, seed=-1)),
+    "gather": lambda v: gather(v, 1, [2]),
+    "transpose": lambda v: transpose(v, [0, 2, 1, 3]),
+    "matmul": lambda v: matmul(v, fixed(2, 3, 4, 4, limit=1)),
+}
+FOLLOWERS = {
+    "arithmetic": [
+        relu6,
+        lambda v: mul(v, SCALES),
+        lambda v: add(v, fixed(2, 1, 1, 4)),
+        lambda v: sub(SHIFTS, v),
+        lambda v: prelu(v, [0.5, -1, 2, 0]),
+        lambda v: sub(relu(v), v),
+    ],
+    "moves": [
+        lambda v: reshape(v, 2, -1),
+        lambda v: transpose(v, TO_NCHW),
+        lambda v: pad(v, (1, 0), (0, 1)),
+        lambda v: cut(v, 3, 1, 3),
+        lambda v: largest(v, [2], False),
+    ],
+}
+for (name, make), (group, followers) in itertools.product(PRODUCERS.items(), FOLLOWERS.items()):
+    chains = [follow(make(given(2, 3, 3, 4, seed=n))) for n, follow in enumerate(followers)]
+    case(f"{name}_before_{group}", *chains, kinds=(UNSIGNED,) * (name in ("conv", "join")))

@@ -174,3 +174,7 @@ source = Input("input", ("TENSOR_QUANT8_ASYMM", [19], SCALAR / 64, 3))
 output = Output("output", (F32, [19]))
 Model("dequantize").Operation("DEQUANTIZE", source).To(output)
 Example({source: steps, output: (steps - 3) * SCALAR / 64}).DisableLifeTimeVariation()
+
+# Constants far from 1 do not survive a fixed number of decimals, or a narrower exponent.
+probe("tiny_constant", "MUL", [a * 2.0**80, constant(b[0, :1] / 2.0**80), 0], a * b[0, :1])
+probe("huge_constant", "DIV", [a * 2.0**80, constant(b[0] * 2.0**80), 0], a / b[0])

@@ -146,3 +146,38 @@ parts = [numbers(2, 1 + n % 3, limit=50, seed=n) for n in range(35)]
 probe("35_inputs", "CONCATENATION", parts, [1], np.concatenate(parts, 1), (F32, Q8))
 x = numbers(1, 1, 301, 1, limit=50)
 probe("long", "RESIZE_NEAREST_NEIGHBOR", [x], [1204, 1, False], x.repeat(4, 2))
+
+x, y = numbers(3, 5, 9, 17), numbers(3, 5, 19, 17, seed=1)
+probe("batches", "BATCH_MATMUL", [x, y], [False, True], x @ y.swapaxes(2, 3), unit=1)
+for name, shape, units, size, stride in (
+    ("4x4", (2, 5, 6, 17), 9, 4, 2),
+    ("2x2", (2, 3, 9, 16), 16, 2, 2),
+    ("gaps", (1, 3, 4, 5), 3, 2, 3),
+):
+    x, w, bias = numbers(*shape), numbers(units, size, size, shape[3]), numbers(units, limit=20)
+    rows, columns = ((extent - 1) * stride + 1 for extent in shape[1:3])
+    sums = np.zeros([shape[0], rows + size - 1, columns + size - 1, units]) + bias
+    for i, j in np.ndindex(size, size):
+        sums[:, i : i + rows : stride, j : j + columns : stride] += x @ w[:, i, j].T
+    arguments = [0, 0, 0, 0, stride, stride, 0, False]
+    probe(name, "TRANSPOSE_CONV_2D", [x], arguments, sums, next(quantized), (w, bias))
+
+# A flat row's sum of powers outgrows a fixed-point accumulator; the other row ends in its peak.
+steps = np.zeros([2, 1031], int)
+steps[1, -2:] = 60, 64
+powers = np.exp(steps / 4)
+shares = np.round(256 * powers / powers.sum(1, keepdims=True)).astype(int)
+for kind, low, name in (Q8, 0, "long_quant8"), (Q8_SIGNED, -128, "long_quant8_signed"):
+    source = Input("input", (kind, [2, 1031], 0.25, low + 7))
+    output = Output("output", (kind, [2, 1031], 1 / 256, low))
+    Model("softmax").Operation("SOFTMAX", source, 1.0).To(output)
+    Example({source: steps + low + 7, output: shares + low}, name=name).DisableLifeTimeVariation()
+
+# Sorting networks and heaps take over from some k on. No two values are equal.
+x = (np.arange(2 * 1031) * 389 % 2063 - 1000.0).reshape(2, 1031)
+for k in 1, 33, 300:
+    source, places = Input("input", (F32, [2, 1031])), np.argsort(-x)[:, :k]
+    values, indices = Output("values", (F32, [2, k])), Output("indices", (I32, [2, k]))
+    Model("topk_v2").Operation("TOPK_V2", source, k).To(values, indices)
+    feed = {source: x, values: np.take_along_axis(x, places, 1), indices: places}
+    Example(feed, name=f"{k}_of_1031").DisableLifeTimeVariation()
