@@ -13,7 +13,7 @@ def test_specs_catch_every_fault_by_a_mismatch(cli):
     count = cli("--only", "specs", command=BENCHMARK, cwd=ROOT)
     assert count.exit_code == 0, count.output
     *rows, total = [line.split(" | ") for line in count.stdout.splitlines()[2:]]
-    assert len(rows) >= 40
+    assert len(rows) >= 100
     assert [row[0] for row in rows if row[1] == "MISSED"] == []
     assert total[1] == f"{len(rows)} of {len(rows)}"
 
@@ -32,3 +32,13 @@ def test_an_unknown_fault_is_refused(cli):
     run = cli("run", "specs/pooling", *BACKEND, "fault=nothing", cwd=ROOT)
     assert 'no fault is named "nothing"' in run.output
     assert run.exit_code == 2
+
+
+def test_a_faulty_cache_needs_the_case_before(cli):
+    def outcomes(*selection):
+        fault = "fault=weights_cache_knows_only_types_and_shapes"
+        return cli("run", "specs/fusion", *selection, *BACKEND, fault, "-j", 1, cwd=ROOT).outcomes
+
+    name = "rewrites_neighbors_by_depthwise_filter"
+    assert outcomes("-k", name) == ["pass", "mismatch"]
+    assert outcomes("--case", f"{name}_1") == ["pass"]

@@ -17,7 +17,7 @@ Suite = Iterable[tuple[Case, tuple[Rule, ...]]]
 
 
 def spec_suite(path: Path) -> Suite:
-    """Only the valid cases, since a fault is in a kernel and not in validation."""
+    """Only the valid cases, since no fault is in validation."""
     return [(case, DEFAULT_RULES) for case in api.load(path) if not case.expect_failure]
 
 
