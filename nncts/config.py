@@ -1,5 +1,6 @@
 """Settings from the `nncts:` section of `config.yaml`."""
 
+import json
 import os
 import re
 import shlex
@@ -26,6 +27,14 @@ DEFAULT_FILE = Path("config.yaml")
 _SECTION = "nncts"
 # Looked for before parsing, since another tool's file need not even be YAML that we can read.
 _SECTION_LINE = re.compile(rb"^\W*nncts\W?\s*:", re.MULTILINE | re.IGNORECASE)
+# For a file that cannot be parsed: the section's lines, its `reports`, and the paths in that.
+_SECTION_TEXT = re.compile(r"^\W*?nncts\W?\s*:.*(?:\n(?![\w\"']).*)*", re.M | re.I)
+_REPORTS_TEXT = re.compile(
+    r"\breports\W?\s*:\s*\{[^}\n]*\}|^([^\S\n]+)\W?reports\b.*(?:\n(?!\1?\w).*)*", re.M
+)
+_REPORT_PATH = re.compile(
+    r"\b(junit|json|html|markdown)\W?:[^\S\n]+(?:\"([^\"\n]+)|'([^'\n]+)|([^,}\n]+))"
+)
 
 
 class Reports(Struct, frozen=True):
@@ -90,7 +99,26 @@ def configured_reports(given: Path | None) -> Reports:
         file = YamlFile(path, read_bytes(path, most_mib=1)) if is_ours(path) else None
         return _reports(file) if file and (_SECTION, "reports") in file.first_lines else Reports()
     except UsageError:
+        return _salvaged_reports(path)
+
+
+def _salvaged_reports(path: Path) -> Reports:
+    """Only files that exist, since the reading is a guess."""
+    try:
+        content = read_bytes(path, most_mib=1)
+    except UsageError:
         return Reports()
+    lines = content.decode(json.detect_encoding(content), errors="replace").splitlines()
+    text = "\n".join(re.split(r"(?:^|\s)#", line)[0] for line in lines)
+    section = _SECTION_TEXT.search(text)
+    reports = section and _REPORTS_TEXT.search(section[0])
+    paths = {}
+    for kind, *spellings in _REPORT_PATH.findall(reports[0] if reports else ""):
+        where = "".join(spellings).strip().replace("\0", "")
+        target = path.parent / os.path.expanduser(where)  # noqa: PTH111
+        if os.path.isfile(target):  # noqa: PTH113
+            paths[kind] = str(target)
+    return replace(Reports(), **paths)
 
 
 def _reports(file: "YamlFile") -> Reports:

@@ -197,3 +197,37 @@ def test_the_index_finds_what_trying_each_glob_finds(globs, name):
     globs += [f"*{name[1:]}", f"{name[:-1]}?", name]
     expected = {n for n, glob in enumerate(globs) if fnmatchcase(name, glob.lower())}
     assert GlobIndex((glob, n) for n, glob in enumerate(globs)).matching(name) == expected
+
+
+def test_a_spot_check_is_green_only_on_failures_that_a_dead_device_would_not_give(
+    cli, write, three_cases
+):
+    driver = """
+        import os
+        from nncts import api
+
+        class Backend(api.Backend):
+            def prepare(self, program):
+                raise api.Rejected(os.environ["WORDS"])
+    """
+    write("refusing.py", driver)
+
+    def run(words, *arguments):
+        return cli("run", three_cases, "-b", "refusing:Backend", *arguments, env={"WORDS": words})
+
+    known, picked = three_cases.with_name("known.yaml"), ("--op", "NEG")
+    assert run("device not found", "--shard", "1/1", *UPDATE).exit_code == 2
+    assert not known.exists()
+    assert run("stride 3 is wrong", *picked, *UPDATE).exit_code == 0
+    assert "message=stride * is wrong" in known.read_text()
+    assert run("stride 3 is wrong", *picked, "--shard", "1/1", *GATE).exit_code == 5
+    known.write_text(known.read_text().replace(" message=stride * is wrong", ""))
+    assert run("device not found", *picked, *UPDATE).exit_code == 5
+    assert "device not found" not in known.read_text()
+
+
+def test_a_crash_is_pinned_by_its_signal(cli, tmp_path, three_cases):
+    run = cli("run", three_cases, *options(fault="segfault", phase="close"), *UPDATE)
+    assert run.observed[-1]["signal"] == "SIGSEGV"
+    assert "message=SIGSEGV\n" in (tmp_path / "known.yaml").read_text()
+    assert gist(ABORT) == gist(Observation(Outcome.CRASH, "other words", signal="SIGABRT"))

@@ -59,3 +59,30 @@ def test_shards_may_differ_only_in_their_board(cli, tmp_path, one, other, said):
         save_run(run, tmp_path / f"{number}.json")
     merged = cli("report", "1.json", "2.json", "--board-option", "slot")
     assert merged.exit_code == (2 if said else 0) and said in merged.stderr
+
+
+def test_a_setup_must_stand_for_the_same_driver(cli, write, three_cases):
+    write("npu/__init__.py", "")
+    write("npu/backend.py", "import tables\nfrom misbehaving import Misbehaving as A\nB = A")
+    write("extra.py", "OPERATIONS = ()")
+    siblings = write("npu/kernels.py", ""), write("tables.py", "")
+
+    def run(*arguments, backend="A", plugins="", lib="/secret/1", serial=1):
+        env = f"{{NPU_LIBRARIES: {lib}, ANDROID_SERIAL: {serial}}}"
+        setup = f"{{backend: 'npu.backend:{backend}', plugins: [{plugins}], env: {env}}}"
+        write("config.yaml", f"nncts: {{setups: {{npu: {setup}}}}}")
+        return cli("run", three_cases, "-b", "npu", *arguments)
+
+    first = "--shard", "1/2", "--json", "1.json"
+    cut = run(*first).stored_at
+    assert "secret" not in cut.read_text()
+    run("--shard", "2/2", "--json", "2.json", lib="/secret/2")
+    assert "variables (env) differ" in cli("report", "1.json", "2.json").stderr
+    cut.write_text(cut.read_text().replace('"incomplete":""', '"incomplete":"cut off"'))
+    assert "backends" in run(*first, "--resume", backend="B").stderr
+    assert "plugins" in run(*first, "--resume", plugins="extra").stderr
+    for sibling in siblings:
+        sibling.write_text("BUILD = 2")
+        assert "npu.backend has changed" in run(*first, "--resume").stderr
+        sibling.write_text("")
+    assert run(*first, "--resume", serial=2).exit_code == 0

@@ -39,8 +39,11 @@ def test_the_worked_spec(cli, write):
 def test_the_settings_and_the_baseline(cli, write, three_cases):
     for settings in blocks("configuration.md", "yaml"):
         assert cli("run", three_cases, "--config", write("mine.yaml", settings)).exit_code == 0
-    baseline = write("known.yaml", blocks("baselines.md", "yaml")[0])
-    assert cli("run", three_cases, "--baseline", baseline).exit_code == 0
+    example = blocks("baselines.md", "yaml")[0]
+    gate = "run", three_cases, "--baseline", write("known.yaml", example)
+    assert 'this baseline is for litert, not "ref"' in cli(*gate).stderr
+    write("known.yaml", example.replace("[litert]", "[litert, ref]"))
+    assert cli(*gate).exit_code == 0
 
 
 def python(*arguments, cwd):
@@ -49,8 +52,9 @@ def python(*arguments, cwd):
 
 
 def test_the_python_api(cli, write, tmp_path, three_cases):
-    script, backend = blocks("python-api.md", "python")
+    script, building, backend = blocks("python-api.md", "python")
     assert python(write("script.py", script), cwd=tmp_path).count(" pass ") == 10
+    assert python(write("building.py", building), cwd=tmp_path) == "[2. 4. 6.]\n"
     write("my_backend.py", backend)
     assert cli("run", three_cases, "--backend", "my_backend:Negator").outcomes == ["pass"] * 3
 

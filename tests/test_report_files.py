@@ -1,14 +1,16 @@
 """What reports may replace, and what they say of a run that did not go as planned."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
 from conftest import NNCTS
-from made_up_runs import PASS, result, stored
+from made_up_runs import ABORT, PASS, result, stored
 from misbehaving import options
 
 from nncts.results.records import Observation, Outcome
+from nncts.results.store import Journal, load_run
 
 PAGES = "--junit", "j.xml", "--html", "r.html", "--markdown", "s.md"
 
@@ -158,3 +160,47 @@ def test_foreign_text_is_no_command_to_a_ci_runner(cli, write, tmp_path, three_c
         output = cli(*command).output
         assert "error::three" in output and "##[" not in output and "##vso[" not in output
         assert not any(line.lstrip().startswith("::") for line in output.splitlines())
+
+
+@pytest.mark.parametrize("mistake", ["--resume", "-b", "--label", "-j", "--fail-fast=1"])
+def test_no_green_report_survives_a_mistake_before_its_option(cli, tmp_path, three_cases, mistake):
+    stored(tmp_path / "run.json", [result("earlier", PASS)])
+    run = cli("run", three_cases, mistake, *PAGES, "--json", "run.json")
+    assert run.exit_code == 2 and all("did not start" in page for page in pages(tmp_path))
+    assert run.names == ["earlier"] and run.stored["not_started"]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "\n  jobs: [1\n  reports:\n    junit: j.xml  # ours\n    # html: other.xml\n",
+        "\r\n  reports:\r\n\tjunit: 'j.xml'\r\n",
+        "\n  reports:\n    hmtl: r.html\n    junit: j.xml\n  setups:\n    json: other.xml\n",
+        " {reports: {junit: j.xml}, jobs: [}\n",
+    ],
+)
+def test_a_config_that_cannot_be_read_still_reaches_its_reports(cli, write, three_cases, section):
+    ours, other = (write(name, "green") for name in ("j.xml", "other.xml"))
+    write("config.yaml", f"nncts:{section}other:\n  reports:\n    html: other.xml\n")
+    assert cli("run", three_cases).exit_code == 2
+    assert "did not start" in ours.read_text() and other.read_text() == "green"
+
+
+def test_no_other_command_removes_a_killed_runs_journal(cli, tmp_path):
+    made = stored(tmp_path / "made.json", [result("a", PASS)])
+    journal = Journal(tmp_path / "k.json", load_run(made))
+    journal.add(result("a", PASS))
+    journal.close()
+    before = (tmp_path / "k.json.partial").read_bytes()
+    for command in ("fuzz", "--cases", 1, "--op", "NEG"), ("report", made):
+        refused = cli(*command, "--json", "k.json")
+        assert refused.exit_code == 2 and "k.json.partial" in refused.stderr
+    assert (tmp_path / "k.json.partial").read_bytes() == before
+
+
+def test_a_run_stored_without_families_is_grouped_like_one_with_them(cli, tmp_path):
+    results = [result(op.lower(), ABORT, (op,)) for op in ("LESS", "GREATER", "EQUAL")]
+    made = stored(tmp_path / "made.json", [*results, result("add", PASS)])
+    shown = cli("report", made).stdout
+    made.write_text(re.sub(r',"families":\[.*?\]', "", made.read_text()))
+    assert "families" not in made.read_text() and cli("report", made).stdout == shown

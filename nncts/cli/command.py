@@ -61,6 +61,7 @@ def _is_group(parameter: inspect.Parameter) -> bool:
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = self._with_missing_values(args)
         self._typed = self._as_typed(args)
         with self._reporting_refusal():
             rest = super().parse_args(ctx, args)
@@ -87,10 +88,33 @@ class _Command(TyperCommand):
                 report_not_started(self.name or "", self._typed, why)
             raise
 
+    def _flags(self) -> dict[str, bool]:
+        """Whether each takes a value."""
+        return {
+            flag: not getattr(parameter, "is_flag", False)
+            for parameter in self.params
+            for flag in (*parameter.opts, *parameter.secondary_opts)
+            if flag.startswith("-")
+        }
+
+    def _with_missing_values(self, args: list[str]) -> list[str]:
+        """After an unquoted variable that is unset, an option must not swallow the next one."""
+        flags = self._flags()
+        filled: list[str] = []
+        for index, word in enumerate(args):
+            if word == "--":
+                return filled + args[index:]
+            is_option = word.partition("=")[0] in flags or word[:2] in flags
+            filled += ["", word] if is_option and index and flags.get(args[index - 1]) else [word]
+        return filled
+
     def _as_typed(self, args: list[str]) -> dict[str, Any]:
         """The values by parameter, as text, even from a command line with mistakes."""
         lenient = self.context_class(self, resilient_parsing=True, ignore_unknown_options=True)
-        return self.make_parser(lenient).parse_args(list(args))[0]
+        # The parser would stop at a switch that is given a value.
+        switches = tuple(f"{flag}=" for flag, has_value in self._flags().items() if not has_value)
+        words = [word for word in args if not word.startswith(switches)]
+        return self.make_parser(lenient).parse_args(words)[0]
 
     def _refuse_empty(self, typed: Mapping[str, Any]) -> None:
         """An unset variable in a script must not select a default, or the working folder."""

@@ -50,7 +50,7 @@ def report_not_started(command: str, typed: Mapping[str, Any], why: str) -> None
 
     stored = where.json
     with suppress(UsageError, OSError):
-        if not (stored and stored.is_file()) or real_path(stored) in read or typed.get("resume"):
+        if not (stored and stored.is_file()) or real_path(stored) in read:
             return
         kind = stored_kind(stored)
         # In `report --json *.json`, the first of the runs stands where the output should.

@@ -9,7 +9,7 @@ from nncts.config import is_ours
 from nncts.errors import UsageError
 from nncts.files import writing
 from nncts.results.baseline import is_skip_list
-from nncts.results.store import stored_kind
+from nncts.results.store import journal_path, stored_kind
 
 _HEAD_BYTES = 2**20
 _REPORT = re.compile(r"<\?xml[^>]*>\s*<testsuite|<!doctype html|## . nncts on ")
@@ -28,13 +28,15 @@ def require_replaceable(path: Path) -> None:
 
 
 def require_replaceable_run(path: Path, fuzzing: bool) -> None:
-    kind = stored_kind(path) if path.is_file() else None
-    if kind is None:
-        require_replaceable(path)
-    elif kind.fuzzing != fuzzing:
-        command = "run" if fuzzing else "fuzz"
-        message = f"{path}: this is a stored run of `nncts {command}`, and would be replaced"
-        raise UsageError(message, "give --json another file")
+    """Storing a run also removes the journal beside it, which may be all that a killed one left."""
+    for file in path, journal_path(path):
+        kind = stored_kind(file, is_journal=file != path) if file.is_file() else None
+        if kind is None:
+            require_replaceable(file)
+        elif kind.fuzzing != fuzzing:
+            command = "run" if fuzzing else "fuzz"
+            message = f"{file}: this is a stored run of `nncts {command}`, and would be replaced"
+            raise UsageError(message, "give --json another file")
 
 
 def _content_of(path: Path) -> str:

@@ -155,7 +155,7 @@ def _update_baseline(path: Path, run: Run) -> "Update":
         raise UsageError(f"{path}: not updated, since the run did not start")
     if seems_dead(run):
         hint = "check the device; if all these cases do fail, run them with some that pass"
-        raise UsageError(f"{path}: not updated, since many cases ran and none passed", hint)
+        raise UsageError(f"{path}: not updated, since cases ran and none passed", hint)
     # Anew, for the edits that were made while the run went on.
     baseline, content = updatable(path)
     baseline.require_backend(run.conditions.backend)

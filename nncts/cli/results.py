@@ -28,7 +28,7 @@ def report(
     from nncts.config import Reports
     from nncts.errors import UsageError
     from nncts.files import real_path
-    from nncts.results.store import load_runs, stored_kind
+    from nncts.results.store import journal_path, load_runs, stored_kind
 
     wanted = outputs.chosen(Reports(), reports, is_main_run=False)
     sources = set(map(real_path, files))
@@ -39,9 +39,12 @@ def report(
     if len(runs) > 1 and (reports.json or gate.update_baseline):
         raise UsageError(f"--json and --update-baseline take one run, but these are {len(runs)}")
     target = reports.json
-    if target and target.is_file() and real_path(target) not in sources:
+    if target and real_path(target) not in sources:
+        if (journal := journal_path(target)).is_file():
+            message = f"{journal}: this is a run that was cut off, and would be replaced"
+            raise UsageError(message, "give --json another file, or delete this one first")
         # In `report --json *.json`, the first of the runs stands where the output should.
-        kind = stored_kind(target)
+        kind = stored_kind(target) if target.is_file() else None
         if kind and not kind.from_report and (kind.shard or len(files) == 1):
             message = f"{target}: this is a stored run, and would be replaced by another"
             raise UsageError(message, "give --json another file, or delete this one first")

@@ -18,8 +18,9 @@ from nncts.config import Config
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
 from nncts.models.request import InputChoices, ModelChoices
+from nncts.results.builds import env_digest
 from nncts.results.records import Conditions, Mode, Shard
-from nncts.run.driver_files import driver_files
+from nncts.run.driver_files import driver_files, resolved_backend
 from nncts.run.messages import Launch
 from nncts.spec.discovery import printable_path
 
@@ -169,6 +170,9 @@ def conditions(
         tolerances=launch.rules,
         half_precision=launch.setup.half_precision,
         driver_files=driver_files(launch.setup),
+        resolved_backend=resolved_backend(launch.setup),
+        plugins=launch.setup.plugins,
+        env_digest=env_digest(launch.setup.env),
         rerun_arguments=(
             *repeated("--backend", [backend]),
             *repeated("--backend-option", choice.backend_option),

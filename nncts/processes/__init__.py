@@ -67,5 +67,9 @@ def describe_exit(status: int) -> str:
     """A process's end, from its `returncode`."""
     if status >= 0:
         return f"exited with code {status}"
-    names = {member.value: member.name for member in signal.Signals}
-    return f"killed by {names.get(-status, f'signal {-status}')}"
+    return f"killed by {signal_name(status) or f'signal {-status}'}"
+
+
+def signal_name(status: int) -> str:
+    """Of the signal that ended a process, from its `returncode`; or an empty string."""
+    return next((member.name for member in signal.Signals if member.value == -status), "")

@@ -9,7 +9,7 @@ from nncts.results.baseline import Baseline, Known, Pin
 from nncts.results.gist import gist
 from nncts.results.groups import group_failures
 from nncts.results.records import Outcome, Result, Run
-from nncts.results.verdicts import Standing, assess, judge
+from nncts.results.verdicts import Standing, assess, gave_values, judge
 
 
 class Update(Struct, frozen=True):
@@ -35,15 +35,15 @@ def updated(baseline: Baseline, run: Run) -> Update:
         for mark in (pin.fingerprint, pin.name)
     }
     causes = {r.key: group.cause for group in group_failures(run.results) for r in group.members}
-    by_patterns = Baseline(baseline.patterns)
+    by_patterns, is_alive = Baseline(baseline.patterns), gave_values(run)
     for verdict in assessment.verdicts:
         result, observed = verdict.result, verdict.result.observed
         old, extent, spec = baseline.pins.get(result.key), observed.extent, run.specs[result.spec]
         shrank = old and old.extent and extent and old.extent.far_exceeds(extent)
         as_known = verdict.standing in (Standing.FINE, Standing.KNOWN)
         if as_known and not shrank:
-            if old:  # An older file gains what it lacks.
-                message = gist(observed) if old.outcome == observed.outcome else ""
+            if old:  # An older file gains what it lacks, but not a dead device's words.
+                message = gist(observed) if is_alive and old.outcome == observed.outcome else ""
                 checkout = baseline.checkout_of(spec) if old.spec == spec.origin else ""
                 pins[old.key] = replace(
                     old, message=old.message or message, checkout=old.checkout or checkout

@@ -2,20 +2,30 @@
 
 import contextlib
 import getopt
+import hashlib
+import json
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 
 from nncts.results.records import Run
 
 # Such as serial, ANDROID_SERIAL, --board or provider.device_id.
 _BOARD_KEY = re.compile(
-    r"(?:.*[-_.])?(?:serial|board|host|hostname|address|ip|port|device[-_](?:id|index))", re.I
+    r"(?:.*[-_.])?(?:serial|board|host|hostname|address|ip|port|device[-_](?:id|index)"
+    r"|visible_devices)",
+    re.I,
 )
 _SSH_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
 _ADB_FLAGS = "ades:t:H:P:L:"
 _SAME = "backend", "nncts", "tolerances", "half_precision", "modes", "filters", "model_arguments"
+_SETUP = "resolved_backend", "plugins", "env_digest"
+
+
+def env_digest(env: Mapping[str, str]) -> str:
+    kept = sorted(pair for pair in env.items() if not _BOARD_KEY.fullmatch(pair[0]))
+    return hashlib.sha256(json.dumps(kept).encode()).hexdigest() if kept else ""
 
 
 def option_words(value: str) -> list[str]:
@@ -68,8 +78,11 @@ def _differing(one: Run, other: Run, *fields: str) -> str:
         "nncts": "versions of nncts",
         "model_arguments": "models' inputs or references",
         "half_precision": "uses of --half-precision",
+        "resolved_backend": "setups' backends",
+        "env_digest": "setups' variables (env)",
     }
-    for field in fields:
+    has_setups = one.conditions.resolved_backend and other.conditions.resolved_backend
+    for field in fields + (_SETUP if has_setups else ()):
         if getattr(one.conditions, field) != getattr(other.conditions, field):
             return words.get(field, field)
     return ""

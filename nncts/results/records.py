@@ -88,6 +88,8 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """What worked out the expected values of a case from a model file."""
     inconclusive: bool = False
     """It ran with no mismatch, yet is unsupported, since a pass would have shown nothing."""
+    signal: str = ""
+    """The name of the signal that killed the worker."""
 
     @property
     def is_lost(self) -> bool:
@@ -186,6 +188,11 @@ class Conditions(Struct, frozen=True):
     driver_files: tuple[DriverFile, ...] = ()
     model_arguments: tuple[str, ...] = ()
     """Those that chose the inputs and the reference of model files."""
+    resolved_backend: str = ""
+    """What `backend` stood for: a built-in name or `module:Class`. Older files lack it."""
+    plugins: tuple[str, ...] = ()
+    env_digest: str = ""
+    """Of the setup's variables, apart from those that pick a board. Values may be secret."""
 
 
 class Run(Struct, kw_only=True):

@@ -89,10 +89,13 @@ def mark_not_started(path: Path, why: str) -> None:
         _write(run, path)
 
 
-def stored_kind(path: Path) -> RunKind | None:
+def stored_kind(path: Path, is_journal: bool = False) -> RunKind | None:
     """None if the file is not a stored run of this format."""
     try:
-        head = msgspec.json.decode(_content(path), type=_Head)
+        content = _content(path)
+        head = msgspec.json.decode(
+            content.partition(b"\n")[0] if is_journal else content, type=_Head
+        )
     except (ValueError, RecursionError, UsageError):
         return None
     if (head.format, head.version) != (FORMAT, FORMAT_VERSION):
@@ -112,7 +115,21 @@ def _write(run: Run, path: Path) -> None:
 
 def load_run(path: Path) -> Run:
     """A journal beside the file is of a later run than the file, so it counts instead."""
-    return _load(journal_path(path) if journal_path(path).exists() else path)
+    run = _load(journal_path(path) if journal_path(path).exists() else path)
+    run.results = list(map(_with_families, run.results))
+    return run
+
+
+def _with_families(result: Result) -> Result:
+    """Grouping needs them, and the releases that stored no dialect stored no families."""
+    case = result.case
+    if case.dialect or case.families or case.nodes or not case.operations:
+        return result
+    from nncts.ops.registry import operations  # Not sooner, as it brings NumPy.
+
+    declared = map(operations().get, case.operations)
+    families = tuple(op.family or op.same_as if op else "" for op in declared)
+    return replace(result, case=replace(case, families=families)) if any(families) else result
 
 
 def _content(path: Path) -> bytes:

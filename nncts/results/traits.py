@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from nncts.graph.types import OperandType
+from nncts.graph.types import Kind, OperandType
 from nncts.results.records import Mode, Observation, Outcome, Result
 
 _TYPE_CLASSES = {
@@ -12,9 +12,13 @@ _TYPE_CLASSES = {
     for type in OperandType
     if type.is_float or type.is_quantized
 }
-# How the names of Android's variations start where they only change the type.
-_RETYPINGS = ("quant8", "quant16", "channelquant8")
 _LABELS = {type.label for type in OperandType}
+# Specs name a quantized variation freely after its first word, as in `quant8_mult_gt_1`.
+_QUANTIZED_WORDS = {
+    f"{'channel' * (type.kind is Kind.PER_CHANNEL)}quant{type.bits}"
+    for type in OperandType
+    if type.is_quantized
+}
 _SIGNAL = re.compile(r"\bSIG[A-Z]+\b")
 _PARTICULARS = re.compile(r'"[^"]*"|\b0x[0-9a-fA-F]+\b|(?<![\w.:])-?\d+(\.\d+)?(e[-+]?\d+)?\b')
 _CAPITALS = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
@@ -65,16 +69,18 @@ def _traits(type: str, variations: tuple[str, ...], mode: Mode, invalid: bool) -
     traits = {Trait(TYPE, 0, type_class(type))}
     if type != type_class(type):
         traits.add(Trait(TYPE, 1, type))
-    # A variation that only changes the type says nothing more.
-    telling = [
-        w for w in variations if not (w.lower() in _LABELS or w.lower().startswith(_RETYPINGS))
-    ]
-    traits |= {Trait(VARIATION, 0, word) for word in telling}
+    traits |= {Trait(VARIATION, 0, name) for name in variations if not _only_retypes(name)}
     if mode is not Mode.PLAIN:
         traits.add(Trait(MODE, 0, f"in {mode} mode"))
     if invalid:
         traits.add(Trait(INVALID, 0, "in invalid models"))
     return frozenset(traits)
+
+
+def _only_retypes(variation: str) -> bool:
+    """Such a variation says no more than the case's type does."""
+    name = variation.lower()
+    return name in _LABELS or name.partition("_")[0] in _QUANTIZED_WORDS
 
 
 def type_class(label: str) -> str:
@@ -99,8 +105,8 @@ def symptom(result: Result) -> Symptom:
         return Symptom(outcome, "flaky", telling=False)
     if outcome is Outcome.TIMEOUT:
         return Symptom(outcome, "", telling=False)
-    if outcome is Outcome.CRASH and (signal := _SIGNAL.search(observed.message)):
-        return Symptom(outcome, signal[0], telling=False)
+    if outcome is Outcome.CRASH and (signal := observed.signal or _named_signal(observed)):
+        return Symptom(outcome, signal, telling=False)
     if observed.mismatches:
         kind = observed.mismatches[0].kind
         return Symptom(outcome, "" if kind == "values" else _FORMS.get(kind, kind), telling=False)
@@ -109,6 +115,12 @@ def symptom(result: Result) -> Symptom:
     # A bare status code is the same for every cause.
     sentence = outcome is not Outcome.CRASH and len(_PROSE.findall(words)) >= _WORDS_OF_A_SENTENCE
     return Symptom(outcome, words, sentence or outcome is Outcome.RIG, quoted=True)
+
+
+def _named_signal(observed: Observation) -> str:
+    """Another program's death reaches us as text, as does a crash in an older result file."""
+    named = _SIGNAL.search(observed.message)
+    return named[0] if named else ""
 
 
 def first_line(observed: Observation) -> str:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 
 from nncts.results.baseline import Baseline, Entry, Pin
-from nncts.results.gist import gist
+from nncts.results.gist import gist, without_our_words
 from nncts.results.records import Observation, Outcome, Result, Run
 
 MANY_CASES = 10
@@ -36,6 +36,8 @@ class Verdict(Struct, frozen=True, gc=False):
     standing: Standing
     note: str = ""
     """What the baseline says of the case."""
+    same_message: bool = False
+    """The baseline records the failure's message, and this is it."""
 
 
 class Assessment(Struct, frozen=True):
@@ -53,12 +55,32 @@ class Assessment(Struct, frozen=True):
         run = self.run
         if run.load_errors or run.incomplete or any(v.standing.fails_build for v in self.verdicts):
             return 1
-        return 0 if any(_passed(observed) for observed in _tried(run)) or _is_spot_check(run) else 5
+        return 0 if any(map(_passed, _tried(run))) or self._is_spot_check() else 5
+
+    def _is_spot_check(self) -> bool:
+        """Whether the run is of a few known failures, which a dead device would not have given."""
+        conditions, tried = self.run.conditions, _tried(self.run)
+        outcomes = {each.outcome for each in tried} - {Outcome.UNSUPPORTED, Outcome.INTERNAL}
+        if conditions.shard or len(tried) >= MANY_CASES:
+            return False
+        return bool(outcomes if conditions.filters else Outcome.MISMATCH in outcomes) and all(
+            verdict.same_message or verdict.result.observed.outcome is Outcome.MISMATCH
+            for verdict in self.verdicts
+            if verdict.result.observed.outcome.failed
+        )
+
+
+def gave_values(run: Run) -> bool:
+    return any(_passed(each) or each.outcome is Outcome.MISMATCH for each in _tried(run))
 
 
 def seems_dead(run: Run) -> bool:
     tried = _tried(run)
-    return len(tried) >= MANY_CASES and not any(map(_passed, tried))
+    if len(tried) >= MANY_CASES:
+        return not any(map(_passed, tried))
+    # Nobody picked a shard's cases for their failures, however few they are.
+    failed = any(observed.outcome.failed for observed in tried)
+    return bool(run.conditions.shard) and failed and not gave_values(run)
 
 
 def _tried(run: Run) -> list[Observation]:
@@ -70,14 +92,6 @@ def _tried(run: Run) -> list[Observation]:
 
 def _passed(observed: Observation) -> bool:
     return observed.outcome is Outcome.PASS or observed.flaky
-
-
-def _is_spot_check(run: Run) -> bool:
-    """Whether the run is of a few known failures, which were picked out or gave values."""
-    tried = _tried(run)
-    outcomes = {observed.outcome for observed in tried} - {Outcome.UNSUPPORTED, Outcome.INTERNAL}
-    picked = bool(outcomes and (run.conditions.filters or run.conditions.shard))
-    return len(tried) < MANY_CASES and (picked or Outcome.MISMATCH in outcomes)
 
 
 def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
@@ -105,7 +119,8 @@ def judge(result: Result, baseline: Baseline | None) -> Verdict:
         return Verdict(result, Standing.FAILED)
     if known is not None and known.outcome != "pass":
         standing, change = _against(result, known)
-        return Verdict(result, standing, "; ".join(filter(None, [change, known.reason])))
+        note = "; ".join(filter(None, [change, known.reason]))
+        return Verdict(result, standing, note, bool(known.message) and _says(observed, known))
     if observed.flaky:
         return Verdict(result, Standing.FLAKY)
     if observed.outcome.failed:
@@ -144,7 +159,7 @@ def _against(result: Result, known: Pin | Entry) -> tuple[Standing, str]:
 
 def _says(observed: Observation, known: Pin | Entry) -> bool:
     if isinstance(known, Pin):
-        return gist(observed) == known.message
+        return gist(observed) == without_our_words(known.message)
     return known.message.lower() in observed.message.lower()
 
 

@@ -6,14 +6,20 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from nncts.backends.catalog import BUILT_IN, resolve
 from nncts.backends.setup import Setup
 from nncts.results.builds import option_words
 from nncts.results.records import DriverFile
+from nncts.run.module_files import module_files
 from nncts.spec.discovery import printable_path
+
+
+def resolved_backend(setup: Setup) -> str:
+    """A built-in name, or `module:Class`."""
+    name = setup.backend
+    return name.lower() if name.lower() in BUILT_IN else resolve(name)
 
 
 def driver_files(setup: Setup) -> tuple[DriverFile, ...]:
@@ -21,10 +27,26 @@ def driver_files(setup: Setup) -> tuple[DriverFile, ...]:
     for name, path, on_path in _candidates(setup):
         with contextlib.suppress(OSError, ValueError):  # Most words name no file.
             if path.is_file():
-                with path.open("rb") as stream:
-                    digest = hashlib.file_digest(stream, "sha256").hexdigest()
-                found[name] = DriverFile(printable_path(name), digest, on_path)
+                found[name] = DriverFile(printable_path(name), _digest(path), on_path)
+    backend = resolved_backend(setup)
+    targets = setup.plugins if backend in BUILT_IN else (backend, *setup.plugins)
+    searched = filter(None, setup.env.get("PYTHONPATH", "").split(os.pathsep))
+    folders = [*searched, *sys.path, str(Path.cwd())]
+    for module in (target.partition(":")[0] for target in targets):
+        digests = []
+        for name, path in sorted(module_files(module, folders).items()):
+            with contextlib.suppress(OSError):
+                digests.append(f"{name!a} {_digest(path)}\n")
+        if digests:
+            found[module] = DriverFile(
+                module, hashlib.sha256("".join(digests).encode()).hexdigest()
+            )
     return tuple(found.values())
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _candidates(setup: Setup) -> Iterator[tuple[str, Path, bool]]:
@@ -35,17 +57,3 @@ def _candidates(setup: Setup) -> Iterator[tuple[str, Path, bool]]:
         if key == "command" and words and os.sep not in words[0]:
             program = shutil.which(words[0], path=setup.env.get("PATH"))
             yield words[0], Path(program or ""), True
-    target = [] if setup.backend.lower() in BUILT_IN else [resolve(setup.backend)]
-    for module in (name.partition(":")[0] for name in (*target, *setup.plugins)):
-        yield module, _source(module), False
-
-
-def _source(module: str) -> Path:
-    """The module's file, found without running the code of its packages."""
-    folders, origin = [*sys.path, str(Path.cwd())], None
-    for part in module.split("."):
-        spec = PathFinder.find_spec(part, folders)
-        if spec is None:
-            return Path()
-        folders, origin = list(spec.submodule_search_locations or []), spec.origin
-    return Path(origin or "")

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from nncts.errors import BackendUnavailable
 from nncts.files import writing
-from nncts.processes import SINGLE_THREADED, describe_exit
+from nncts.processes import SINGLE_THREADED, describe_exit, signal_name
 from nncts.processes.forks import START_SECONDS, ForkServer
 from nncts.results.records import REFERENCE_PHASE, Observation, Outcome
 from nncts.run.messages import (
@@ -183,5 +183,5 @@ class WorkerProcess:
         elif status is None:  # That ends every worker, so it is no verdict on this case.
             cause = Observation(Outcome.RIG, "the process that starts the workers was killed")
         else:
-            cause = Observation(Outcome.CRASH, describe_exit(status))
+            cause = Observation(Outcome.CRASH, describe_exit(status), signal=signal_name(status))
         return replace(cause, phase=self._phase(), log=log_tail(self._log))

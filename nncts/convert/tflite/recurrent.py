@@ -15,6 +15,7 @@ from nncts.ops.kernels.lstm_cell import GATES
 
 _SIGMOID = 6
 _NORM_WEIGHTS = [f"{gate}_norm_weights" for gate in GATES]
+_ANY_NORM_WEIGHTS = {side + name for side in ("", "fw_", "bw_") for name in _NORM_WEIGHTS}
 _LSTM_STATES = ("output_state", "cell_state")
 _FIELDS = {
     "activation": "fusedActivationFunction",
@@ -30,7 +31,7 @@ def _compute(w: TFLiteWriter, node: Node, table: str, outputs: Sequence[Symbol])
     """TFLite takes the tensors in NNAPI's order."""
     named: dict[str, Any] = {"activation": ActivationFunctionType.TANH, **node.attributes}
     require(named["activation"] != _SIGMOID, "has a sigmoid activation")
-    inputs = [symbol for name, symbol in node.inputs.items() if "_norm_" not in name]
+    inputs = [symbol for name, symbol in node.inputs.items() if name not in _ANY_NORM_WEIGHTS]
     if _NORM_WEIGHTS[0] in node.inputs or _NORM_WEIGHTS[0] in named:
         inputs += [node[name] for name in _NORM_WEIGHTS]
     options = {field: named[name] for name, field in _FIELDS.items() if name in named}
@@ -61,7 +62,7 @@ def _one_way(table: str, states: Sequence[str], w: TFLiteWriter, node: Node) -> 
 
 
 def _both_ways(table: str, states: Sequence[str], w: TFLiteWriter, node: Node) -> None:
-    normalized = any(symbol for name, symbol in node.inputs.items() if "_norm_" in name)
+    normalized = any(map(node.inputs.get, _ANY_NORM_WEIGHTS))
     require(not normalized, "has layer normalization")
     count = 1 if node["merge_outputs"] else 2
     names = [side + state for side in ("fw_", "bw_") for state in states]
@@ -110,7 +111,7 @@ def _lstm(w: TFLiteWriter, node: Node) -> None:
 def _quantized_lstm(w: TFLiteWriter, node: Node) -> None:
     # LiteRT reads weights and biases while it prepares the model.
     for name, symbol in node.inputs.items():
-        if symbol and name.endswith(("_weights", "_bias")):
+        if symbol and name not in ("input", *_LSTM_STATES):
             node.inputs[name] = symbol.holding(symbol.values)
     scales = [node[f"{gate}_gate_scale"] for gate in GATES]
     if node["forget_norm_weights"] is None:
