@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from nncts.backends.catalog import BUILT_IN
-from nncts.backends.setup import Jobs, Seconds, Setup
+from nncts.backends.setup import JobCount, Seconds, Setup
 from nncts.compare.tolerances import Preset, Rule, listed
 from nncts.errors import UsageError, did_you_mean
 from nncts.files import read_bytes
@@ -47,7 +47,7 @@ class Reports(Struct, frozen=True):
 
 class _Section(Struct, frozen=True):
     reports: Reports = Reports()
-    jobs: Jobs | None = None
+    jobs: JobCount | None = None
     timeout: Seconds = 30.0
     tolerance: Preset = Preset.DEFAULT
     tolerances: tuple[Rule, ...] = ()

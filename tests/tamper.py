@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from nncts.backends.protocol.fields import word
-from nncts.backends.protocol.frames import MARKER, Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import MARKER, Frame, FrameFinder, FrameKind
 
 
 def flipped(frame, at):
@@ -28,7 +28,7 @@ FAULTS = {
     "stale": lambda frame: right_answer_for(frame.sequence - 4, frame),
     "early": lambda frame: right_answer_for(frame.sequence + 1000, frame),
     "short": lambda frame: Frame(frame.kind, frame.sequence, frame.payload[:-12]).encode(),
-    "reason": lambda frame: Frame(Kind.FAILED, frame.sequence, word(99) + word(0)).encode(),
+    "reason": lambda frame: Frame(FrameKind.FAILED, frame.sequence, word(99) + word(0)).encode(),
     "repeated": lambda frame: frame.encode() * 2,
     "noise": lambda frame: b"text\n\0\xff" * 30_000 + MARKER + b"\xf5N" + frame.encode() + b"more",
     "unplugged": lambda frame: os._exit(0),

@@ -10,7 +10,7 @@ from conftest import ROOT
 from nncts import api
 from nncts.backends.protocol.connection import Connection
 from nncts.backends.protocol.fields import word
-from nncts.backends.protocol.frames import Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import Frame, FrameFinder, FrameKind
 from nncts.backends.protocol.messages import FIRST_VERSION, encode_tensors
 from nncts.backends.protocol.models import encode_model
 
@@ -35,14 +35,14 @@ def test_mutated_requests_are_all_answered(command, capfd):
     cases = api.load(specs / "control_flow/branch.mod.py", specs / "elementwise/unary.mod.py")
     negations = [case for case in cases if case.model.main.operations[0].type == "NEG"]
     chance, connection, done = random.Random(1), Connection(command), set()
-    connection.ask(Kind.HELLO, word(FIRST_VERSION))
+    connection.ask(FrameKind.HELLO, word(FIRST_VERSION))
     for _ in range(1500):
         case = chance.choice(chance.choice([cases, negations]))
         inputs = encode_tensors([operand.value for operand in case.inputs])
         for kind, payload in (
-            (Kind.CONVERT, mutated(encode_model(case.model, FIRST_VERSION), chance)),
-            (Kind.PREPARE, b""),
-            (Kind.EXECUTE, mutated(struct.pack("<Q", 1) + inputs, chance)),
+            (FrameKind.CONVERT, mutated(encode_model(case.model, FIRST_VERSION), chance)),
+            (FrameKind.PREPARE, b""),
+            (FrameKind.EXECUTE, mutated(struct.pack("<Q", 1) + inputs, chance)),
             (chance.randrange(2, 8), b""),
         ):
             try:  # A sanitizer's report ends the driver, which raises DriverCrash.
@@ -52,33 +52,33 @@ def test_mutated_requests_are_all_answered(command, capfd):
                 pass
     connection.close()
     assert capfd.readouterr().err == ""  # Leaks are reported at its exit.
-    assert done == {Kind.CONVERT, Kind.PREPARE, Kind.EXECUTE, Kind.RELEASE}
+    assert done == {FrameKind.CONVERT, FrameKind.PREPARE, FrameKind.EXECUTE, FrameKind.RELEASE}
 
 
 def test_only_intact_frames_are_answered(command):
     chance, stream, intact = random.Random(2), b"", []
     for sequence in range(300):
-        frame = bytearray(Frame(Kind.HELLO, sequence, word(FIRST_VERSION)).encode())
+        frame = bytearray(Frame(FrameKind.HELLO, sequence, word(FIRST_VERSION)).encode())
         stream += chance.randbytes(chance.randrange(9)) + frame[: chance.randrange(12)]
         if chance.random() < 0.5:
             frame[chance.randrange(len(frame))] ^= 1 << chance.randrange(8)
         else:
-            intact.append((Kind.DONE, sequence))
+            intact.append((FrameKind.DONE, sequence))
         stream += frame
     frames, answered = FrameFinder(pytest.fail), []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as driver:
-        driver.stdin.write(stream + Frame(Kind.RELEASE, 300).encode())
+        driver.stdin.write(stream + Frame(FrameKind.RELEASE, 300).encode())
         driver.stdin.flush()
-        while (Kind.FAILED, 300) not in answered and (data := driver.stdout.read1()):
+        while (FrameKind.FAILED, 300) not in answered and (data := driver.stdout.read1()):
             frames.feed(data)
             answered += [(frame.kind, frame.sequence) for frame in iter(frames.take, None)]
-    assert answered == [*intact, (Kind.FAILED, 300)]
+    assert answered == [*intact, (FrameKind.FAILED, 300)]
 
 
 def test_another_version_is_refused(command):
     connection = Connection(command)
     with pytest.raises(api.BackendUnavailable, match="version 2 of the driver protocol"):
-        connection.ask(Kind.HELLO, word(2))
+        connection.ask(FrameKind.HELLO, word(2))
     connection.close()
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nncts import api
 from nncts.backends.protocol.fields import Malformed, Reader, word
-from nncts.backends.protocol.frames import MARKER, Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import MARKER, Frame, FrameFinder, FrameKind
 from nncts.backends.protocol.messages import (
     Hello,
     decode_failure,
@@ -55,7 +55,7 @@ def test_frames_are_found_among_stray_bytes(parts, chunk):
 @settings(max_examples=300)
 @given(frames, words, st.booleans(), st.integers(1, 80))
 def test_damage_loses_only_its_own_frame(first, place, cut, chunk):
-    damaged, second = bytearray(first.encode()), Frame(Kind.DONE, 7, b"next")
+    damaged, second = bytearray(first.encode()), Frame(FrameKind.DONE, 7, b"next")
     if cut:
         del damaged[place % len(damaged) :]
     else:
@@ -127,4 +127,4 @@ def test_an_edited_payload_is_malformed_or_holds_together(cases, pick, changes, 
 
 def test_the_documented_frame_is_what_is_sent():
     page = (ROOT / "docs/protocol.md").read_text()
-    assert Frame(Kind.HELLO, 1, word(1)).encode().hex(" ", -4) in page
+    assert Frame(FrameKind.HELLO, 1, word(1)).encode().hex(" ", -4) in page

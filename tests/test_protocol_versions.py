@@ -16,7 +16,7 @@ from protocol_1.replay import EXCHANGE
 
 from nncts import api
 from nncts.backends.protocol.fields import Reader
-from nncts.backends.protocol.frames import Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import Frame, FrameFinder, FrameKind
 from nncts.backends.protocol.messages import Hello
 from nncts.backends.protocol.models import decode_model, encode_model
 from nncts.errors import WrongFormat
@@ -67,7 +67,7 @@ def test_a_first_version_host_gets_the_recorded_replies():
             replies += iter(frames.take, None)
     assert Hello.decode(Reader(replies.pop(0).payload)).version == 1
     for reply, (kind, payload) in zip(replies, list(EXCHANGE.values())[1:], strict=True):
-        compared = slice(4 if kind == Kind.FAILED else None)  # A message may be reworded.
+        compared = slice(4 if kind == FrameKind.FAILED else None)  # A message may be reworded.
         assert (reply.kind, reply.payload[compared]) == (kind, payload[compared])
 
 

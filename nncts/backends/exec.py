@@ -12,7 +12,7 @@ from nncts.backends.programs import command_words
 from nncts.backends.protocol.connection import Connection
 from nncts.backends.protocol.fields import Malformed, Reader, word
 from nncts.backends.protocol.first_version import require_first_version
-from nncts.backends.protocol.frames import Kind
+from nncts.backends.protocol.frames import FrameKind
 from nncts.backends.protocol.messages import NEWEST_VERSION, Hello, decode_tensors, encode_tensors
 from nncts.backends.protocol.models import encode_model
 from nncts.errors import BackendUnavailable, DriverError
@@ -20,7 +20,7 @@ from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model
 
 _HELLO_SECONDS = "20"
-Reply = TypeVar("Reply")
+Decoded = TypeVar("Decoded")
 
 
 class Sent(Struct, frozen=True):
@@ -64,7 +64,7 @@ class Exec(Backend[Sent]):
         sent = Sent(word(self._models_sent), model.main)
         encoded = encode_model(model, self._connection.version)
         payload = b"".join([sent.handle, encoded, encode_tensors(inputs)])
-        _request(self._connection, Kind.CONVERT, payload, _ignore)
+        _request(self._connection, FrameKind.CONVERT, payload, _ignore)
         return sent
 
     def prepare(self, program: Sent) -> Prepared:
@@ -76,7 +76,7 @@ class Exec(Backend[Sent]):
     def _greet(self, seconds: float) -> Hello:
         version = self._connection.version
         try:
-            hello = Hello.decode(self._connection.ask(Kind.HELLO, word(version), seconds))
+            hello = Hello.decode(self._connection.ask(FrameKind.HELLO, word(version), seconds))
             if hello.version == version:
                 return hello
             problem = f"it answered version {version} with version {hello.version}"
@@ -95,18 +95,18 @@ class Exec(Backend[Sent]):
 class _Remote(Prepared):
     def __init__(self, connection: Connection, sent: Sent) -> None:
         self._connection, self._sent = connection, sent
-        _request(connection, Kind.PREPARE, sent.handle, self._read_preparation)
+        _request(connection, FrameKind.PREPARE, sent.handle, self._read_preparation)
 
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         nanoseconds = struct.pack("<Q", round(loop_timeout * 1e9))
         payload = b"".join([self._sent.handle, nanoseconds, encode_tensors(inputs)])
         return _request(
-            self._connection, Kind.EXECUTE, payload, lambda reply: self._outputs(reply, inputs)
+            self._connection, FrameKind.EXECUTE, payload, lambda reply: self._outputs(reply, inputs)
         )
 
     def close(self) -> None:
         if not self._connection.closed:
-            _request(self._connection, Kind.RELEASE, self._sent.handle, _ignore)
+            _request(self._connection, FrameKind.RELEASE, self._sent.handle, _ignore)
 
     def _read_preparation(self, reply: Reader) -> None:
         self.rewrites = reply.texts()
@@ -128,8 +128,8 @@ class _Remote(Prepared):
 
 
 def _request(
-    connection: Connection, kind: Kind, payload: bytes, read: Callable[[Reader], Reply]
-) -> Reply:
+    connection: Connection, kind: FrameKind, payload: bytes, read: Callable[[Reader], Decoded]
+) -> Decoded:
     try:
         return read(connection.ask(kind, payload))
     except Malformed as error:

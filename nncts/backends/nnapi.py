@@ -8,7 +8,7 @@ import numpy as np
 
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.nnapi_device import Device
-from nncts.backends.nnapi_execution import Execution
+from nncts.backends.nnapi_execution import NnapiExecution
 from nncts.backends.nnapi_levels import beyond_standard, has_unsized_control_flow, level_needed
 from nncts.backends.nnapi_library import BAD_DATA, MISSED_DEADLINES, OP_FAILED, CallFailed, Library
 from nncts.backends.nnapi_memory import android_library
@@ -184,7 +184,7 @@ class Nnapi(Backend[Model]):
             if self._device and not self._device.supports(handle, 1)[0]:
                 return False
             compilation = self._compile(handle, cleanup)
-            (output,) = Execution(
+            (output,) = NnapiExecution(
                 self.library, compilation, graph, zeros, _PROBE_LOOP_TIMEOUT
             ).run()
             return output.size == 1 and not output.any()
@@ -201,7 +201,7 @@ class _Compiled(Prepared):
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         library, graph = self._backend.library, self._model.main
         with self._backend.judged(self._model):
-            return Execution(library, self._compilation, graph, inputs, loop_timeout).run()
+            return NnapiExecution(library, self._compilation, graph, inputs, loop_timeout).run()
 
     def close(self) -> None:
         self._cleanup.close()

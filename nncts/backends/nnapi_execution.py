@@ -62,7 +62,7 @@ class _Output:
         return np.asarray((elements == self.buffer.fill).all(axis=1))
 
 
-class Execution:
+class NnapiExecution:
     def __init__(
         self, library: Library, compilation: int, graph: Graph, inputs: Inputs, loop_timeout: float
     ) -> None:

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from nncts.compare.tolerances import Preset, Rule
 
-Jobs = Annotated[int, Meta(ge=1, le=1024)]
+JobCount = Annotated[int, Meta(ge=1, le=1024)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 
 
@@ -18,7 +18,7 @@ class Setup(Struct, frozen=True):
     plugins: tuple[str, ...] = ()
     """Modules that declare vendors' operations."""
     timeout: Seconds | None = None
-    jobs: Jobs | None = None
+    jobs: JobCount | None = None
     tolerance: Preset | None = None
     tolerances: tuple[Rule, ...] = ()
     half_precision: bool = False

@@ -24,7 +24,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from nncts.graph.info import CONVERSIONS
+from nncts.graph.info import CONVERSIONS, CaseInfo
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import (
     TYPE,
@@ -96,6 +96,16 @@ def _kind(result: Result) -> tuple[Symptom, bool]:
     return symptom(result), result.is_shutdown
 
 
+def _families(case: CaseInfo) -> tuple[str, ...]:
+    """The releases that stored no dialect stored no families, so those come from declarations."""
+    if case.dialect or case.families or case.nodes or not case.operations:
+        return case.families
+    from nncts.ops.registry import operations  # Not sooner, as it brings NumPy.
+
+    declared = map(operations().get, case.operations)
+    return tuple(op.family or op.same_as if op else "" for op in declared)
+
+
 class _Run:
     """A run's families, and its passing cases' profiles by number, so that sets are cheap."""
 
@@ -103,7 +113,9 @@ class _Run:
         self._families = {
             operation: family
             for result in results
-            for operation, family in zip(result.case.operations, result.case.families, strict=False)
+            for operation, family in zip(
+                result.case.operations, _families(result.case), strict=False
+            )
             if family
         }
         results = [result for result in results if result.observed.outcome is Outcome.PASS]

@@ -38,7 +38,7 @@ class _Head(_Stamp, kw_only=True):
     from_report: bool = False
 
 
-class _Entry(Struct, omit_defaults=True):
+class _JournalLine(Struct, omit_defaults=True):
     """A line of a journal, after the first, which is the run as it began."""
 
     result: Result | None = None
@@ -58,7 +58,9 @@ class Journal:
         self._stream: BinaryIO | None = None
 
     def add(self, news: Result | LoadError) -> None:
-        entry = _Entry(result=news) if isinstance(news, Result) else _Entry(load_error=news)
+        entry = (
+            _JournalLine(result=news) if isinstance(news, Result) else _JournalLine(load_error=news)
+        )
         # Not sooner, so that a run that never starts leaves an earlier one's results in force.
         if self._stream is None:
             begun = replace(self._run, results=list(self._earlier), load_errors=[])
@@ -115,21 +117,7 @@ def _write(run: Run, path: Path) -> None:
 
 def load_run(path: Path) -> Run:
     """A journal beside the file is of a later run than the file, so it counts instead."""
-    run = _load(journal_path(path) if journal_path(path).exists() else path)
-    run.results = list(map(_with_families, run.results))
-    return run
-
-
-def _with_families(result: Result) -> Result:
-    """Grouping needs them, and the releases that stored no dialect stored no families."""
-    case = result.case
-    if case.dialect or case.families or case.nodes or not case.operations:
-        return result
-    from nncts.ops.registry import operations  # Not sooner, as it brings NumPy.
-
-    declared = map(operations().get, case.operations)
-    families = tuple(op.family or op.same_as if op else "" for op in declared)
-    return replace(result, case=replace(case, families=families)) if any(families) else result
+    return _load(journal_path(path) if journal_path(path).exists() else path)
 
 
 def _content(path: Path) -> bytes:
@@ -166,7 +154,7 @@ def _from_journal(path: Path, content: bytes) -> Run:
     first, *lines = content.split(b"\n")
     run = _decode(path, first)
     # The last piece is empty, or a line that the kill cut short.
-    for entry in map(msgspec.json.Decoder(_Entry).decode, lines[:-1]):
+    for entry in map(msgspec.json.Decoder(_JournalLine).decode, lines[:-1]):
         run.results += [entry.result] if entry.result else []
         run.load_errors += [entry.load_error] if entry.load_error else []
     return run

@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 
 from nncts.backends.protocol.fields import text, word
-from nncts.backends.protocol.frames import Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import Frame, FrameFinder, FrameKind
 
 LINES = Path(__file__).with_name("exchange.txt").read_text().splitlines()
 EXCHANGE = {
@@ -17,7 +17,7 @@ EXCHANGE = {
 }
 
 if __name__ == "__main__":
-    frames, unknown = FrameFinder(len), (Kind.FAILED, word(4) + text("never recorded"))
+    frames, unknown = FrameFinder(len), (FrameKind.FAILED, word(4) + text("never recorded"))
     while data := os.read(0, 2**16):
         frames.feed(data)
         for request in iter(frames.take, None):

@@ -12,7 +12,14 @@ from pathlib import Path
 
 from nncts.backends.programs import start
 from nncts.backends.protocol.fields import Malformed, Reader, word
-from nncts.backends.protocol.frames import MAX_PAYLOAD, PARTING, READ_SIZE, Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import (
+    MAX_PAYLOAD,
+    PARTING,
+    READ_SIZE,
+    Frame,
+    FrameFinder,
+    FrameKind,
+)
 from nncts.backends.protocol.messages import FIRST_VERSION, decode_failure
 from nncts.errors import DriverCrash, DriverError, RigFault, Unsupported
 from nncts.processes import describe_exit
@@ -45,14 +52,14 @@ class Connection:
     def closed(self) -> bool:
         return self._stdin.closed
 
-    def ask(self, kind: Kind, payload: bytes, seconds: float = math.inf) -> Reader:
+    def ask(self, kind: FrameKind, payload: bytes, seconds: float = math.inf) -> Reader:
         """The reply's payload. Raises the failure that it reports, Malformed or TimeoutError."""
         if self.closed:
             raise RigFault("the connection to the driver is closed")
         if len(payload) > MAX_PAYLOAD:
             raise Unsupported("the case is past the driver protocol's limit of 1 GiB")
         reply = self._await(self._send(kind, payload), seconds)
-        if reply.kind != Kind.DONE:
+        if reply.kind != FrameKind.DONE:
             raise decode_failure(Reader(reply.payload))
         return Reader(reply.payload)
 
@@ -77,7 +84,7 @@ class Connection:
         self._process.wait()
         self._stdout.close()
 
-    def _send(self, kind: Kind, payload: bytes) -> int:
+    def _send(self, kind: FrameKind, payload: bytes) -> int:
         self._sequence += 1
         self._unsent += Frame(kind, self._sequence, payload).encode()
         self._write()
@@ -97,7 +104,7 @@ class Connection:
                 if now - started > seconds:
                     raise TimeoutError
                 self._frames.skip_truncated()
-                self._send(Kind.HELLO, word(self.version))
+                self._send(FrameKind.HELLO, word(self.version))
                 pause = min(2 * pause, _LONGEST_PROBE_SECONDS)
                 probe_at = now + pause
             elif not self._transfer(probe_at - now):
@@ -124,10 +131,10 @@ class Connection:
 
     def _take_reply(self, sequence: int) -> Frame | None:
         while (frame := self._frames.take()) is not None:
-            if frame.kind == Kind.DIED:
+            if frame.kind == FrameKind.DIED:
                 self.close()
                 raise DriverCrash(f"the driver died: {Reader(frame.payload).text()}")
-            if frame.kind in (Kind.DONE, Kind.FAILED):
+            if frame.kind in (FrameKind.DONE, FrameKind.FAILED):
                 if frame.sequence == sequence:
                     return frame
                 if PARTING < sequence < frame.sequence <= self._sequence:

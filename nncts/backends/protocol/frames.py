@@ -17,7 +17,7 @@ _FIELDS = struct.Struct("<8sIIII")
 _HEADER = struct.Struct("<8sIIIII")
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
     HELLO = 1
     CONVERT = 2
     PREPARE = 3

@@ -13,7 +13,14 @@ from msgspec.structs import replace
 
 from nncts.backends.base import Backend, Prepared
 from nncts.backends.protocol.fields import Malformed, Reader, text
-from nncts.backends.protocol.frames import MAX_PAYLOAD, PARTING, READ_SIZE, Frame, FrameFinder, Kind
+from nncts.backends.protocol.frames import (
+    MAX_PAYLOAD,
+    PARTING,
+    READ_SIZE,
+    Frame,
+    FrameFinder,
+    FrameKind,
+)
 from nncts.backends.protocol.messages import (
     FIRST_VERSION,
     NEWEST_VERSION,
@@ -81,7 +88,7 @@ class Server:
             payload = self._dispatch(request.kind, Reader(request.payload))
             if len(payload) > MAX_PAYLOAD:
                 raise DriverError("the outputs are past the driver protocol's limit of 1 GiB")
-            return Frame(Kind.DONE, request.sequence, payload)
+            return Frame(FrameKind.DONE, request.sequence, payload)
         except Exception as error:
             return self._failure(request.sequence, error)
 
@@ -104,25 +111,25 @@ class Server:
             error = DriverError(str(error))
         elif not isinstance(error, tuple(REASONS.values())):
             traceback.print_exception(error)
-        return Frame(Kind.FAILED, sequence, encode_failure(error, self._version))
+        return Frame(FrameKind.FAILED, sequence, encode_failure(error, self._version))
 
     def _dispatch(self, kind: int, reader: Reader) -> bytes:
-        if kind == Kind.HELLO:
+        if kind == FrameKind.HELLO:
             return self._greet(reader)
         if self._backend is None:
             raise Malformed("HELLO must come first")
         handle = reader.word()
-        if kind == Kind.CONVERT:
+        if kind == FrameKind.CONVERT:
             return self._convert(self._backend, handle, reader)
         if self._graph is None or handle != self._handle:
             raise Malformed(f"there is no model {handle}")
-        if kind == Kind.PREPARE and self._prepared is None:
+        if kind == FrameKind.PREPARE and self._prepared is None:
             self._prepared = self._backend.prepare(self._program)
             precision = text(self._prepared.precision) if self._version > 1 else b""
             return encode_texts(self._prepared.rewrites) + precision
-        if kind == Kind.EXECUTE and self._prepared is not None:
+        if kind == FrameKind.EXECUTE and self._prepared is not None:
             return _execute(self._prepared, self._graph, reader)
-        if kind == Kind.RELEASE:
+        if kind == FrameKind.RELEASE:
             self._release()
             return b""
         raise Malformed(f"a request of kind {kind} is out of place")

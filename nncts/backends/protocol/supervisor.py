@@ -14,7 +14,7 @@ from contextlib import suppress
 from shutil import rmtree
 
 from nncts.backends.protocol.fields import text
-from nncts.backends.protocol.frames import PARTING, Frame, Kind
+from nncts.backends.protocol.frames import PARTING, Frame, FrameKind
 from nncts.processes import describe_exit, die_with_parent, take_standard_streams
 
 _WATCH_MILLISECONDS = 25
@@ -77,7 +77,9 @@ def supervise() -> Streams:
         rmtree(scratch, ignore_errors=True)
     if last_words:
         with suppress(OSError):
-            os.write(streams.replies.fileno(), Frame(Kind.DIED, PARTING, text(last_words)).encode())
+            os.write(
+                streams.replies.fileno(), Frame(FrameKind.DIED, PARTING, text(last_words)).encode()
+            )
     raise SystemExit(0 if status == 0 else 1)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nncts.convert.lowering.decompositions import Outputs, require_float32
+from nncts.convert.lowering.decompositions import Results, require_float32
 from nncts.convert.lowering.graph import Symbol, constant, integers
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
 from nncts.graph.types import B8, F32
@@ -52,7 +52,7 @@ def _bias(r: Rewriter, mask: Symbol, keys: int) -> Symbol:
 
 
 @decomposes("ATTENTION")
-def attention(r: Rewriter, outputs: Outputs, query: Symbol, **named: Any) -> None:
+def attention(r: Rewriter, outputs: Results, query: Symbol, **named: Any) -> None:
     require_float32(query)
     q = _by_head(r, query, named["q_num_heads"])
     k, v = (_by_head(r, named[name], named["kv_num_heads"]) for name in ("key", "value"))
@@ -85,7 +85,7 @@ def attention(r: Rewriter, outputs: Outputs, query: Symbol, **named: Any) -> Non
 
 
 @decomposes("ROPE")
-def rope(r: Rewriter, outputs: Outputs, input: Symbol, **named: Any) -> None:
+def rope(r: Rewriter, outputs: Results, input: Symbol, **named: Any) -> None:
     require_float32(input)
     x = _by_head(r, input, named["num_heads"])
     batches, heads, tokens, size = x.sizes

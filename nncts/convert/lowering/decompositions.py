@@ -8,7 +8,7 @@ from nncts.convert.lowering.rewriter import Rewriter, decomposes
 from nncts.convert.lowering.target import Rewrite
 from nncts.graph.types import F32
 
-Outputs = list[Symbol]
+Results = list[Symbol]
 
 
 def require_float32(input: Symbol) -> None:
@@ -17,12 +17,12 @@ def require_float32(input: Symbol) -> None:
 
 
 @decomposes("CLAMP")
-def clamp(r: Rewriter, outputs: Outputs, input: Symbol, min: float, max: float) -> None:
+def clamp(r: Rewriter, outputs: Results, input: Symbol, min: float, max: float) -> None:
     r.binary("MINIMUM", r.binary("MAXIMUM", input, min), max, outputs[0])
 
 
 @decomposes("FLOOR_DIV")
-def floor_divide(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol) -> None:
+def floor_divide(r: Rewriter, outputs: Results, a: Symbol, b: Symbol) -> None:
     """As a node, an integer DIV drops the fraction."""
     quotient = r.binary("DIV", a, b)
     inexact = r.binary("NOT_EQUAL", r.binary("MUL", quotient, b), a)
@@ -32,34 +32,34 @@ def floor_divide(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol) -> None:
 
 
 @decomposes("NOT_EQUAL")
-def not_equal(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol) -> None:
+def not_equal(r: Rewriter, outputs: Results, a: Symbol, b: Symbol) -> None:
     r.unary("LOGICAL_NOT", r.binary("EQUAL", a, b), outputs[0])
 
 
 @decomposes("PRELU")
-def prelu(r: Rewriter, outputs: Outputs, input: Symbol, alpha: Symbol) -> None:
+def prelu(r: Rewriter, outputs: Results, input: Symbol, alpha: Symbol) -> None:
     negative, sloped = r.binary("LESS", input, 0), r.binary("MUL", input, alpha)
     r.select(negative, sloped, input, outputs[0])
 
 
 @decomposes("ELU")
-def elu(r: Rewriter, outputs: Outputs, input: Symbol, alpha: float) -> None:
+def elu(r: Rewriter, outputs: Results, input: Symbol, alpha: float) -> None:
     r.unary("LEAKY_RELU", r.unary("ELU", input, alpha=1), outputs[0], alpha=alpha)
 
 
 @decomposes("RSQRT")
-def reciprocal_root(r: Rewriter, outputs: Outputs, input: Symbol) -> None:
+def reciprocal_root(r: Rewriter, outputs: Results, input: Symbol) -> None:
     r.unary("RECIPROCAL", r.unary("SQRT", input), outputs[0])
 
 
 @decomposes("SQUARED_DIFFERENCE_EX")
-def squared_difference(r: Rewriter, outputs: Outputs, a: Symbol, b: Symbol) -> None:
+def squared_difference(r: Rewriter, outputs: Results, a: Symbol, b: Symbol) -> None:
     difference = r.binary("SUB", a, b)
     r.binary("MUL", difference, difference, outputs[0])
 
 
 @decomposes("SOFTMAX", "LOG_SOFTMAX")
-def softmax(r: Rewriter, outputs: Outputs, input: Symbol, beta: float, axis: int) -> None:
+def softmax(r: Rewriter, outputs: Results, input: Symbol, beta: float, axis: int) -> None:
     """Scaling large logits first would round away their differences, or overflow."""
     r.note(Rewrite.SCALE_LOGITS)
     logits = r.binary("MUL", r.binary("SUB", input, r.reduce("REDUCE_MAX", input, [axis])), beta)
@@ -67,7 +67,7 @@ def softmax(r: Rewriter, outputs: Outputs, input: Symbol, beta: float, axis: int
 
 
 @decomposes("L2_POOL_2D")
-def l2_pool(r: Rewriter, outputs: Outputs, input: Symbol, **window: Any) -> None:
+def l2_pool(r: Rewriter, outputs: Results, input: Symbol, **window: Any) -> None:
     squares = r.binary("MUL", input, input)
     r.unary("SQRT", r.unary("AVERAGE_POOL_2D", squares, outputs[0].like(), **window), outputs[0])
 
@@ -85,7 +85,7 @@ def _standardize(r: Rewriter, input: Symbol, axes: list[int], epsilon: float) ->
 @decomposes("INSTANCE_NORMALIZATION")
 def normalize_instances(
     r: Rewriter,
-    outputs: Outputs,
+    outputs: Results,
     input: Symbol,
     gamma: float,
     beta: float,
@@ -103,7 +103,7 @@ def _axes_from(input: Symbol, axis: int) -> list[int]:
 
 @decomposes("LAYER_NORM")
 def normalize_layer(
-    r: Rewriter, outputs: Outputs, input: Symbol, scale: Symbol, **named: Any
+    r: Rewriter, outputs: Results, input: Symbol, scale: Symbol, **named: Any
 ) -> None:
     require_float32(input)
     standard = _standardize(r, input, _axes_from(input, named["axis"]), named["epsilon"])
@@ -115,7 +115,7 @@ def normalize_layer(
 
 @decomposes("RMS_NORM")
 def normalize_by_root_mean_square(
-    r: Rewriter, outputs: Outputs, input: Symbol, scale: Symbol, axis: int, epsilon: float
+    r: Rewriter, outputs: Results, input: Symbol, scale: Symbol, axis: int, epsilon: float
 ) -> None:
     require_float32(input)
     r.binary(
@@ -125,7 +125,7 @@ def normalize_by_root_mean_square(
 
 @decomposes("GROUP_NORM")
 def normalize_groups(
-    r: Rewriter, outputs: Outputs, input: Symbol, num_groups: int, epsilon: float, **named: Any
+    r: Rewriter, outputs: Results, input: Symbol, num_groups: int, epsilon: float, **named: Any
 ) -> None:
     require_float32(input)
     batches, channels, *plane = input.sizes
@@ -136,7 +136,7 @@ def normalize_groups(
 
 
 @decomposes("FUSED_BATCH_NORM_V3_EX")
-def normalize_batch(r: Rewriter, outputs: Outputs, input: Symbol, **named: Any) -> None:
+def normalize_batch(r: Rewriter, outputs: Results, input: Symbol, **named: Any) -> None:
     require(named["data_format"] == "NHWC", "is not in NHWC")
     if named["is_training"]:
         standard = _standardize(r, input, [0, 1, 2], named["epsilon"])
@@ -147,7 +147,7 @@ def normalize_batch(r: Rewriter, outputs: Outputs, input: Symbol, **named: Any) 
 
 
 @decomposes("CHANNEL_SHUFFLE", moves=True)
-def shuffle_channels(r: Rewriter, outputs: Outputs, input: Symbol, groups: int, axis: int) -> None:
+def shuffle_channels(r: Rewriter, outputs: Results, input: Symbol, groups: int, axis: int) -> None:
     sizes = input.sizes
     members = sizes[axis] // groups
     split = math.prod(sizes[:axis]), groups, members, math.prod(sizes[axis:][1:])
@@ -165,7 +165,7 @@ def _planes(r: Rewriter, image: Symbol) -> tuple[int, list[int], int, int, list[
 
 @decomposes("BATCH_TO_SPACE_ND", moves=True)
 def batch_to_space(
-    r: Rewriter, outputs: Outputs, input: Symbol, block_shape: Symbol, **_: Any
+    r: Rewriter, outputs: Results, input: Symbol, block_shape: Symbol, **_: Any
 ) -> None:
     down, across = block_shape.parameters
     count, lead, height, width, trail = _planes(r, input)
@@ -177,7 +177,7 @@ def batch_to_space(
 
 @decomposes("SPACE_TO_BATCH_ND", moves=True)
 def space_to_batch(
-    r: Rewriter, outputs: Outputs, input: Symbol, block_shape: Symbol, paddings: Symbol, **_: Any
+    r: Rewriter, outputs: Results, input: Symbol, block_shape: Symbol, paddings: Symbol, **_: Any
 ) -> None:
     down, across = block_shape.parameters
     (top, bottom), (left, right) = plane = paddings.values.tolist()
@@ -194,7 +194,7 @@ def space_to_batch(
 
 @decomposes("MIRROR_PAD", moves=True)
 def pad_symmetrically(
-    r: Rewriter, outputs: Outputs, input: Symbol, paddings: Symbol, **_: Any
+    r: Rewriter, outputs: Results, input: Symbol, paddings: Symbol, **_: Any
 ) -> None:
     """For a target that can only reflect, which leaves the edge out."""
 
@@ -210,7 +210,7 @@ def pad_symmetrically(
 
 
 @decomposes("PACK", moves=True)
-def pack(r: Rewriter, outputs: Outputs, inputs: list[Symbol], axis: int, **_: Any) -> None:
+def pack(r: Rewriter, outputs: Results, inputs: list[Symbol], axis: int, **_: Any) -> None:
     def widened(each: Symbol) -> Symbol:
         shape = None if each.shape is None else list(each.shape)
         if shape is not None:
@@ -221,6 +221,6 @@ def pack(r: Rewriter, outputs: Outputs, inputs: list[Symbol], axis: int, **_: An
 
 
 @decomposes("UNPACK_EX", moves=True)
-def unpack(r: Rewriter, outputs: Outputs, input: Symbol, axis: int, **_: Any) -> None:
+def unpack(r: Rewriter, outputs: Results, input: Symbol, axis: int, **_: Any) -> None:
     for place, output in enumerate(outputs):
         r.unary("SQUEEZE", r.slice(input, axis, place, 1), output, axes=(axis,))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nncts.convert.lowering.decompositions import Outputs
+from nncts.convert.lowering.decompositions import Results
 from nncts.convert.lowering.graph import Node, Symbol, constant, integers, require
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
 from nncts.convert.lowering.target import Rewrite
@@ -47,14 +47,14 @@ def _gather(
 
 @decomposes("GATHER_ND", moves=True)
 def gather_in_batches(
-    r: Rewriter, outputs: Outputs, input: Symbol, indices: Symbol, batch_dims: int
+    r: Rewriter, outputs: Results, input: Symbol, indices: Symbol, batch_dims: int
 ) -> None:
     _gather(r, outputs[0], input, indices, range(batch_dims), batch_dims)
 
 
 @decomposes("GATHER_ELEMENTS", moves=True)
 def gather_elements(
-    r: Rewriter, outputs: Outputs, input: Symbol, indices: Symbol, axis: int
+    r: Rewriter, outputs: Results, input: Symbol, indices: Symbol, axis: int
 ) -> None:
     axis = range(input.rank)[axis]
     column = r.reshape(_from_start(r, indices, input.size(axis)), [*indices.sizes, 1])
@@ -63,7 +63,7 @@ def gather_elements(
 
 @decomposes("SCATTER_ND", moves=True)
 def scatter(
-    r: Rewriter, outputs: Outputs, input: Symbol, indices: Symbol, updates: Symbol, reduction: int
+    r: Rewriter, outputs: Results, input: Symbol, indices: Symbol, updates: Symbol, reduction: int
 ) -> None:
     def into_zeros(values: Symbol) -> Symbol:
         out, shape = values.shaped(input.sizes), constant(input.sizes, indices.type)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nncts.convert.lowering.decompositions import Outputs, require_float32
+from nncts.convert.lowering.decompositions import Results, require_float32
 from nncts.convert.lowering.graph import Scaling, Symbol, constant
 from nncts.convert.lowering.resolving import InputQuantization
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
@@ -13,7 +13,7 @@ from nncts.graph.types import F32
 
 @decomposes("DEQUANTIZE")
 def dequantize(
-    r: Rewriter, outputs: Outputs, input: Symbol, scaling: Scaling | None = None
+    r: Rewriter, outputs: Results, input: Symbol, scaling: Scaling | None = None
 ) -> None:
     """For blocks, float8 and biases, none of which has a zero point."""
     scaling = scaling or input.scaling or Scaling((1.0,))
@@ -26,7 +26,7 @@ def dequantize(
 
 
 @decomposes("QUANTIZE")
-def quantize_to_float8(r: Rewriter, outputs: Outputs, input: Symbol) -> None:
+def quantize_to_float8(r: Rewriter, outputs: Results, input: Symbol) -> None:
     require_float32(input)
     r.unary("CAST", r.binary("DIV", input, outputs[0].scale or 1), outputs[0])
 
@@ -66,7 +66,7 @@ def _asymmetric(r: Rewriter, rows: Symbol, by_row: bool) -> Symbol:
 
 @decomposes("HYBRID_FULLY_CONNECTED")
 def fully_connected(
-    r: Rewriter, outputs: Outputs, input: Symbol, weights: Symbol, bias: Symbol, rounding: int
+    r: Rewriter, outputs: Results, input: Symbol, weights: Symbol, bias: Symbol, rounding: int
 ) -> None:
     """The input is rounded as it would be stored, and the product is one of floats."""
     if rounding != InputQuantization.NONE:

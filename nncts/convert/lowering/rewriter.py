@@ -24,18 +24,18 @@ _ON_STORED_VALUES = frozenset(
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS")
 
 
-class Decomposition(Struct, frozen=True):
+class Decomposer(Struct, frozen=True):
     write: Callable[..., object]
     """Takes the rewriter, the outputs, and then the node's arguments by name."""
     moves: bool
     """It rounds no more often than the node, so its parts are quantized as the node is."""
 
 
-DECOMPOSITIONS: dict[str, Decomposition] = {}
+DECOMPOSITIONS: dict[str, Decomposer] = {}
 
 
 def decomposes(*ops: str, moves: bool = False) -> Callable[[Callable[..., None]], None]:
-    return lambda write: DECOMPOSITIONS.update(dict.fromkeys(ops, Decomposition(write, moves)))
+    return lambda write: DECOMPOSITIONS.update(dict.fromkeys(ops, Decomposer(write, moves)))
 
 
 class Rewriter:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.convert.lowering.decompositions import Outputs, require_float32
+from nncts.convert.lowering.decompositions import Results, require_float32
 from nncts.convert.lowering.graph import Symbol, constant, integers, require
 from nncts.convert.lowering.resolving import padding_of, products_of
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
@@ -28,7 +28,7 @@ def _with_one_row(r: Rewriter, symbol: Symbol) -> Symbol:
 
 @decomposes("CONV_1D", moves=True)
 def convolve_row(
-    r: Rewriter, outputs: Outputs, input: Symbol, filter: Symbol, spans: Spans, **named: Any
+    r: Rewriter, outputs: Results, input: Symbol, filter: Symbol, spans: Spans, **named: Any
 ) -> None:
     sizes = [input.size(0), spans[0].positions, filter.size(0)]
     if named["bias"] is None:
@@ -44,7 +44,7 @@ def convolve_row(
 
 @decomposes("CONV_3D")
 def convolve_groups(
-    r: Rewriter, outputs: Outputs, input: Symbol, filter: Symbol, groups: int, **named: Any
+    r: Rewriter, outputs: Results, input: Symbol, filter: Symbol, groups: int, **named: Any
 ) -> None:
     """For a target without groups."""
     depth, width, bias = filter.size(-1), filter.size(0) // groups, named.pop("bias")
@@ -90,12 +90,12 @@ def _moving(spans: Spans, ceil_mode: bool) -> Spans:
 
 
 @decomposes("MAX_POOL_1D", "MAX_POOL_3D", moves=True)
-def max_pool(r: Rewriter, outputs: Outputs, input: Symbol, spans: Spans, ceil_mode: bool) -> None:
+def max_pool(r: Rewriter, outputs: Results, input: Symbol, spans: Spans, ceil_mode: bool) -> None:
     _pool(r, "MAX_POOL_2D", input, _moving(spans, ceil_mode), outputs[0])
 
 
 @decomposes("AVERAGE_POOL_1D", "AVERAGE_POOL_3D")
-def average_pool(r: Rewriter, outputs: Outputs, input: Symbol, spans: Spans, **flags: bool) -> None:
+def average_pool(r: Rewriter, outputs: Results, input: Symbol, spans: Spans, **flags: bool) -> None:
     """Where no named padding fits, zeros are pooled too, and each mean is then put right."""
     moving = _moving(spans, flags["ceil_mode"])
     padding = padding_of(moving)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nncts.convert.lowering import LoweredGraph, Rewrite, Symbol
-from nncts.convert.onnx.writer import Entry, OnnxWriter
+from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import B8, I64
 
 
@@ -49,4 +49,4 @@ def loop(
     return results
 
 
-ENTRIES: dict[str, Entry] = {"IF": branch, "WHILE": loop}
+ENTRIES: dict[str, NodeWriter] = {"IF": branch, "WHILE": loop}

@@ -4,7 +4,7 @@ from typing import Any
 
 from nncts.convert.lowering import Rewrite, Symbol
 from nncts.convert.lowering.graph import require
-from nncts.convert.onnx.writer import Entry, OnnxWriter
+from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import B8, I32, I64
 
 REFLECT = 0
@@ -140,7 +140,7 @@ def scatter_nd(g: OnnxWriter, input: Symbol, indices: Symbol, **named: Any) -> S
     return g.op("ScatterND", input, g.as_type(indices, I64), named["updates"], reduction=reduction)
 
 
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, NodeWriter] = {
     "BROADCAST_TO_EX": lambda g, input, shape, **_: g.op("Expand", input, g.indices(shape)),
     "FILL": fill,
     "GATHER_ND": gather_nd,

@@ -8,7 +8,7 @@ import numpy as np
 from nncts.convert.lowering import Rewrite, Scaling, Symbol
 from nncts.convert.lowering.graph import constant, require
 from nncts.convert.lowering.resolving import InputQuantization, distinct_axes
-from nncts.convert.onnx.writer import Entry, OnnxWriter
+from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import F16, F32, I32, I64, Q8
 from nncts.ops.window import SAME, Span
 
@@ -234,7 +234,7 @@ _REDUCTIONS = {
     "REDUCE_MIN": "Min", "REDUCE_PROD": "Prod", "REDUCE_SUM": "Sum",
 }  # fmt: skip
 
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, NodeWriter] = {
     **{op: partial(reduce, f"Reduce{kind}") for op, kind in _REDUCTIONS.items()},
     **{f"AVERAGE_POOL_{count}D": partial(pool, "AveragePool") for count in (1, 2, 3)},
     **{f"CONV_{count}D": conv for count in (1, 2, 3)},

@@ -13,11 +13,11 @@ from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.onnx import control_flow, indexing, layers, sparse, vendor
 from nncts.convert.onnx.opsets import ir_version
 from nncts.convert.onnx.rules import breaks_rules
-from nncts.convert.onnx.writer import ELEMENT_TYPES, Entry, OnnxFile, OnnxWriter, describe
+from nncts.convert.onnx.writer import ELEMENT_TYPES, NodeWriter, OnnxFile, OnnxWriter, describe
 from nncts.graph.types import BF16, F32, I32, I64
 
 
-def direct(kind: str, *names: str, **attributes: str) -> Entry:
+def direct(kind: str, *names: str, **attributes: str) -> NodeWriter:
     """One operator. `names` are its inputs; `attributes` gives the argument for each of those."""
 
     def write(g: OnnxWriter, outputs: list[Symbol], **named: Any) -> Symbol:
@@ -57,7 +57,7 @@ _BINARY = {
     "BATCH_MATMUL": "MatMul", **_ORDERINGS,
 }  # fmt: skip
 
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, NodeWriter] = {
     **{op: direct(kind, "input") for op, kind in _UNARY.items()},
     **{op: direct(kind, "a", "b") for op, kind in _BINARY.items()},
     **control_flow.ENTRIES,

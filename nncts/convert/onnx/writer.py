@@ -20,16 +20,16 @@ ELEMENT_TYPES = {type: helper.np_dtype_to_tensor_dtype(np.dtype(type.dtype)) for
 # A loop's condition is written twice, so nested loops multiply their nodes.
 MAX_TENSORS = 200_000
 
-Operand = Symbol | float | list[int] | None
+NodeInput = Symbol | float | list[int] | None
 """A number has the type of the operator's first input; a list is int64; None is left out."""
-Entry = Callable[..., Symbol | Sequence[Symbol]]
+NodeWriter = Callable[..., Symbol | Sequence[Symbol]]
 """Takes the writer and, by name, a node's arguments and `outputs`. Gives the results."""
 
 
 class OnnxFile:
     """What all the graphs of one file share."""
 
-    def __init__(self, lowered: Lowered, entries: Mapping[str, Entry], root: Any) -> None:
+    def __init__(self, lowered: Lowered, entries: Mapping[str, NodeWriter], root: Any) -> None:
         self.lowered, self.entries, self.root = lowered, entries, root
         self.names = {symbol: f"input{place}" for symbol, place in lowered.positions.items()}
         self.read: set[str] = set()
@@ -100,7 +100,7 @@ class OnnxWriter:
         return self._literals[key]
 
     def op(
-        self, kind: str, *inputs: Operand, type: OperandType | None = None, **attributes: Any
+        self, kind: str, *inputs: NodeInput, type: OperandType | None = None, **attributes: Any
     ) -> Symbol:
         """The result of an operator. Without `type`, it has that of the first input."""
         return self.ops(kind, inputs, [type], **attributes)[0]
@@ -108,7 +108,7 @@ class OnnxWriter:
     def ops(
         self,
         kind: str,
-        inputs: Sequence[Operand],
+        inputs: Sequence[NodeInput],
         types: Sequence[OperandType | None],
         domain: str = "",
         /,

@@ -6,7 +6,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from nncts.convert.lowering import Node, Rewrite, Symbol, integers
 from nncts.convert.lowering.graph import require
-from nncts.convert.tflite.writer import Entry, TFLiteWriter, builtin
+from nncts.convert.tflite.writer import OperatorWriter, TFLiteWriter, builtin
 from nncts.graph.types import F16, Q8, Q8_SYMM
 
 _LEGACY_SPARSE, _DENSE = 1, 2
@@ -68,7 +68,7 @@ def _densify(w: TFLiteWriter, node: Node) -> None:
         w.move("BITCAST", [dense], node.output)
 
 
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, OperatorWriter] = {
     "DENSIFY": _densify,
     "EMBEDDING_LOOKUP": builtin("EMBEDDING_LOOKUP", "lookups", "values"),
     "HASHTABLE_LOOKUP": builtin("HASHTABLE_LOOKUP", "lookups", "keys", "values"),

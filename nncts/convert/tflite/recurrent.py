@@ -9,7 +9,7 @@ from ai_edge_litert.schema_py_generated import ActivationFunctionType, LSTMKerne
 from nncts.convert.lowering import Node, Rewrite, Scaling, Symbol, integers
 from nncts.convert.lowering.graph import require
 from nncts.convert.outline import Limit
-from nncts.convert.tflite.writer import Entry, Operator, TFLiteWriter
+from nncts.convert.tflite.writer import Operator, OperatorWriter, TFLiteWriter
 from nncts.graph.types import Q16_SYMM
 from nncts.ops.kernels.lstm_cell import GATES
 
@@ -156,7 +156,7 @@ def _lstm_16bit(w: TFLiteWriter, node: Node) -> None:
     )
 
 
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, OperatorWriter] = {
     "BIDIRECTIONAL_SEQUENCE_LSTM": partial(_both_ways, "BidirectionalSequenceLSTM", _LSTM_STATES),
     "BIDIRECTIONAL_SEQUENCE_RNN": partial(_both_ways, "BidirectionalSequenceRNN", ["state"]),
     "LSTM": _lstm,

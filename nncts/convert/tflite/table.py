@@ -16,7 +16,7 @@ from nncts.convert.lowering.graph import constant, require
 from nncts.convert.lowering.resolving import POOLS, REDUCTIONS, InputQuantization
 from nncts.convert.outline import Limit
 from nncts.convert.tflite import lookup, recurrent
-from nncts.convert.tflite.writer import Entry, TFLiteWriter, builtin
+from nncts.convert.tflite.writer import OperatorWriter, TFLiteWriter, builtin
 from nncts.graph.types import (
     F16,
     I32,
@@ -122,7 +122,7 @@ def _fully_connected(w: TFLiteWriter, node: Node) -> None:
         operator.block_scales = constant(weights.scaling.array(weights), F16)
 
 
-def _numbers(name: str, *arguments: str) -> Entry:
+def _numbers(name: str, *arguments: str) -> OperatorWriter:
     """For an operator whose scalars have the type of its output."""
 
     def write(w: TFLiteWriter, node: Node) -> None:
@@ -193,7 +193,7 @@ _REDUCER = {"table": "Reducer", "keepDims": "keep_dims"}
 _RESIZE = {"alignCorners": "align_corners", "halfPixelCenters": "half_pixel_centers"}
 
 # fmt: off
-ENTRIES: dict[str, Entry] = {
+ENTRIES: dict[str, OperatorWriter] = {
     **{op: builtin(op, "input") for op in _UNARY.split()},
     **{op: builtin(op, "a", "b") for op in _BINARY.split()},
     **{op: builtin(op, "input", "axes", **_REDUCER) for op in REDUCTIONS},

@@ -34,7 +34,7 @@ class OperatorGraph(Struct):
     operators: list[Operator]
 
 
-Entry = Callable[["TFLiteWriter", Node], object]
+OperatorWriter = Callable[["TFLiteWriter", Node], object]
 """Adds the operators for one node."""
 
 
@@ -42,7 +42,7 @@ class TFLiteWriter:
     _node: Node
     _operators: list[Operator]
 
-    def __init__(self, lowered: Lowered, entries: Mapping[str, Entry]) -> None:
+    def __init__(self, lowered: Lowered, entries: Mapping[str, OperatorWriter]) -> None:
         self._lowered, self._entries = lowered, entries
         self.graphs: list[OperatorGraph] = []
         self.variables: set[Symbol] = set()
@@ -93,7 +93,7 @@ class TFLiteWriter:
         return result
 
 
-def builtin(name: str, *arguments: str, table: str = "", **fields: str) -> Entry:
+def builtin(name: str, *arguments: str, table: str = "", **fields: str) -> OperatorWriter:
     """The entry for a node that is one operator.
 
     `arguments` are its inputs, of which a number becomes a constant. `fields` gives the argument
