@@ -99,13 +99,11 @@ def test_a_crash_in_a_loop_is_not_blamed_on_what_the_loop_holds():
     ]
 
 
-def test_results_without_families_are_grouped_by_operation():
+def test_results_without_families_take_them_from_the_declarations():
     old = [
         replace(r, case=replace(r.case, families=())) for r in suite(quantized_comparisons_abort)
     ]
-    assert titles(old) == [
-        f"8 crashes: {op} on quant8 inputs (SIGABRT)" for op in sorted(COMPARISONS)
-    ]
+    assert titles(old) == ["24 crashes: comparisons on quant8 inputs (SIGABRT)"]
 
 
 def test_a_mode_is_a_cause():

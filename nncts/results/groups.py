@@ -98,7 +98,8 @@ def _kind(result: Result) -> tuple[Symptom, bool]:
 
 def _families(case: CaseInfo) -> tuple[str, ...]:
     """The releases that stored no dialect stored no families, so those come from declarations."""
-    if case.dialect or case.families or case.nodes or not case.operations:
+    has_no_declarations = all("." in name for name in case.operations)  # As native nodes are named.
+    if case.dialect or case.families or has_no_declarations:
         return case.families
     from nncts.ops.registry import operations  # Not sooner, as it brings NumPy.
 
