@@ -1,5 +1,7 @@
 """Drivers that hand back what their device still holds, where they ought to compute."""
 
+import os
+from collections import deque
 from typing import ClassVar
 
 import numpy as np
@@ -37,3 +39,30 @@ class _OnDevice(api.Prepared):
                 held = self.backend.held[key] = right.tobytes() + held[right.nbytes :]
             outputs.append(np.frombuffer(held[: right.nbytes], right.dtype).reshape(right.shape))
         return outputs
+
+
+class Ring(Reference):
+    """Takes turns between three output buffers, and computes no relaxed model."""
+
+    known_options: ClassVar = {"second": "what a model's second execution does: raise or abort"}
+
+    def __init__(self, options):
+        super().__init__(options)
+        self.ring = deque([[np.zeros(1, np.float32)]] * (1 if options else 3))
+
+    def prepare(self, program):
+        return _InRing(self, super().prepare(program), program.relaxed)
+
+
+class _InRing(api.Prepared):
+    def __init__(self, backend, right, skips):
+        self.backend, self.right, self.skips, self.has_run = backend, right, skips, False
+
+    def execute(self, inputs, loop_timeout):
+        if self.has_run and (second := self.backend.options.get("second")):
+            raise api.DriverError("already executed") if second == "raise" else os.abort()
+        self.has_run = True
+        self.backend.ring.rotate()
+        if not self.skips:
+            self.backend.ring[0] = self.right.execute(inputs, loop_timeout)
+        return self.backend.ring[0]

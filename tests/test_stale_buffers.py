@@ -45,6 +45,12 @@ def test_on_every_route(cli, write, route):
     assert set(outcomes_of(run, "relaxed")) == {"mismatch"} and "pass" in run.outcomes
 
 
+@pytest.mark.parametrize("option", [[], ["-o", "second=raise"]])
+def test_neither_a_ring_of_buffers_nor_a_refusal_keeps_an_answer(cli, write, option):
+    run = cli("run", write("twins.mod.py", TWINS), "-b", "stale_backends:Ring", *option)
+    assert set(outcomes_of(run, "relaxed")) == {"mismatch"} and "pass" in run.outcomes
+
+
 def test_a_lifetime_variation_gets_no_answer_from_its_original(cli, write):
     run = cli("run", write("twins.mod.py", TWINS), *stale("pool", "helped"))
     assert set(outcomes_of(run, "all_inputs_as_internal")) == {"mismatch"}

@@ -67,6 +67,8 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
     mode: Mode = Mode.PLAIN
     bounding: Bounding | None = None
     """For a case whose bounds the worker is to work out."""
+    confirms: bool = False
+    """The driver died on other data. Execute twice on the case's own, to see if that is why."""
 
 
 class Answer(Struct, frozen=True, array_like=True, gc=False):
@@ -80,6 +82,8 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     """The driver went after the case had its verdict."""
     wrong_format: tuple[str, str] | None = None
     """The message and hint of the error that ends the run."""
+    death: Observation | None = None
+    """How the driver died on other data, after `observed`."""
 
     @property
     def needs_restart(self) -> bool:

@@ -17,6 +17,8 @@ from nncts.graph.model import Array, Operand
 from nncts.run.other_inputs import other_inputs
 
 _WITHOUT_BUFFERS = {BUILT_IN[name].target for name in ("ref", "command")}
+_BUFFERS = 4
+"""A device may take turns between so many output buffers."""
 # Well past what the built-in tolerances allow, for relaxed float32 and for quantized values.
 _FLOAT_MARGIN, _QUANTIZED_MARGIN = 0.05, 3
 
@@ -45,6 +47,8 @@ def overwrite(case: Case, execute: Callable[[Inputs], Sequence[Array]]) -> bool:
     for inputs in other_inputs(case):
         try:
             if any(map(_differs, case.expected, execute(inputs))):
+                for _ in range(_BUFFERS - 1):
+                    execute(inputs)
                 break
         except (DriverCrash, RigFault, WrongFormat):
             raise

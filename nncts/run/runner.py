@@ -70,10 +70,13 @@ class JobRunner:
             self._on_phase,
             on_verdict,
             self._launch.defers_bounds,
+            job.confirms,
         )
         observed = trial.observe()
         return Answer(
-            observed and self._dumped(trial, job, observed), driver_lost=trial.driver_lost
+            observed and self._dumped(trial, job, observed),
+            driver_lost=trial.driver_lost,
+            death=trial.death,
         )
 
     def _made(self, job: Job) -> MadeCase | Observation:

@@ -59,16 +59,19 @@ class Trial:
         on_phase: Callable[[str], None] = lambda phase: None,
         on_verdict: Callable[[Observation], None] = lambda observed: None,
         defers_bounds: bool = False,
+        confirms: bool = False,
     ) -> None:
         """`on_verdict` gets the verdict so far, before each step that may die without blame."""
         self._made = case if isinstance(case, MadeCase) else MadeCase(case)
-        self._defers_bounds = defers_bounds
+        self._defers_bounds, self._confirms = defers_bounds, confirms
         self.case = self._made.case
         self.outputs: list[Array] = []
         """What the backend gave, once `observe` has run."""
         self.driver_lost = False
         """The backend must start again: its driver went after the verdict, or ran an invalid model,
         which may have corrupted its memory."""
+        self.death: Observation | None = None
+        """How the driver died on other data, if it did."""
         self._backend, self._rules, self._mode = backend, rules, mode
         self._on_phase, self._on_verdict = on_phase, on_verdict
         self._phase = self._precision = ""
@@ -123,6 +126,8 @@ class Trial:
             observed = self._test(prepared, inputs)
             if self._goes_on(observed) and holds_several_models(self._backend):
                 observed = self._beside_another(prepared, inputs, observed)
+        if self._spoiled and not self.driver_lost:
+            self._overwrite_afresh(observed)
         return self._after_other_data(inputs, observed) if self._goes_on(observed) else observed
 
     @contextmanager
@@ -136,13 +141,17 @@ class Trial:
 
     def _goes_on(self, verdict: Observation) -> bool:
         """Whether there is more to learn of the state that the driver keeps."""
-        fit = verdict.outcome is Outcome.PASS and not self._spoiled
+        fit = verdict.outcome is Outcome.PASS and not (self._spoiled or self._confirms)
         return fit and self._mode is Mode.TWICE and may_hold_buffers(self._backend)
 
     def _test(self, prepared: Prepared, inputs: Inputs) -> Observation:
         self._enter("execute")
         self.outputs = self._execute(prepared, inputs)
         found = self._changed_inputs(inputs)
+        if self._confirms:
+            self.driver_lost = True  # Or the device would keep the answer.
+            self._repeat(prepared, inputs)
+            return self._verdict(found)
         repeats = self._mode is Mode.TWICE
         if repeats and not found:
             found = self._execute_again(prepared, inputs)
@@ -193,8 +202,9 @@ class Trial:
                 prepared = held.enter_context(self._holding(self._backend.prepare(program)))
                 prepared.execute(list(data), loop_timeout(self.case))
                 self._enter("execute")
-            except (errors.DriverCrash, errors.RigFault):
-                prepared, self._spoiled, self.driver_lost = None, True, True
+            except (errors.DriverCrash, errors.RigFault) as error:
+                prepared = None
+                self._note_death(error)
             except Exception:
                 # A device may have room for one model only, and be none the worse for refusing.
                 prepared, self._spoiled = None, prepared is not None
@@ -215,11 +225,30 @@ class Trial:
         timeout = loop_timeout(self.case)
         try:
             self._spoiled = not overwrite(self.case, lambda data: prepared.execute(data, timeout))
-        except (errors.DriverCrash, errors.RigFault):
-            self._spoiled = self.driver_lost = True
+        except (errors.DriverCrash, errors.RigFault) as error:
+            self._note_death(error)
         if not self._spoiled:
             self._enter("execute")
         return not self._spoiled
+
+    def _overwrite_afresh(self, verdict: Observation) -> None:
+        """For a driver that fails on a model's second execution: make other data a first one."""
+
+        def execute(data: Inputs) -> list[Array]:
+            program = self._backend.convert(self.case.model, list(data))
+            with self._holding(self._backend.prepare(program)) as prepared:
+                return self._execute(prepared, data)
+
+        self._on_verdict(verdict)
+        self._enter(OVERWRITE)
+        try:
+            overwrite(self.case, execute)
+        except (errors.DriverCrash, errors.RigFault) as error:
+            self._note_death(error)
+
+    def _note_death(self, error: Exception) -> None:
+        self._spoiled = self.driver_lost = True
+        self.death = self._interpret(error)
 
     def _close(self, prepared: Prepared, earlier: BaseException | None = None) -> None:
         """A failure to free a model is no verdict on it, and must not hide what caused it."""

@@ -42,7 +42,7 @@ _LIFETIMES = [
 ]
 
 
-class _Names:
+class _CaseNames:
     """Gives a repeated name the suffix _2, _3 and so on."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ def expand(
     examples: Sequence[Example], request: Request, report: Report
 ) -> Iterator[tuple[Case, list[Variant]]]:
     """Each distinct model with its values, as a nameless case, and the variants to make of it."""
-    names, limit = _Names(), request.limits.cases
+    names, limit = _CaseNames(), request.limits.cases
     too_many = f"it makes more than the limit of {limit:,} cases (limits.cases)"
     for example, levels in _in_android_order(examples):
         if len(example.feeds) * math.prod(map(len, example.variations)) > limit:
