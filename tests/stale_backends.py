@@ -5,6 +5,7 @@ from collections import deque
 from typing import ClassVar
 
 import numpy as np
+from misbehaving import Misbehaving
 
 from nncts import api
 from nncts.backends.ref import Reference
@@ -66,3 +67,22 @@ class _InRing(api.Prepared):
         if not self.skips:
             self.backend.ring[0] = self.right.execute(inputs, loop_timeout)
         return self.backend.ring[0]
+
+
+class OnOtherData(Misbehaving):
+    """In the phase "other", it spares the data that the model came with."""
+
+    def convert(self, model, inputs):
+        self.own = inputs[0].copy()
+        return super().convert(model, inputs)
+
+    def prepare(self, program):
+        prepared = super().prepare(program)
+        execute = prepared.execute
+
+        def noting(inputs, loop_timeout):
+            prepared.runs = int(not np.array_equal(inputs[0], self.own))
+            return execute(inputs, loop_timeout)
+
+        prepared.execute = noting
+        return prepared

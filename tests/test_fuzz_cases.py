@@ -194,3 +194,13 @@ def test_a_computed_float_is_never_nearly_equal_to_its_rival():
                 assert not a.type.is_float or np.abs(a.real - b.real).min() > 0.004
                 checked += a.type.is_float
     assert checked > 10
+
+
+def test_a_mean_that_is_rounded_has_no_bias_though_nnapi_cuts_it_off():
+    choices = {"type": Q8, "input.rank": 2, "input.2.size": 4, "input.1.size": 2000}
+    case = replay("mean", [RecordedCall(0, "MEAN", choices | {"values.full_range": True})])
+    case = case.with_bounds()
+    rounded = np.floor(case.inputs[0].value.mean(axis=0) + 0.5).astype(np.uint8)
+    assert (rounded > case.expected[0].value).mean() > 0.25
+    assert not steady_bias(case, [rounded], RULES)
+    assert steady_bias(case, [case.expected[0].value + 1], RULES)

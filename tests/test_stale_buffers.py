@@ -13,6 +13,7 @@ from nncts.graph.model import Native
 from nncts.graph.types import F32, I64
 from nncts.run.other_inputs import other_inputs
 
+ON_OTHER_DATA = "stale_backends:OnOtherData"
 TWINS = """
     for name, values in ("ramp", [1, -2, 3]), ("flat", [2, 2, 2]), ("zeros", [0, 0, 0]):
         x, y = Input("x", ("TENSOR_FLOAT32", [3])), Output("y", ("TENSOR_FLOAT32", [1]))
@@ -51,6 +52,11 @@ def test_neither_a_ring_of_buffers_nor_a_refusal_keeps_an_answer(cli, write, opt
     assert set(outcomes_of(run, "relaxed")) == {"mismatch"} and "pass" in run.outcomes
 
 
+def test_a_driver_that_dies_on_every_second_execution_fails(cli, three_cases):
+    run = cli("run", three_cases, "-b", "stale_backends:Ring", "-o", "second=abort")
+    assert run.outcomes == ["crash"] * 3
+
+
 def test_a_lifetime_variation_gets_no_answer_from_its_original(cli, write):
     run = cli("run", write("twins.mod.py", TWINS), *stale("pool", "helped"))
     assert set(outcomes_of(run, "all_inputs_as_internal")) == {"mismatch"}
@@ -65,12 +71,14 @@ def test_a_lifetime_variation_gets_no_answer_from_its_original(cli, write):
     ],
 )
 def test_a_failure_on_the_other_data_is_no_verdict(cli, three_cases, route, fault):
-    run = cli("run", three_cases, *routed(route, fault=fault, phase="other", on=2))
+    arguments = routed(route, fault=fault, phase="other", on=2)
+    run = cli("run", three_cases, *(word.replace(BACKEND, ON_OTHER_DATA) for word in arguments))
     assert (run.outcomes, run.exit_code) == (["pass"] * 3, 0)
+    assert fault != "segfault" or "on other data, crash" in run.observed[1]["log"]
 
 
 def test_a_board_that_the_other_data_takes_down_is_recovered(cli, write, three_cases):
-    setup = f"backend: '{BACKEND}', recover: rm board-down"
+    setup = f"backend: '{ON_OTHER_DATA}', recover: rm board-down"
     write("config.yaml", f"nncts: {{setups: {{npu: {{{setup}}}}}}}")
     fault = options(fault="lose-board", phase="other")[2:]
     assert cli("run", three_cases, "-b", "npu", *fault).outcomes == ["pass"] * 3

@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.compare.mismatch import Mismatch
 from nncts.compare.outputs import tolerance_for
 from nncts.compare.tolerances import Rule
+from nncts.errors import InvalidModel, UnknownOperation
 from nncts.graph.case import Case
-from nncts.graph.model import Array
+from nncts.graph.model import Array, Operand
+from nncts.graph.quantization import dequantize
+from nncts.graph.types import F32
+from nncts.ops.declaration import Rounding
+from nncts.ops.interpreter import interpret
+from nncts.ops.registry import lookup
 
 _LEAST_ELEMENTS, _LEAST_VALUES = 256, 32
 _MOST_BIAS = 0.3
@@ -39,12 +46,40 @@ def steady_bias(
         if wanted.size < _LEAST_ELEMENTS or np.unique(wanted).size < _LEAST_VALUES:
             continue
         errors = actual[free] - wanted
-        outwards = errors * np.sign(wanted - operand.zero_point)
-        for signed, ways in (errors, ("down", "up")), (outwards, ("to zero", "away from zero")):
-            mean = float(signed.mean())
-            if abs(mean) > _MOST_BIAS + _SIGMAS * signed.std() / np.sqrt(signed.size):
-                amount = f"{ways[mean > 0]}, by {abs(mean):.2f} steps over {signed.size:,} elements"
-                message = f'output {index} "{operand.name}" is biased {amount}'
-                found.append(Mismatch("bias", message, index))
-                break
+        sides = np.sign(wanted - operand.zero_point)
+        if not (bias := _bias(errors, sides)):
+            continue
+        # The expected values may be the biased ones: NNAPI cuts the fraction off a MEAN.
+        rounding = lookup(model.main.operations[0].type).rounding
+        if (real := _in_real_numbers(case, index)) is not None:
+            bias = _bias(actual[free] - (real[free] / operand.scale + operand.zero_point), sides)
+        if bias and (real is not None or rounding in (Rounding.ONCE, Rounding.PRODUCTS)):
+            message = f'output {index} "{operand.name}" is biased {bias}'
+            found.append(Mismatch("bias", message, index))
     return tuple(found)
+
+
+def _bias(errors: Array, sides: Array) -> str:
+    """In words, if there is one."""
+    for signed, ways in (errors, ("down", "up")), (errors * sides, ("to zero", "away from zero")):
+        mean = float(signed.mean())
+        if abs(mean) > _MOST_BIAS + _SIGMAS * signed.std() / np.sqrt(signed.size):
+            return f"{ways[mean > 0]}, by {abs(mean):.2f} steps over {signed.size:,} elements"
+    return ""
+
+
+def _in_real_numbers(case: Case, output: int) -> Array | None:
+    """What the operation gives in float32, if it takes these operands as such."""
+
+    def real(operand: Operand) -> Operand:
+        if not operand.type.is_quantized:
+            return operand
+        data = None if (values := operand.value) is None else dequantize(values, operand).tobytes()
+        return Operand(operand.name, F32, operand.shape, operand.role, data=data)
+
+    main = replace(case.model.main, operands=tuple(map(real, case.model.main.operands)))
+    try:
+        outputs = interpret(replace(case.model, main=main), [real(o).value for o in case.inputs])
+    except (InvalidModel, UnknownOperation):
+        return None
+    return outputs[output] if outputs[output].shape == case.expected[output].shape else None

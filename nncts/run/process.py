@@ -144,7 +144,9 @@ class WorkerProcess:
                 return Answer(
                     Observation(Outcome.UNSUPPORTED, message, death.phase), driver_lost=True
                 )
-            return Answer(verdict, driver_lost=True) if death.phase == OVERWRITE else Answer(death)
+            if death.phase == OVERWRITE:
+                return Answer(verdict, driver_lost=True, death=death)
+            return Answer(death)
         finally:
             self._deadline = self._overwrite_deadline = math.inf
 

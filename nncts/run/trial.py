@@ -167,7 +167,9 @@ class Trial:
     ) -> Observation:
         """Execute again, while a model of the same shapes but with other weights is alive."""
         other = next(other_inputs(self.case), inputs)
-        with self._aside(with_other_constants(self.case.model), other, verdict) as neighbour:
+        with self._aside(
+            with_other_constants(self.case.model), inputs, other, verdict
+        ) as neighbour:
             if neighbour is None:
                 return verdict
             when = "an execution after another model's"
@@ -180,7 +182,7 @@ class Trial:
         other = next(other_inputs(self.case), None)
         if other is None:
             return verdict
-        with self._aside(self.case.model, other, verdict) as prepared:
+        with self._aside(self.case.model, inputs, other, verdict) as prepared:
             if prepared is None:
                 return verdict
             outputs = self._repeat(prepared, inputs)
@@ -191,14 +193,17 @@ class Trial:
         return verdict
 
     @contextmanager
-    def _aside(self, model: Model, data: Inputs, verdict: Observation) -> Iterator[Prepared | None]:
+    def _aside(
+        self, model: Model, own: Inputs, data: Inputs, verdict: Observation
+    ) -> Iterator[Prepared | None]:
         """The model once it has run on the data; or None, since no spec vouches that it can."""
         self._on_verdict(verdict)
         self._enter(OVERWRITE)
         with ExitStack() as held:
             prepared: Prepared | None = None
             try:
-                program = self._backend.convert(model, list(data))
+                # A converter may fold the inputs that it gets into constants.
+                program = self._backend.convert(model, list(own))
                 prepared = held.enter_context(self._holding(self._backend.prepare(program)))
                 prepared.execute(list(data), loop_timeout(self.case))
                 self._enter("execute")

@@ -118,6 +118,8 @@ class Worker:
                 job, observed = waiting.popleft(), self._settle(answer)
                 if observed is not None and observed.outcome.failed:
                     observed = self._follow_up(job, observed)
+                elif observed is not None and answer.death:
+                    observed = self._after_death(job, observed, answer.death)
                 if self._aborted:  # Then it was we who killed it.
                     return
                 yield job, observed
@@ -171,6 +173,13 @@ class Worker:
         # Only a pass makes it flaky; failing in another way is still failing.
         passed = any(retry and retry.outcome is Outcome.PASS for retry in retries)
         return replace(failure, flaky=passed)
+
+    def _after_death(self, job: Job, verdict: Observation, death: Observation) -> Observation:
+        """Other data may be to blame, unless the driver cannot execute the case's own twice."""
+        again = self._again(replace(job, confirms=True))
+        if again is not None and again.outcome.failed:
+            return replace(again, message=f"executed twice: {again.message}")
+        return _with_log(verdict, f"on other data, {death.outcome}: {death.message}\n{death.log}")
 
     def _again(self, job: Job) -> Observation | None:
         return None if self._aborted else self._settle(next(self._attempt([job]), Answer()))
