@@ -233,9 +233,9 @@ def test_an_endless_loop_costs_only_its_node(cli, onnxruntime, tmp_path, write):
         }>("", yes, a)
     """
     save(onnx_model(nodes, "float[9] x", "float[9] y", {"yes": True}), tmp_path / "m.onnx")
-    write("config.yaml", "nncts: {limits: {seconds: 1}}")
+    write("config.yaml", "nncts: {limits: {seconds: 0.5}}")
     found = by_name(cli("run", "m.onnx", "-b", "onnxruntime"))
-    assert found["m/a"]["outcome"] == "pass" and "it took over 5 s" in found["m/y"]["message"]
+    assert found["m/a"]["outcome"] == "pass" and "it took over 2.5 s" in found["m/y"]["message"]
 
 
 def test_a_qdq_group_stays_whole(cli, onnxruntime, tmp_path):
@@ -324,3 +324,69 @@ def test_a_folder_from_the_first_release_runs(cli, onnxruntime, tmp_path, three_
     (folder / "case.json").write_text(json.dumps(old))
     (folder / "bound_0.npy").unlink()
     assert cli("run", folder).outcomes == ["pass"]
+
+
+RNN = {"w": weights(1, 12, 4), "r": weights(1, 12, 3, seed=1), "lengths": np.int32([5, 2])}
+LOOP = (
+    "c (int64 i, bool go, float[9] s) => (bool on, float[9] t) { on = Identity(go)\n t = Exp(s) }"
+)
+AWKWARD = {
+    "sequence": ("s = SplitToSequence(x) a = SequenceAt(s, one) y = Relu(a)", [3, 4], {"one": 1}),
+    "lengths": ('y = LSTM<hidden_size = 3>(x, w, r, "", lengths)', [5, 2, 4], RNN),
+    "clipped": ("y = LSTM<hidden_size = 3, clip = 0.1>(x, w, r)", [5, 2, 4], RNN),
+    "counted": (f'y = Loop<body = {LOOP}>(two, "", x)', [9], {"two": np.int64(2)}),
+    "indices": ("m, i = MaxPool<kernel_shape = [2, 2]>(x)\n y = Cast<to = 1>(i)", [1, 2, 4, 4], {}),
+    "shrunk": ('y = Resize(x, "", s)', [1, 1, 10, 10], {"s": np.float32([1, 1, 0.7, 0.7])}),
+    "stretched": (
+        'y = Resize<mode = "linear", '
+        'coordinate_transformation_mode = "align_corners">(x, "", "", s)',
+        [1, 1, 2, 500],
+        {"s": np.int64([1, 1, 2, 777])},
+    ),
+    "positions": (
+        "e = Exp(rates)\n a = Mul(e, places)\n s = Sin(a)\n y = Add(x, s)",
+        [16],
+        {"rates": weights(16), "places": np.arange(2000, dtype=np.float32)[:, None]},
+    ),
+    "nan": (
+        "n = Sub(x, two)\n l = Log(n)\n y = ReduceMax(l)",
+        [9],
+        {"two": np.float32([2, -2, 2] * 3)},
+    ),
+    "unsorted": ("y, i = TopK<sorted = 0>(x, k)", [40], {"k": np.int64([9])}),
+    "half": (
+        "h = Cast<to = 10>(x)\n a = Add(h, far)\n b = Sub(a, far)\n y = Cast<to = 1>(b)",
+        [64],
+        {"far": np.float16(2000)},
+    ),
+}
+
+
+def test_a_sound_runtime_passes_where_references_and_bounds_need_care(cli, onnxruntime, tmp_path):
+    for name, (nodes, shape, constants) in AWKWARD.items():
+        model = onnx_model(nodes, f"float{shape} x", "float y", constants)
+        model.graph.output[0].type.tensor_type.ClearField("shape")
+        save(model, tmp_path / f"{name}.onnx")
+    run = cli("run", *(f"{name}.onnx" for name in AWKWARD), "-b", "onnxruntime")
+    assert run.exit_code == 0 and set(AWKWARD) <= set(run.names), run.output
+    assert [by_name(run)[name]["outcome"] for name in ("sequence", "counted", "positions")] == [
+        "pass"
+    ] * 3
+
+
+def test_outliers_and_small_results_hide_no_half_precision(cli, onnxruntime, tmp_path):
+    mask = {"mask": np.float32([0, -6e4] * 32)}
+    masked = onnx_model("m = Add(x, mask)\n y = LogSoftmax(m)", "float[64] x", "float[64] y", mask)
+    save(masked, tmp_path / "masked.onnx")
+    save(onnx_model("y = Softmax(x)", "float[5000] x", "float[5000] y"), tmp_path / "wide.onnx")
+    run = cli("run", "masked.onnx", "wide.onnx", "-b", DRIVERS["onnx"], "-o", "fault=float16")
+    assert set(run.outcomes) == {"mismatch"}
+    assert by_name(run)["masked/y"]["mismatches"][0]["wrong"] > 40
+
+
+def test_a_case_that_is_not_judged_is_no_pass_as_a_folder_either(cli, onnxruntime, tmp_path):
+    nodes = "a = com.microsoft.Gelu(x)\n y = Sub(a, a)"
+    save(onnx_model(nodes, "float[9] x", "float[9] y", m="com.microsoft"), tmp_path / "m.onnx")
+    cli("export", "m.onnx", "--format", "onnx")
+    run = cli("run", "exported", "-b", "onnxruntime")
+    assert [observed["inconclusive"] for observed in run.observed] == [True] * 3

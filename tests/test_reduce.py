@@ -2,6 +2,7 @@
 
 import shlex
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,6 +36,15 @@ def test_a_stored_run_and_a_test_folder_reduce_too(cli, gated):  # noqa: F811
     assert "to 2 nodes" in cli("reduce", "--from", stored, *driver("fusion")).stdout
     cli("export", model, "--format", model.partition(".")[2], "--variation", "whole")
     assert "to 2 nodes" in cli("reduce", "exported", *driver("fusion"), "--out", "b").stdout
+
+
+def test_a_folder_that_fails_only_against_its_own_outputs_is_written_as_it_is(
+    cli, onnxruntime, three_cases, tmp_path
+):
+    cli("export", three_cases, "--format", "onnx", "-k", "first")
+    (expected,) = tmp_path.glob("exported/*/expected_0.npy")
+    np.save(expected, np.load(expected) + 1)
+    assert rerun(cli, cli("reduce", "exported", "-b", "onnxruntime")).outcomes == ["mismatch"]
 
 
 @pytest.fixture

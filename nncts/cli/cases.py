@@ -84,7 +84,7 @@ class SelectedCases:
         else:
             self.files = find_specs(paths)
         models, kinds = given.models, {file.kind for file in self.files}
-        if (flags := _model_arguments(models)) and FileKind.MODEL not in kinds:
+        if (flags := _model_arguments(models)) and FileKind.MODEL not in kinds and not reduces:
             raise UsageError(f"{flags[0]} is for a model file, but none is named")
         if self.failures and not (models.shape or models.input):
             models = _with_stored_inputs(models, self.failures.run.conditions.model_arguments)

@@ -53,7 +53,7 @@ def export(
                 made = cases.made(file, job)
                 case = in_mode(made.with_bounds(made.case), job.mode)
                 assert case is not None
-                export_case(case, format, folder, rules, made.reference)
+                export_case(case, format, folder, rules, made.references)
                 written += 1
             except (Unsupported, UnknownOperation) as reason:
                 say(f"left out {name}: {reason}")

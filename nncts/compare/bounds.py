@@ -24,6 +24,7 @@ _NODE_DRAWS, _GRAPH_DRAWS = 4, 6
 _INPUT_NOISE = 16
 """In units of roundoff, to see how much a node magnifies the errors that it makes inside."""
 _SIGMAS = 6
+_MOST_GROWTH = 16
 _POOL = 1_000_003
 _INT8_STEPS = 127
 # Android's rule for float32, and the absolute error that a good exp, tanh or erf may have.
@@ -66,13 +67,18 @@ class Bounds:
         arithmetic: Arithmetic,
         relaxed: bool = False,
         stages: Mapping[int, float] = {},
+        further: Mapping[int, float] = {},
+        relative: Collection[int] = (),
     ) -> None:
         """`values` has that of each operand. `relaxed` lets float32 be computed as float16.
 
         `stages` has the results that are rounded several times over, and how many times.
+        `further` has errors that their way of rounding does not tell. The `relative` ones are as
+        precise where they are small as where they are large.
         """
         self._graph, self._values, self._arithmetic = graph, values, arithmetic
         self._relaxed, self._stages = relaxed, stages
+        self._further, self._relative = further, relative
 
     @np.errstate(all="ignore")
     def of(
@@ -131,34 +137,38 @@ class Bounds:
             elif rounding in (Rounding.APPROXIMATE, Rounding.QUANTIZED_INPUTS):
                 extras = self._magnified_noise(operation, inputs, results, rounding)
         errors = []
-        for type, result, extra in zip(types, results, extras, strict=True):
+        for index, type, extra in zip(operation.outputs, types, extras, strict=True):
             if type.is_float:
-                errors.append(self._float_error(type, result, extra, rounding))
+                errors.append(
+                    self._float_error(index, extra + self._further.get(index, 0), rounding)
+                )
             elif rounding is Rounding.TO_STEPS and type.bits < 32:
                 errors.append(_Error(1.0, 1.0, in_steps=True))
             else:
                 errors.append(_Error(float(type.is_quantized), 0.0))
         return errors
 
-    def _float_error(
-        self, type: OperandType, result: Array, extra: Array | float, rounding: Rounding
-    ) -> _Error:
+    def _float_error(self, index: int, extra: Array | float, rounding: Rounding) -> _Error:
+        type, result = self._graph.operands[index].type, self._values[index]
         format = self._format(type)
         unit, size = float(format.eps) / 2, _finite_sizes(result)
         if type.bits <= 8:  # Such a type only stores what was computed in a wider one.
             step = 2 * unit * np.maximum(size, float(format.smallest_normal))
             return _NO_ERROR if rounding is Rounding.NONE else _Error(step, step / _MARGIN)
-        atol = _absolute(format, size)
+        atol: Any = _absolute(format, size)
         if rounding is Rounding.APPROXIMATE and size.size:
-            atol = max(atol * max(math.sqrt(np.mean(np.square(size, dtype=float))), 1), _LEAST_ATOL)
+            # It grows with the results, but an outlier such as a mask must not void it for the rest.
+            typical = math.sqrt(np.mean(np.square(size, dtype=float)))
+            atol = atol * np.clip(size, min(max(typical, 1), _MOST_GROWTH), max(typical, 1))
+            atol = atol if index in self._relative else np.maximum(atol, _LEAST_ATOL)
         atol += float(format.smallest_normal)  # Subnormal numbers may be flushed to zero.
         bound = atol + _RTOL_UNITS * unit * size + extra
         if rounding is Rounding.APPROXIMATE:
             return _Error(bound, bound / _MARGIN)
         if rounding is Rounding.NONE and not self._relaxed:
             return _Error(bound, 0.0)
-        # A whole number is nearly always exact, as in a mask, where noise would flip tests of it.
-        inexact = np.where(size == np.rint(size), 0, size)
+        # A small whole number is nearly always exact, and noise would flip a test of it.
+        inexact = np.where((size == np.rint(size)) & (size < 1 / (16 * unit)), 0, size)
         return _Error(bound, (_RTOL_UNITS * unit * inexact + extra) / _MARGIN)
 
     def _summing_error(
@@ -315,7 +325,7 @@ def _with_noise(values: Array, error: _Error, source: _Draw) -> Array:
     if error.in_steps:
         limits = ml_dtypes.iinfo(values.dtype)
         moved = np.clip(
-            values.astype(np.float32) + np.sign(normal) * error.noise,
+            values.astype(np.float32) + np.sign(normal) * error.noise * error.noise,
             int(limits.min),
             int(limits.max),
         )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.compare.mismatch import MAX_ERROR, Comparison, Element, Excerpt, Mismatch, Number
 from nncts.compare.tolerances import PRESETS, Preset, Rule
@@ -29,6 +30,8 @@ def compare(
         return Comparison((Mismatch("count", message),), None)
     mismatches, errors = [], []
     for index, (expected, actual) in enumerate(zip(case.expected, outputs, strict=True)):
+        if case.bounds and _is_unbounded(case.bounds[index]):
+            expected = replace(expected, data=None)
         mismatch = _compare_form(index, expected, actual)
         if mismatch is None and (expected.data is not None or case.distribution_tolerance):
             error, mismatch = _compare_content(case, index, actual, rules)
@@ -53,17 +56,26 @@ def tolerance_for(case: Case, expected: Operand, rules: Sequence[Rule]) -> Allow
     operations = [op.type for graph in graphs for op in graph.operations if not op.helper]
     fitting = (r for r in rules if r.fits(case.name, operations, expected.type.label, half))
     rule = next(fitting, Rule(reason="no rule"))
-    if not case.bounds or rule not in PRESETS[Preset.CTS]:
+    if not case.bounds or rule not in PRESETS[Preset.DEFAULT]:
         return rule
     bound = case.bounds[case.expected.index(expected)]
     return np.frombuffer(bound, np.float32).reshape(expected.shape)
 
 
+def _is_unbounded(bound: bytes) -> bool:
+    """Rounding alone may change the output's shape, as that of NonZero, so all of it is free."""
+    allowed = np.frombuffer(bound, np.float32)
+    return bool(allowed.size and np.isinf(allowed[0]) and np.isinf(allowed).all())
+
+
 def is_too_weak(case: Case, rules: Sequence[Rule]) -> bool:
-    """Whether zeros would pass: as stored, or as the real number 0."""
+    """Whether zeros would pass, as stored or as the real number 0; or an output is free."""
+    if any(map(_is_unbounded, case.bounds)):
+        return True
 
     def passes(operand: Operand, stored: int) -> bool:
-        if (expected := operand.value) is None:
+        expected = operand.value
+        if expected is None or (operand.type.is_float and np.isnan(expected).all()):
             return True
         blank = np.full_like(expected, stored)
         return bool((error_shares(expected, blank, tolerance_for(case, operand, rules)) <= 1).all())
@@ -99,7 +111,8 @@ def error_shares(expected: Array, actual: Array, rule: Allowance) -> Array:
     shares: Array = np.asarray(_distances(expected, actual, wanted, got) / allowed)
     if not shares.max(initial=0) <= MAX_ERROR:  # Also true of NaN.
         # All ones is the NaN that fills a buffer before the driver writes to it.
-        written = actual.view(f"i{actual.itemsize}") != -1
+        # A runtime's own NaN can be that too, and with bounds a result of NaN alone is no pass.
+        written = actual.view(f"i{actual.itemsize}") != -1 if isinstance(rule, Rule) else True
         equal = got == wanted if _is_float(expected) else False
         same = equal | (np.isnan(got) & np.isnan(wanted) & written)
         shares = np.where(same, 0, np.fmin(shares, MAX_ERROR))

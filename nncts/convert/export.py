@@ -13,6 +13,7 @@ from nncts.convert.converted import convert
 from nncts.files import replacing, require_folder
 from nncts.graph import npy
 from nncts.graph.case import Case
+from nncts.graph.info import BackendInfo
 from nncts.spec.discovery import CASE_FILE
 
 
@@ -27,7 +28,7 @@ class About(Struct, frozen=True):
     """For each file of expected values, in words."""
     has_bounds: bool = False
     """Beside each stands `bound_N.npy`, with how far off each element may be."""
-    reference: str = ""
+    references: tuple[BackendInfo, ...] = ()
     """What worked the expected values out, if no spec gave them."""
     found: str = ""
     """How it failed, and on what."""
@@ -38,7 +39,7 @@ def export_case(
     format: str,
     folder: Path,
     rules: Sequence[Rule],
-    reference: str = "",
+    references: tuple[BackendInfo, ...] = (),
     found: str = "",
 ) -> None:
     """Raises Unsupported before it writes anything."""
@@ -60,7 +61,7 @@ def export_case(
             np.save(stream, npy.storable(values))
     about = About(
         case.name, case.expect_failure, case.model.relaxed, converted.rewrites, in_words,
-        has_bounds=True, reference=reference, found=found,
+        has_bounds=True, references=references, found=found,
     )  # fmt: skip
     with replacing(folder / CASE_FILE) as stream:
         stream.write(msgspec.json.format(msgspec.json.encode(about)) + b"\n")

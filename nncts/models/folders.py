@@ -160,9 +160,7 @@ def _onnx_data_set(
         return np.asarray(tolerance.atol + rtol * sizes, np.float32)
 
     bounds = list(map(bound, operands[len(inputs) :], expected))
-    return DataSet(
-        name, signature, inputs, expected, Recorded(bounds, source="recorded by ONNX's test")
-    )
+    return DataSet(name, signature, inputs, expected, Recorded(bounds))
 
 
 def _check_type(operand: Operand, values: Array, what: str) -> None:
@@ -200,7 +198,7 @@ def _own_layout(folder: Path, name: str, signature: Signature) -> DataSet:
         bounds.append(bound)
     signature = replace(signature, model=replace(signature.model, relaxed=about.relaxed))
     recorded = Recorded(
-        bounds if about.has_bounds else [], about.must_be_rejected, about.reference or "recorded"
+        bounds if about.has_bounds else [], about.must_be_rejected, about.references
     )
     is_checked = about.must_be_rejected or any(values is not None for values in expected)
     declined = "" if is_checked else "it has no expected values"

@@ -28,7 +28,7 @@ def load(
 ) -> list[PackedCase]:
     """Raises UsageError with the cause, or InputError."""
     path = Path(os.fsdecode(request.path))
-    tracer = partial(trace, references=references, skipped=request.skipped, on_node=on_node)
+    tracer = partial(trace, references=references, deaths=request.deaths, on_node=on_node)
     if request.kind is FileKind.MODEL:
         signatures = read_model(path)
         inputs = ModelInputs(signatures, request.choices.inputs)
@@ -39,16 +39,14 @@ def load(
             )
             for each in signatures
         ]
-        return _stored_as_models(request, traces)
+        return _stored(request, traces, [])
     is_folder = request.kind is FileKind.TEST_FOLDER
     data_sets = list(read_folder(path, request.name) if is_folder else onnx_node_tests())
     if not data_sets:
         raise UsageError("it holds no data set")
-    if request.choices.as_model and is_folder:
-        usable = [each for each in data_sets if not each.declined]
-        return _stored_as_models(request, [(e.name, tracer(e.signature, e.inputs)) for e in usable])
-    write_store(Path(request.store), [(_untraced(each), each.recorded) for each in data_sets])
-    return list(_recorded_cases(data_sets, request.store))
+    as_models = [each for each in data_sets if request.choices.as_model and is_folder]
+    traces = [(e.name, tracer(e.signature, e.inputs)) for e in as_models if not e.declined]
+    return _stored(request, traces, data_sets)
 
 
 def _on_valid_inputs(signature: Signature, inputs: ModelInputs, tracer: Tracer) -> Trace:
@@ -71,10 +69,11 @@ def _contents(arrays: Iterable[object]) -> list[object]:
     return [(getattr(each, "shape", None), getattr(each, "tobytes", bytes)()) for each in arrays]
 
 
-def _stored_as_models(
-    request: LoadRequest, traces: Sequence[tuple[str, Trace]]
+def _stored(
+    request: LoadRequest, traces: Sequence[tuple[str, Trace]], data_sets: Sequence[DataSet]
 ) -> list[PackedCase]:
-    write_store(Path(request.store), [(traced, None) for _, traced in traces])
+    recorded = [(_untraced(each), each.recorded) for each in data_sets]
+    write_store(Path(request.store), [*((traced, None) for _, traced in traces), *recorded])
     cases: list[PackedCase] = []
     first = 0
     for entry, (name, traced) in enumerate(traces):
@@ -83,6 +82,7 @@ def _stored_as_models(
             nodes = tuple(first + at for at in case.info.nodes)
             cases.append(replace(case, info=replace(case.info, nodes=nodes)))
         first += len(traced.nodes)
+    cases += _recorded_cases(data_sets, request.store, len(traces))
     if not cases:
         raise UsageError("it has no node to test")
     return cases
@@ -104,8 +104,8 @@ def _untraced(data_set: DataSet) -> Trace:
     return Trace(replace(model, main=main), nodes, values, set())
 
 
-def _recorded_cases(data_sets: Sequence[DataSet], store: str) -> Iterator[PackedCase]:
-    for entry, data_set in enumerate(data_sets):
+def _recorded_cases(data_sets: Sequence[DataSet], store: str, first: int) -> Iterator[PackedCase]:
+    for entry, data_set in enumerate(data_sets, first):
         traced = _untraced(data_set)
         graph, recorded = traced.model.main, data_set.recorded
         contents = map(content_digest, graph.operands, traced.values)

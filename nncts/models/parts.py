@@ -13,7 +13,14 @@ from nncts.backends.references.chain import References
 from nncts.compare.bounds import Bounds, Rounding
 from nncts.convert.native.files import OPAQUE, Signature
 from nncts.convert.native.formats import format_of
-from nncts.convert.native.operators import DEQUANTIZES, rounding
+from nncts.convert.native.operators import (
+    DEQUANTIZES,
+    EXPANDS_WEIGHTS,
+    HAS_RELATIVE_ERROR,
+    allowed_steps,
+    coordinate_error,
+    rounding,
+)
 from nncts.errors import Rejected, Unsupported
 from nncts.graph.case import Case
 from nncts.graph.cut import Crop, Wiring, cropped, cut_out
@@ -40,10 +47,14 @@ class Part(Struct, frozen=True, array_like=True):
 class PartCase(Struct, frozen=True):
     case: Case
     """Without the bounds that nncts works out."""
-    reference: str
     references: tuple[BackendInfo, ...] = ()
     bounded: Callable[[Case], Case] | None = None
-    """Adds the bounds, to the case as the backend got it. None if they were recorded."""
+    """Adds the bounds, to the case as the backend got it. None unless nncts worked it out."""
+
+    @property
+    def reference(self) -> str:
+        names = (", ".join(filter(None, [i.runtime, i.device])) for i in self.references)
+        return "; ".join(names) or "its test folder"
 
 
 def part_of(packed: PackedCase) -> Part:
@@ -141,7 +152,8 @@ def _recorded(traced: Trace, recorded: Recorded) -> PartCase:
     )
     bounds = tuple(bound.tobytes() for bound in recorded.bounds)
     case = Case("", traced.model, inputs, expected, recorded.expect_failure, bounds=bounds)
-    return PartCase(case, recorded.source)
+    # A case that nncts worked out is judged as strictly in a folder as it was in its model.
+    return PartCase(case, recorded.references, (lambda case: case) if recorded.references else None)
 
 
 def _worked_out(
@@ -152,9 +164,8 @@ def _worked_out(
     infos = tuple(
         dict.fromkeys(references.get(traced.model, o).info for o in arithmetic.origins.values())
     )
-    names = (", ".join(filter(None, [info.runtime, info.device])) for info in infos)
     bounded = partial(_bounded, traced, arithmetic, operations, outputs)
-    return PartCase(_cut(traced, nodes, outputs), "; ".join(names), infos, bounded)
+    return PartCase(_cut(traced, nodes, outputs), infos, bounded)
 
 
 def _bounded(
@@ -164,8 +175,27 @@ def _bounded(
     outputs: Sequence[int],
     case: Case,
 ) -> Case:
-    bounds = Bounds(traced.model.main, traced.values, arithmetic, case.model.relaxed)
-    found = bounds.of(operations, outputs, traced.fixed)
+    graph, values = traced.model.main, traced.values
+    stages, further, relative, exact = {}, {}, set(), set()
+    for operation in operations:
+        for index in operation.outputs:
+            stages[index] = allowed_steps(graph, operation)
+            if operation.inputs:
+                image = values[operation.inputs[0]]
+                further[index] = coordinate_error(operation, image, values[index])
+            if operation.type in HAS_RELATIVE_ERROR:
+                relative.add(index)
+            # Noise in a size or a scale would change shapes; a table of positions does round.
+            operand, unpacks = (
+                graph.operands[index],
+                operation.type in DEQUANTIZES | EXPANDS_WEIGHTS,
+            )
+            if index in traced.fixed and (
+                unpacks or not operand.type.is_float or operand.size <= 8
+            ):
+                exact.add(index)
+    bounds = Bounds(graph, values, arithmetic, case.model.relaxed, stages, further, relative)
+    found = bounds.of(operations, outputs, exact)
     return replace(case, bounds=tuple(np.asarray(bound).tobytes() for bound in found))
 
 

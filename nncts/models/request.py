@@ -21,7 +21,7 @@ class ModelChoices(Struct, frozen=True):
     inputs: InputChoices = InputChoices()
     reference: Setup | None = None
     as_model: bool = False
-    """A test folder gives the cases of its model, on the folder's inputs."""
+    """A test folder also gives the cases of its model, on the folder's inputs."""
 
 
 class LoadRequest(Struct, frozen=True):
@@ -34,8 +34,8 @@ class LoadRequest(Struct, frozen=True):
     seconds: float = math.inf
     """For one node on its reference."""
     choices: ModelChoices = ModelChoices()
-    skipped: dict[str, str] = {}
-    """Nodes that a reference died on, each with what happened."""
+    deaths: dict[str, tuple[str, ...]] = {}
+    """By a node's name, how each reference so far has died on it."""
 
 
 class Listing(Struct, frozen=True):

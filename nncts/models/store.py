@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from nncts.graph.cut import Wiring
+from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph
 from nncts.graph.types import Role
 from nncts.models.trace import Trace
@@ -28,7 +29,8 @@ class Recorded(Struct, frozen=True, array_like=True):
     bounds: list[Any]
     """An array for each output, or none at all."""
     expect_failure: bool = False
-    source: str = ""
+    references: tuple[BackendInfo, ...] = ()
+    """If nncts worked the values out."""
 
 
 class _Entry(Struct, array_like=True):

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 from nncts.backends.references.chain import Origin, References
 from nncts.convert.native.files import OPAQUE, Dimensions, Signature
 from nncts.convert.native.formats import format_of
-from nncts.convert.native.operators import KEEPS_STATE, READS_SHAPE, is_random
+from nncts.convert.native.operators import (
+    KEEPS_STATE,
+    READS_SHAPE,
+    divides_by_zero,
+    is_random,
+    open_result,
+)
 from nncts.errors import Rejected, Unsupported
 from nncts.graph.model import MAX_ELEMENTS, MAX_NESTING, Graph, Model, Operand, Operation
 from nncts.graph.types import Role
@@ -29,7 +35,7 @@ class Node(Struct, array_like=True):
     """0 in the model's own graph, and another number in each body of an If or a Loop."""
     origin: Origin = Origin.OWN
     declined: str = ""
-    """Why it has no expected values. Seeded ones then stand in for its results."""
+    """Why it has no expected values. If none were computed, seeded ones stand in."""
     branch: tuple[int, ...] = ()
     """For an If: the nodes of the branch that it took."""
     copies: tuple[Operation, ...] = ()
@@ -58,14 +64,14 @@ def trace(
     signature: Signature,
     inputs: Sequence[Any],
     references: References,
-    skipped: Mapping[str, str] = {},
+    deaths: Mapping[str, Sequence[str]] = {},
     on_node: Callable[[str], None] = lambda name: None,
 ) -> Trace:
-    """`skipped` has the nodes not to compute, by name, each with the reason.
+    """`deaths` has, by a node's name, how each reference so far has died on it.
 
     `on_node` gets each node's name before a reference computes it, and an empty one after.
     """
-    tracer = _Tracer(signature.model, references, skipped, on_node)
+    tracer = _Tracer(signature.model, references, deaths, on_node)
     places = tracer.run(signature, inputs, (), "", 0)
     main = signature.model.main
     graph = Graph(
@@ -85,7 +91,7 @@ class _Tracer:
         self,
         model: Model,
         references: References,
-        skipped: Mapping[str, str],
+        deaths: Mapping[str, Sequence[str]],
         on_node: Callable[[str], None],
     ) -> None:
         self.operands: list[Operand] = []
@@ -94,7 +100,7 @@ class _Tracer:
         self.nodes: list[Node] = []
         self.fixed: set[int] = set()
         self.unsound: list[int] = []
-        self._references, self._skipped, self._on_node = references, skipped, on_node
+        self._references, self._deaths, self._on_node = references, deaths, on_node
         self._format, self._scopes = format_of(model), 0
         # It sees the operands as they are added and fitted.
         growing: Any = self.operands
@@ -163,8 +169,6 @@ class _Tracer:
     def _compute(
         self, operation: Operation, node: Node, inputs: Sequence[Any], depth: int
     ) -> Sequence[Any]:
-        if node.name in self._skipped:
-            raise Unsupported(self._skipped[node.name])
         if is_random(operation, inputs):
             raise Unsupported("its results are random")
         if operation.type in KEEPS_STATE:
@@ -176,6 +180,8 @@ class _Tracer:
                 raise Unsupported(
                     f'nothing gives a value for its input "{self.operands[index].name}"'
                 )
+        if divides_by_zero(operation, inputs):
+            raise Rejected("it divides an integer by zero")
         body = self._format.body(self._model, operation, inputs) if depth < MAX_NESTING else None
         if body is not None:
             signature, values, is_whole = body
@@ -192,7 +198,9 @@ class _Tracer:
                 return [self.values[index] for index in results]
         self._on_node(node.name)
         try:
-            found = self._references.first(self._model, operation, inputs)
+            found = self._references.first(
+                self._model, operation, inputs, self._deaths.get(node.name, ())
+            )
         finally:
             self._on_node("")
         node.origin, computed = found.origin, found.results
@@ -204,4 +212,5 @@ class _Tracer:
             isinstance(result, np.ndarray) and result.size > MAX_ELEMENTS for result in computed
         ):
             raise Unsupported(f"its result is past the limit of {MAX_ELEMENTS:,} elements")
+        node.declined = open_result(operation, inputs)
         return computed

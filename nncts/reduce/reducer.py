@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
+from nncts.compare.declared import with_bounds
 from nncts.errors import InvalidModel, LoopTimeout, TooLarge, UnknownOperation
 from nncts.graph.case import Case, pack, unpack
 from nncts.graph.cut import Crop, Wiring, cropped, cut_out
@@ -78,9 +79,9 @@ class SpecSubject(Subject):
             replace(operand, data=None) if index in self._ignored else operand
             for index, operand in zip(outputs, case.expected, strict=True)
         ]
-        return pack(
-            _with_used_subgraphs(replace(case, name=self._case.name, expected=tuple(expected)))
-        )
+        case = _with_used_subgraphs(replace(case, name=self._case.name, expected=tuple(expected)))
+        is_bounded = self._case.bounds and not case.model.referenced
+        return pack(with_bounds(case, {}) if is_bounded else case)
 
 
 def _values(model: Model, inputs: Sequence[Any]) -> list[Any] | None:

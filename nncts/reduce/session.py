@@ -1,6 +1,7 @@
 """One reduction, from the search for a failing case to a file that fails again."""
 
 import itertools
+import math
 import os
 import shutil
 import tempfile
@@ -52,15 +53,15 @@ def _in_search_order(jobs: Iterable[Job]) -> list[Job]:
     """A model's own small cases find most faults in far less time than halving the whole does.
 
     Most faults hang on the operators alone, so one small case of each kind comes before the rest.
-    A spec's cases keep their order.
+    A spec's cases keep their order, and a test folder's own case comes last.
     """
     kinds = set()
 
-    def rank(job: Job) -> tuple[bool, bool, int]:
+    def rank(job: Job) -> tuple[bool, bool, float]:
         info = job.case.info
         is_new = info.operations not in kinds and 0 < len(info.nodes) <= _SMALL
-        kinds.add(info.operations)
-        return Scope.FOLDED in info.variations, not is_new, len(info.nodes)
+        kinds.update([info.operations] * is_new)
+        return Scope.FOLDED in info.variations, not is_new, len(info.nodes) or math.inf
 
     return sorted(sorted(jobs, key=lambda job: len(job.case.info.nodes)), key=rank)
 
@@ -114,11 +115,10 @@ class Reduction:
                 case, file = self._draft(packed, Path(folder), note)
                 again = self._from_file(file, attempt)
                 if again and again.observed.outcome.failed and symptom(again) == symptom(result):
+                    require_folder(out)
                     with writing(out):
-                        shutil.copytree(
-                            folder, out, copy_function=shutil.copyfile, dirs_exist_ok=True
-                        )
-                        out.chmod(out.parent.stat().st_mode)
+                        for written in Path(folder).iterdir():
+                            shutil.copyfile(written, out / written.name)
                     return case, out / file.path.relative_to(folder), again
         return None
 
@@ -142,7 +142,7 @@ class Reduction:
         from nncts.convert.export import export_case
 
         export_case(
-            case, case.model.native.format, folder, self._launch.rules, made.reference, note
+            case, case.model.native.format, folder, self._launch.rules, made.references, note
         )
         return case, SpecFile(folder, "reduced", FileKind.TEST_FOLDER)
 

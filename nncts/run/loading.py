@@ -80,8 +80,8 @@ class ModelLoader:
         return LoadedSpec(file, listing.cases, [Problem(0, message)] if message else [])
 
     def _listing(self, file: SpecFile, request: LoadRequest) -> Listing:
-        """A node that a reference dies on is left out, and the model is loaded again."""
-        while len(request.skipped) < _MOST_DEATHS:
+        """If a reference dies on a node, the model is loaded again, with the next one for it."""
+        while len(request.deaths) < _MOST_DEATHS:
             child, node, count, started = self._started(), "", 0, 0.0
             try:
                 send(child.requests, request)
@@ -97,9 +97,8 @@ class ModelLoader:
                 return Listing(error=f"the process that read it ended: {ending}")
             if time.monotonic() - started >= self._seconds:
                 ending = f"it took over {self._seconds:g} s, {_NODE_FACTOR} times limits.seconds"
-            request = replace(
-                request, skipped=request.skipped | {node: f"its reference died: {ending}"}
-            )
+            deaths = {node: (*request.deaths.get(node, ()), ending)}
+            request = replace(request, deaths=request.deaths | deaths)
         return Listing(error=f"its reference died on {_MOST_DEATHS} nodes, such as {node}")
 
     def _started(self) -> Child:

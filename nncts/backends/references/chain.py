@@ -20,6 +20,7 @@ from nncts.graph.types import Role
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 
 _KEPT_MODELS = 16
+_LACKING = "no reference has this operator; --reference names a backend for it"
 _WRONG_IN_OWN = ("tflite.LOCAL_RESPONSE_NORMALIZATION",)
 
 
@@ -74,14 +75,16 @@ class References:
                 self._started[key] = OnnxReference()
         return self._started[key]
 
-    def first(self, model: Model, operation: Operation, inputs: Sequence[Any]) -> Computed:
-        """Raises Unsupported if all lack the node, and else the first one's Rejected."""
+    def first(
+        self, model: Model, operation: Operation, inputs: Sequence[Any], deaths: Sequence[str] = ()
+    ) -> Computed:
+        """Raises Unsupported if all lack the node, and else the first one's Rejected.
+
+        For each of `deaths`, one more reference is passed over.
+        """
         refusals: list[Exception] = []
-        for origin in Origin:
-            if origin is Origin.NAMED and self._named is None:
-                continue
-            if origin is Origin.OWN and operation.type in _WRONG_IN_OWN:
-                continue
+        absent = {Origin.NAMED: self._named is None, Origin.OWN: operation.type in _WRONG_IN_OWN}
+        for origin in [each for each in Origin if not absent.get(each)][len(deaths) :]:
             try:
                 results = self.get(model, origin).compute(model, operation, inputs)
                 return Computed(results, origin, any(isinstance(r, Rejected) for r in refusals))
@@ -90,7 +93,7 @@ class References:
             except BackendUnavailable:
                 if origin is not Origin.RUNTIME:
                     raise
-        lacking = Unsupported("no reference has this operator; --reference names a backend for it")
+        lacking = Unsupported(f"its reference died: {deaths[0]}" if deaths else _LACKING)
         raise next((refusal for refusal in refusals if isinstance(refusal, Rejected)), lacking)
 
 

@@ -24,20 +24,20 @@ class _Mended(OpRun):
     def opset(self) -> int:
         return int(self.run_params["opsets"][""])
 
-    def given(self, name: str, default: int) -> int:
-        """The evaluator's own defaults are those of the latest opset."""
-        return next((a.i for a in self.onnx_node.attribute if a.name == name), default)
-
     def latest(self, *inputs: Any) -> Any:
         """What the reference's operator of the latest opset gives."""
+        if self.has_linked_attribute:
+            raise NotImplementedError
         return load_op("", self.onnx_node.op_type)(self.onnx_node, self.run_params).run(*inputs)
 
 
 class BatchNormalization(_Mended):
     """Before opset 14, the reference takes a `momentum` as the sign of training."""
 
-    def _run(self, x: Array, *statistics: Array, epsilon: float, **_: Any) -> Any:
-        if len(self.onnx_node.output) > 1 or self.given("training_mode", 0):
+    def _run(
+        self, x: Array, *statistics: Array, epsilon: float, training_mode: int, **_: Any
+    ) -> Any:
+        if len(self.onnx_node.output) > 1 or training_mode:
             return self.latest(x, *statistics)
         shape = (-1, *[1] * (x.ndim - 2))
         scale, bias, mean, variance = (values.reshape(shape) for values in statistics)
@@ -54,8 +54,8 @@ class DequantizeLinear(_Mended):
 class QuantizeLinear(_Mended):
     """In float16, the reference's quotient overflows instead of saturating."""
 
-    def _run(self, x: Array, scale: Array, *zero_point: Array, **_: Any) -> Any:
-        if x.itemsize < 4 and not self.given("precision", 0):
+    def _run(self, x: Array, scale: Array, *zero_point: Array, **given: Any) -> Any:
+        if x.itemsize < 4 and not given.get("precision"):
             x, scale = x.astype(np.float32), scale.astype(np.float32)
         return self.latest(x, scale, *zero_point)
 
@@ -68,11 +68,14 @@ class Erf(_Mended):
 
 
 class Loop(op_loop.Loop):
-    """The reference joins the rounds of a scan output along its first axis, not a new one."""
+    """The reference takes a condition that is left out as false, and joins the rounds of a scan
+    output along its first axis, not a new one."""
 
     op_domain = ""
 
-    def _run(self, *inputs: Any, **given: Any) -> Any:
+    def _run(self, *arguments: Any, **given: Any) -> Any:
+        rounds, go, *carried = arguments
+        inputs = rounds, np.array(True) if go is None else go, *carried
         run_body = self.__dict__["_run_body"]
         last: list[Any] = []
 
@@ -86,14 +89,15 @@ class Loop(op_loop.Loop):
         finally:
             self._run_body = run_body
         scanned = zip(results[self.N :], last[1 + self.N :], strict=False)
-        return (*results[: self.N], *(rounds.reshape(-1, *one.shape) for rounds, one in scanned))
+        return (*results[: self.N], *(every.reshape(-1, *one.shape) for every, one in scanned))
 
 
 class _AlongAxis(_Mended):
     """Before opset 13 these join all axes from `axis` on, which the reference does not."""
 
-    def _run(self, x: Array, **_: Any) -> Any:
-        axis = self.given("axis", 1 if self.opset < 13 else -1)
+    def _run(self, x: Array, axis: int) -> Any:
+        if self.opset < 13 and not self.onnx_node.attribute:
+            axis = 1  # The evaluator passes the default of the latest opset.
         if not x.size:
             return (x,)
         rows = x.reshape(*x.shape[:axis], -1) if self.opset < 13 else x
@@ -160,8 +164,8 @@ def _pool(x: Array, combine: np.ufunc, fill: float, beyond: float, **given: Any)
 
 class MaxPool(_Mended):
     def _run(self, x: Array, **attributes: Any) -> Any:
-        if len(self.onnx_node.output) > 1:
-            return self.latest(x)
+        if len(self.onnx_node.output) > 1:  # The reference's indices can lack the channel's offset.
+            raise NotImplementedError
         least = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
         return (_pool(x, np.maximum, least, least, **attributes),)
 

@@ -24,6 +24,14 @@ _FIRST_OPSETS = {"RoiAlign": 16, "Resize": 11, "GridSample": 20, "GroupNormaliza
 """The reference would compute an older one of these by the latest definition."""
 
 
+_USUAL_ACTIVATIONS = {
+    "LSTM": [b"Sigmoid", b"Tanh", b"Tanh"],
+    "GRU": [b"Sigmoid", b"Tanh"],
+    "RNN": [b"Tanh"],
+}
+_MAY_BE_IGNORED = {f"onnx.{name}" for name in (*_USUAL_ACTIVATIONS, "Resize")}
+
+
 class OnnxReference:
     info = BackendInfo(f"onnx.reference {onnx.__version__}")
 
@@ -32,6 +40,8 @@ class OnnxReference:
         graph = model.main
         operands = [graph.operands[index] for index in operation.inputs]
         feed = {o.name: _value(o, values) for o, values in zip(operands, inputs, strict=True)}
+        if operation.type in _MAY_BE_IGNORED and _is_beyond_it(operation, feed):
+            raise Unsupported("onnx.reference would ignore a part of it")
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 evaluator, has_own_types = _evaluator(model.native.header, operation.native)
@@ -48,6 +58,24 @@ class OnnxReference:
             raise Unsupported("onnx.reference lacks it") from None
         except Exception as error:
             raise Rejected(f"{type(error).__name__}: {error.__cause__ or error}") from None
+
+
+def _is_beyond_it(operation: Operation, feed: dict[str, Any]) -> bool:
+    node = NodeProto.FromString(operation.native)
+    inputs = {at: feed.get(name) for at, name in enumerate(node.input)}
+    x, scales, lengths = feed[node.input[0]], inputs.get(2), inputs.get(4)
+    if node.op_type == "Resize":  # Runtimes multiply in float32, where 10 times 0.7 is 7.
+        if scales is None or scales.size != x.ndim:
+            return False
+        sizes = np.array(x.shape, np.float32)
+        return bool((np.floor(sizes * scales) != np.floor(sizes.astype(float) * scales)).any())
+    given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+    usual = _USUAL_ACTIVATIONS[node.op_type]
+    return (
+        given.get("activations", usual) not in (usual, usual * 2)
+        or bool(given.get("clip") or given.get("input_forget"))
+        or (lengths is not None and bool((lengths != x.shape[given.get("layout", 0)]).any()))
+    )
 
 
 def _value(operand: Operand, values: Any) -> Any:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from nncts.compare.bounds import Rounding
-from nncts.graph.model import Graph, Operation
+from nncts.graph.model import Array, Graph, Operation
+from nncts.graph.types import Q16_SYMM
 
 
 def _named(onnx: str = "", tflite: str = "") -> frozenset[str]:
@@ -41,7 +44,8 @@ LOOKUPS = {
 MOVES = _named(
     """Compress Concat ConstantOfShape DepthToSpace Dropout Expand Flatten Gather GatherElements
     GatherND Identity OneHot Pad Reshape ReverseSequence Slice SpaceToDepth Split Squeeze Tile
-    Transpose Trilu Unsqueeze Where""",
+    Transpose Trilu Unsqueeze Where ConcatFromSequence Optional OptionalGetElement SequenceAt
+    SequenceConstruct SequenceErase SequenceInsert SplitToSequence""",
     """BATCH_TO_SPACE_ND BROADCAST_TO CONCATENATION DENSIFY DEPTH_TO_SPACE DYNAMIC_UPDATE_SLICE
     EXPAND_DIMS FILL GATHER GATHER_ND MIRROR_PAD ONE_HOT PACK PAD PADV2 RESHAPE
     RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SELECT SELECT_V2 SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT
@@ -76,6 +80,15 @@ _QUANTIZES_INPUTS = _named(
 )
 
 
+_LOSES_NAN = (_EXACT - MOVES) | _TO_STEPS | _named("ArgMax ArgMin", "ARG_MAX ARG_MIN QUANTIZE")
+_DIVIDES = _named("Div Mod", "DIV FLOOR_DIV FLOOR_MOD")
+_INTERPOLATES = _named("Resize Upsample", "RESIZE_BILINEAR")
+_TABULATED = _named(tflite="LOGISTIC SOFTMAX TANH")
+_INT16_TABLE_STEPS = 16
+HAS_RELATIVE_ERROR = _named("Exp Softmax", "EXP SOFTMAX")
+"""Unlike a sigmoid's, their small results are as precise as their large ones."""
+
+
 def rounding(graph: Graph, operation: Operation) -> Rounding:
     kind = operation.type
     inputs = [graph.operands[index] for index in operation.inputs]
@@ -100,11 +113,11 @@ def rounding(graph: Graph, operation: Operation) -> Rounding:
     return Rounding.APPROXIMATE
 
 
-def _integer_attribute(operation: Operation, name: str) -> int:
+def _integer_attribute(operation: Operation, name: str, default: int = 0) -> int:
     from onnx import NodeProto
 
     attributes = NodeProto.FromString(operation.native).attribute
-    return next((attribute.i for attribute in attributes if attribute.name == name), 0)
+    return next((attribute.i for attribute in attributes if attribute.name == name), default)
 
 
 def _asks_for_int8(operation: Operation) -> bool:
@@ -122,3 +135,33 @@ def is_random(operation: Operation, inputs: Sequence[Any]) -> bool:
     if operation.type == "onnx.Dropout":  # It is in training if its last input is true.
         return inputs[-1] is not None and inputs[-1].dtype == bool and bool(inputs[-1].all())
     return operation.type in _RANDOM
+
+
+def divides_by_zero(operation: Operation, inputs: Sequence[Any]) -> bool:
+    return operation.type in _DIVIDES and inputs[1].dtype.kind in "iu" and not inputs[1].all()
+
+
+def open_result(operation: Operation, inputs: Sequence[Any]) -> str:
+    """Why the operator's definition leaves its result on these inputs open, if it does."""
+    if operation.type == "onnx.TopK" and not _integer_attribute(operation, "sorted", 1):
+        return "the order of its results is open"
+    if operation.type in _LOSES_NAN and any(np.any(values != values) for values in inputs):
+        return "its inputs hold NaN, for which its result is open"
+    return ""
+
+
+def allowed_steps(graph: Graph, operation: Operation) -> int:
+    """As for specs, since drivers interpolate these functions in tables."""
+    is_int16 = any(graph.operands[index].type is Q16_SYMM for index in operation.outputs)
+    return _INT16_TABLE_STEPS if is_int16 and operation.type in _TABULATED else 1
+
+
+def coordinate_error(operation: Operation, image: Any, result: Array) -> float:
+    """What it costs an interpolation to compute its coordinates in float32."""
+    if operation.type not in _INTERPOLATES or image.dtype != np.float32:
+        return 0.0
+    resized = [axis for axis, size in enumerate(image.shape) if size != result.shape[axis]]
+    slopes = (np.abs(np.diff(image, axis=axis)).max(initial=0) for axis in resized)
+    return float(
+        sum(2**-22 * image.shape[a] * slope for a, slope in zip(resized, slopes, strict=True))
+    )
