@@ -105,4 +105,4 @@ def github(repository: str, number: int) -> str:
 
 LITERT = "docs/findings-litert.md"
 ONNXRUNTIME = "docs/findings-onnxruntime.md"
-OPENVINO = "docs/openvino.md"
+OPENVINO = "docs/findings-openvino.md"

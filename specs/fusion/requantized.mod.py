@@ -157,3 +157,29 @@ for kind in MIDDLES:
         layer = "CONV_2D", lambda x, real=real: x @ real, (0.125, -3), weights, bias, 2, 1, 1, 0
         chain(f"neighbors_per_channel_{number}", kind, RAMP, WIDE, layer)
     chain("per_channel_then_scale", kind, RAMP, WIDE, layer, scaled(kind, 2, WIDE))
+
+    # Two sums of the same tensors that differ in their quantization alone. The first saturates.
+    source = Input("input", (kind, SHAPE, 0.25, middle + 5))
+    model, feed = Model("twin_sums"), {source: RAMP.astype(int) * 4 + middle + 5}
+    for scale, zero in LOW, (0.5, 5):
+        coded = Internal("sum", (kind, SHAPE, scale, middle + zero))
+        output = Output("output", (FLOATS, SHAPE))
+        model.Operation("ADD", source, source, 0).To(coded).Operation("DEQUANTIZE", coded).To(
+            output
+        )
+        feed[output] = (2 * RAMP).clip((-128 - zero) * scale, (127 - zero) * scale)
+    Example(feed, model=model, name="quant8" if middle else "quant8_signed")
+
+# A transposition that is moved before DEQUANTIZE takes the axis of the scales with it.
+scales, steps = np.array([0.5, 2, 0.25, 1]), np.arange(16).reshape(4, 4) * 7 % 16 - 8
+for axis in 0, 1:
+    by_channel, square = SymmPerChannelQuantParams(axis, scales.tolist()), (FLOATS, [4, 4])
+    declared = "TENSOR_QUANT8_SYMM_PER_CHANNEL", [4, 4]
+    weights = Parameter("weights", declared, steps, extraParams=by_channel)
+    source, output = Input("input", square), Output("output", square)
+    real, turned = Internal("real", square), Internal("turned", square)
+    model = Model(f"scales_along_{axis}_transposed").Operation("DEQUANTIZE", weights).To(real)
+    model.Operation("TRANSPOSE", real, [1, 0]).To(turned)
+    model.Operation("BATCH_MATMUL", source, turned, False, False).To(output)
+    x = RAMP.ravel()[:16].reshape(4, 4)
+    Example({source: x, output: x @ (steps * np.expand_dims(scales, 1 - axis)).T})

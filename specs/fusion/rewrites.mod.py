@@ -178,6 +178,33 @@ def gather(x, axis, indices):
     return Node("GATHER", x.value.take(indices, axis), x, axis, indices)
 
 
+def reverse(v, axis):
+    return Node("REVERSE", np.flip(v.value, axis), v, [axis])
+
+
+def tile(v, *counts):
+    return Node("TILE", np.tile(v.value, counts), v, list(counts))
+
+
+def expand(v, axis):
+    return Node("EXPAND_DIMS", np.expand_dims(v.value, axis), v, axis)
+
+
+def squeeze(v, axis):
+    return Node("SQUEEZE", v.value.squeeze(axis), v, [axis])
+
+
+def to_depth(v, size):
+    blocks = v.value.reshape(v.shape[1] // size, size, -1, size, v.shape[3]).swapaxes(1, 2)
+    return Node("SPACE_TO_DEPTH", blocks.reshape(1, *blocks.shape[:2], -1), v, size)
+
+
+def to_space(v, size):
+    blocks = v.value.reshape(*v.shape[1:3], size, size, -1).swapaxes(1, 2)
+    shape = 1, v.shape[1] * size, v.shape[2] * size, -1
+    return Node("DEPTH_TO_SPACE", blocks.reshape(shape), v, size)
+
+
 def table(rows):
     return Parameter("paddings", ("TENSOR_INT32", [len(rows), 2]), np.array(rows))
 
@@ -514,8 +541,8 @@ for name, between in {
     "strided_cut": lambda x: cut(x, 2, 0, 4, 2),
     "gather": lambda x: gather(x, 1, [3, 0, 1]),
     "split": lambda x: split(x, 1, 2)[1],
-    "tile": lambda x: Node("TILE", np.tile(x.value, [1, 2, 1, 1]), x, [1, 2, 1, 1]),
-    "reverse": lambda x: Node("REVERSE", x.value[:, ::-1], x, [1]),
+    "tile": lambda x: tile(x, 1, 2, 1, 1),
+    "reverse": lambda x: reverse(x, 1),
     "mean": lambda x: mean(x, [2, 3]),
     "sum": lambda x: total(x, [1]),
     "maximum": lambda x: largest(x, [-1]),
@@ -525,7 +552,7 @@ for name, between in {
 case("layout_change_then_mean_drops_axis", mean(turned, [2], False))
 case("layout_change_then_sum_drops_axis", total(transpose(cube, [0, 3, 2, 1]), [2], False))
 single = transpose(given(3, 1, 3, 1, limit=9), [2, 3, 1, 0])
-case("layout_change_then_squeeze", Node("SQUEEZE", single.value[:, 0], single, [1]), kinds=())
+case("layout_change_then_squeeze", squeeze(single, 1), kinds=())
 # Drivers keep what convolutions give in a layout of their own.
 y = conv(wide)
 case("conv_flatten", reshape(y, 1, -1))
@@ -629,6 +656,8 @@ for name, make, choices in (
 ):
     twins = [make(choice) for choice in choices]
     case(f"twins_by_{name}", *twins, kinds=(UNSIGNED,) * (name in ("filter", "activation")))
+    # Some optimizers leave alone whatever gives an output.
+    case(f"inner_twins_by_{name}", *map(neg, twins))
     for number, twin in enumerate(twins):
         case(f"neighbors_by_{name}_{number}", twin, kinds=())
 case("twins_are_equal", add(x, z), add(x, z))
@@ -654,9 +683,9 @@ for name, change in {
     case(f"source_read_after_{name}_of_view", sub(change(view), mul(t, 2)), kinds=kinds)
     case(f"view_read_after_{name}_of_source", sub(change(t), mul(view, 2)), kinds=())
 t = sub(x, z)
-view = Node("EXPAND_DIMS", t.value[None], t, 0)
+view = expand(t, 0)
 case("view_outlives_its_source", add(view, mul(sub(relu(add(x, z)), x), 2)))
-view = Node("SQUEEZE", t.value, reshape(t, 3, 1, 4), [1])
+view = squeeze(reshape(t, 3, 1, 4), 1)
 case("view_of_view_outlives_both", sub(mul(add(mul(x, 2), z), -1), view), kinds=())
 case("two_views_are_outputs", reshape(t, 12), reshape(t, 2, 6), relu(t), kinds=())
 case("view_of_input_is_output", reshape(x, 12), relu(x), kinds=())
@@ -689,6 +718,36 @@ sizes = [add(given(size, seed=size), 1) for size in (3, 67, 17, 129, 5)]
 case("buffers_of_odd_sizes", sub(concat(0, *map(relu, sizes)), concat(0, *sizes[::-1])))
 case("outputs_in_another_order", late := mul(t, 2), t, relu(late), u, kinds=())
 case("view_is_output_before_a_chain", reshape(t, 12), mul(sub(add(x, z), 2), 2))
+
+# Moves that look as if they undo each other, away from the model's inputs and outputs.
+for name, moves in {
+    "transposes": lambda v: transpose(transpose(v, TO_NHWC), TO_NHWC),
+    "transposes_of_two_pairs": lambda v: transpose(transpose(v, [0, 2, 1, 3]), [0, 3, 2, 1]),
+    "reshape_transpose_reshape": lambda v: reshape(transpose(reshape(v, 16, 4), [1, 0]), *v.shape),
+    "reversals": lambda v: reverse(reverse(v, 1), 2),
+    "squeeze_and_expand": lambda v: sub(expand(squeeze(v, 0), 1), v),
+    "expand_and_squeeze": lambda v: sub(
+        squeeze(expand(w := reshape(v, 1, 64), 2), 0), cut(w, 1, 0, 4)
+    ),
+    "blocks_of_two_sizes": lambda v: to_space(to_space(to_depth(v, 4), 2), 2),
+    "parts_swapped": lambda v: concat(2, *split(v, 2, 2)[::-1]),
+    "cut_then_tile": lambda v: sub(tile(cut(v, 3, 0, 2), 1, 1, 1, 2), v),
+    "tile_then_shift": lambda v: add(tile(cut(v, 2, 0, 1), 1, 1, 4, 1), SHIFTS),
+    "cut_then_pad": lambda v: pad(cut(v, 1, 1, 3), (1, 1), (0, 0)),
+    "conv_between_transposes": lambda v: add(
+        transpose(conv(transpose(relu1(v), TO_NHWC), size=1), TO_NCHW), v
+    ),
+}.items():
+    case(f"inner_{name}", neg(moves(neg(cube))))
+
+# Converters give a constant the rank of its image, or make it a single number.
+for name, make in ("conv", conv), ("depthwise", depthwise):
+    full = [constant(values.reshape(1, 1, 1, 4)) for values in (SCALES, SHIFTS)]
+    case(f"{name}_batch_norm", relu6(add(mul(sub(make(wide), full[1]), full[0]), full[1])))
+    case(f"{name}_scalar_shift", add(make(wide), 3), sub(make(other), 2), kinds=())
+    case(f"{name}_scale_of_rows", mul(make(wide), SCALES.reshape(1, 4, 1, 1)), kinds=())
+    case(f"{name}_plus_its_twin", add(make(wide, RELU), make(wide, RELU1), RELU6))
+    case(f"{name}_with_relu_then_clamp", minimum(maximum(make(wide, RELU), -2), 4), kinds=())
 
 # Axes of length 1, where a rewrite that holds otherwise changes a shape.
 column, one_unit = given(4, 1), fixed(1, 6)

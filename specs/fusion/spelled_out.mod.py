@@ -52,6 +52,9 @@ FUNCTIONS = {
     "LOGICAL_NOT": np.logical_not,
     "SELECT": np.where,
     "BATCH_MATMUL": matmul,
+    "CONV_2D": lambda x, weights, bias, *_: x @ weights[:, 0, 0].T + bias,
+    "FULLY_CONNECTED": lambda x, weights, bias, _: x @ weights.T + bias,
+    "HARD_SWISH": lambda x: x * (x + 3).clip(0, 6) / 6,
     "EXP": np.exp,
     "LOG": np.log,
     "LOGISTIC": logistic,
@@ -275,8 +278,21 @@ for name, kind, choices in (
 ):
     twins = [Term(kind, x, *choice) for choice in choices]
     case(f"twins_by_{name}", *twins)
+    case(f"inner_twins_by_{name}", twins[0] - twins[1])
     for number, twin in enumerate(twins):
         case(f"neighbors_by_{name}_{number}", twin)
 case("resize_twice", Term("RESIZE_BILINEAR", twins[0], 8, 9, False, False, True))
 case("tanh_meets_its_input", Term("TANH", shifted := x + 0.5) - shifted)
 case("softmax_meets_its_input", Term("SOFTMAX", shifted, 1.0, 3) - shifted)
+
+# Functions that drivers apply inside a layer's kernel.
+WEIGHTS, BIAS = wave(5, 3, limit=1, phase=1), wave(5, limit=1, phase=2)
+for name, layer in (
+    ("conv", Term("CONV_2D", x, term(WEIGHTS[:, None, None]), term(BIAS), 2, 1, 1, 0)),
+    ("dense", Term("FULLY_CONNECTED", given(4, 3), term(WEIGHTS), term(BIAS), 0)),
+):
+    case(f"{name}_tanh_scale", Term("TANH", layer) * BIAS)
+    case(f"{name}_elu", Term("ELU", layer, 0.5))
+    case(f"{name}_hard_swish_shift", Term("HARD_SWISH", layer) + BIAS)
+    case(f"{name}_swish", layer * Term("LOGISTIC", layer))
+    case(f"{name}_gelu", 0.5 * layer * tanh_gate(layer))
