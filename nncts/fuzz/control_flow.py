@@ -10,8 +10,8 @@ from nncts.graph.model import Graph, Model, Operand, Operation
 from nncts.graph.types import B8, I32, OperandType, Role
 from nncts.run.other_inputs import with_other_constants
 
-FORMS = {"IF": ("then", "else"), "WHILE": ("once", "thrice")}
-_ROUNDS = {"once": 1, "thrice": 3}
+FORMS = {"IF": ("then", "else"), "WHILE": ("never", "once", "thrice")}
+_ROUNDS = {"never": 0, "once": 1, "thrice": 3}
 
 
 def wrapped(case: Case, form: str) -> Case:
@@ -30,10 +30,16 @@ def _branch(case: Case, condition: bool) -> Case:
 
 
 def _loop(case: Case, rounds: int) -> Case:
-    """Each round works the outputs out anew, over those of the last, and counts."""
+    """Each round works the outputs out anew, over those of the last, and counts. Without
+    any round, the loop is given the outputs to start with."""
     inner = case.model.main
     blanks = [
-        replace(o, name=f"last_{o.name}", role=Role.INPUT, data=bytes(len(o.data or b"")))
+        replace(
+            o,
+            name=f"last_{o.name}",
+            role=Role.INPUT,
+            data=o.data and (bytes(len(o.data)) if rounds else o.data),
+        )
         for o in case.expected
     ]
     state = [*blanks, _number("count", Role.INPUT, 0)]

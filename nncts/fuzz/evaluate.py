@@ -48,9 +48,10 @@ def results(
     outputs = _outputs(call, tensors)
     model = _model(call, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
+    is_exact = call.op.rounding is Rounding.NONE and not half
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
-        _check_usable(data, call.has_special_values)
+        _check_usable(data, call.has_special_values or (is_exact and operand.type is F32))
         tensor = Tensor(replace(operand, shape=data.shape), data)
         values[operand.name] = DrawnOperand(
             tensor, _stages(call, operand, inputs), ignored=operand.name in call.ignored
@@ -67,13 +68,13 @@ def _stages(call: RandomCall, output: Operand, inputs: Mapping[str, DrawnOperand
     return (conditioning.growth(call.terms) if hides_sums else 1) + 2 * (call.stages - 1)
 
 
-def _check_usable(data: Array, special: bool = False) -> None:
+def _check_usable(data: Array, may_be_huge: bool = False) -> None:
     # A size of 0 would declare an unknown dimension.
     if not 0 < data.size <= MOST_ELEMENTS:
         raise Discard(f"a result has {data.size} elements")
     if (
         data.dtype.kind not in "biu"
-        and not special
+        and not may_be_huge
         and not np.abs(data.astype(np.float64)).max() <= _LARGEST_RESULT
     ):
         raise IllConditioned("a result is huge, or no number")

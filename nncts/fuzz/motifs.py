@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from nncts.fuzz.build import Link, link_key
+from nncts.fuzz.numbers import LARGE_RANGES
 from nncts.fuzz.random_call import BEYOND, SPECIAL
 from nncts.fuzz.sketch import Settled, Sketch, Wire, open_arguments
-from nncts.graph.types import F16, F32, Q8, Q8_SIGNED, Role
+from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, Role
 from nncts.ops.declaration import Types
 
 _CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D GROUPED_CONV_2D TRANSPOSE_CONV_2D"
@@ -290,6 +291,23 @@ def many_roundings(s: Sketch, x: Wire) -> Wire:
     return s.call(names, Wire(x.type, rank=2), settled=sizes | {"U.size": 32, **_PLAIN})
 
 
+def long_axes(s: Sketch, x: Wire) -> Wire:
+    """Past what a byte or a float16 can count."""
+    length, side = s.random.choice([257, 700, 2051, 4000]), s.random.choice([17, 33, 60])
+    sizes = {"input.2.size": 2, "input.1.size": length, "axis": -1, "window": "whole image"}
+    sizes |= {"H.size": side, "W.size": side, "N.size": 1, "C.size": 2, "input.range": (0, 8)}
+    names = "ARGMAX ARGMIN TOPK_V2 GATHER REVERSE REDUCE_MAX AVERAGE_POOL_2D AVERAGE_POOL_2D"
+    return s.call(names, Wire(x.type, rank=2), settled=sizes)
+
+
+def large_values(s: Sketch, x: Wire) -> Wire:
+    """Where the result is exact, or has long reached its limit."""
+    settled = {"input.range": s.random.choice(LARGE_RANGES), "relaxed": False}
+    settled |= {"output.type": Q8, "output.quantization": (0.5, 128)} if s.chance(0.2) else {}
+    names = "QUANTIZE" if "output.type" in settled else "FLOOR CEIL RELU RELU6 TANH LOGISTIC"
+    return s.call(names, Wire(x.type), settled=settled)
+
+
 def special_values(s: Sketch, x: Wire) -> Wire:
     """Only where the result is the value itself, or its negation."""
     return s.call(_MOVES, Wire(x.type), settled={SPECIAL: True, "relaxed": False})
@@ -329,4 +347,6 @@ MOTIFS = (
     Motif(long_sums, "FULLY_CONNECTED", (F32, Q8, F32, Q8_SIGNED), alone=True),
     Motif(many_roundings, "MUL", (Q8, Q8_SIGNED, Q8, Q8_SIGNED, F32), alone=True),
     Motif(special_values, "RESHAPE TRANSPOSE", _FLOATS, alone=True),
+    Motif(long_axes, "ARGMAX GATHER", (F32, I32, Q8, F16, Q8_SIGNED), alone=True),
+    Motif(large_values, "FLOOR TANH", (F32,), alone=True),
 )

@@ -14,6 +14,8 @@ Range = tuple[float, float]
 Quantization = tuple[float, int]
 
 CALM_RANGES: tuple[Range, ...] = ((-1, 1), (-0.25, 0.25))
+LARGE_RANGES: tuple[Range, ...] = ((-200, 200), (-1e5, 1e5), (-1e10, 1e10))
+"""Past what an exponential, float16 and int32 hold. Only a motif asks for these."""
 # Each with how often it is drawn.
 _FLOAT_RANGES: dict[Range, int] = {
     (-4, 4): 6,
@@ -24,6 +26,7 @@ _FLOAT_RANGES: dict[Range, int] = {
     (-120, 120): 2,
     (-0.25, 0.25): 1,
     (-0.02, 0.02): 1,
+    **dict.fromkeys(LARGE_RANGES, 0),
 }
 # The last has numbers that float32 cannot hold.
 _INTEGER_RANGES: dict[Range, int] = {

@@ -83,7 +83,8 @@ def wrapped(before: str, values: Array | None, after: str = "") -> str:
 def literals(values: Array) -> list[str]:
     """Each value as the shortest Python that gives it back."""
     if values.dtype.kind not in "biuf" or values.dtype.isbuiltin != 1:  # One of `ml_dtypes`.
-        values = values.astype(np.int8 if values.dtype.name.startswith("int") else np.float32)
+        is_float = any(type.is_float and values.dtype == type.dtype for type in OperandType)
+        values = values.astype(np.float32 if is_float else np.int8)
     texts: list[str] = values.ravel().astype(str).tolist()
     if values.dtype.kind != "f":
         return texts
