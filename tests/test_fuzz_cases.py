@@ -18,7 +18,7 @@ from nncts.fuzz.generate import Generator, chosen_operations
 from nncts.fuzz.motifs import MOTIFS
 from nncts.fuzz.shrink import Failure, Shrinker
 from nncts.graph.case import fingerprint, pack, unpack
-from nncts.graph.types import F16, F32, Q8
+from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret, trace
 from nncts.ops.registry import lookup
@@ -204,3 +204,14 @@ def test_a_mean_that_is_rounded_has_no_bias_though_nnapi_cuts_it_off():
     assert (rounded > case.expected[0].value).mean() > 0.25
     assert not steady_bias(case, [rounded], RULES)
     assert steady_bias(case, [case.expected[0].value + 1], RULES)
+
+
+def test_quantized_weights_that_cancel_leave_room_for_any_order_of_a_sum():
+    choices = {"call.beyond_standard": True, "type": F32, "weights.type": Q8_SIGNED}
+    choices |= {"input.rank": 2, "input.1.size": 1000, "U.size": 8, "input.range": (0, 8)}
+    choices |= {"values.full_range": True, "values.digits": 8}
+    case = replay("sum", [RecordedCall(0, "FULLY_CONNECTED", choices)]).with_bounds()
+    input, weights, _ = case.inputs
+    assert weights.type is Q8_SIGNED
+    terms = np.abs(input.value * weights.value * weights.scale).sum(axis=1)
+    assert (np.frombuffer(case.bounds[0], np.float32) > 8 * 2**-24 * terms).all()

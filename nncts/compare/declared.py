@@ -10,7 +10,8 @@ from nncts.compare.bounds import Bounds
 from nncts.compare.tolerances import PRESETS, Preset
 from nncts.errors import InvalidModel, TooLarge, Unsupported
 from nncts.graph.case import Case
-from nncts.graph.model import Array, Model, Operation
+from nncts.graph.model import Array, Model, Operand, Operation
+from nncts.graph.quantization import dequantize
 from nncts.graph.types import F16
 from nncts.ops.declaration import ACTIVATION, Rounding
 from nncts.ops.decode import decode
@@ -74,4 +75,12 @@ class _ReferenceArithmetic:
         for arg, positions in decode(self._model.main, operation).inputs:
             if arg is ACTIVATION:
                 given[positions] = [np.zeros_like(value) for value in given[positions]]
-        return self.compute(operation, given)
+        # This gives the magnitude of a sum's terms, so quantized weights lose their signs too.
+        graph = self._model.main
+        operands, type = list(graph.operands), graph.operands[operation.outputs[0]].type
+        for at, index in enumerate(operation.inputs):
+            if (weights := graph.operands[index]).type.is_quantized and given[at] is not None:
+                given[at] = np.abs(dequantize(given[at], weights)).astype(type.dtype)
+                operands[index] = Operand(weights.name, type, weights.shape, weights.role)
+        model = replace(self._model, main=replace(graph, operands=tuple(operands)))
+        return _ReferenceArithmetic(model).compute(operation, given)

@@ -20,7 +20,7 @@ _OTHER_VALUES = 11
 _MANY_PLACES = 12
 """A refusal in the same words of so many plain operations is one of them all."""
 _MOST_CAUSES = 50
-_MOST_GRAPH_CAUSES = 5
+_MOST_GRAPH_CAUSES = 10
 """A driver that mishandles all graphs would have one for each pair of operations."""
 
 Site = tuple[str, str]
@@ -81,6 +81,8 @@ class FailureCause(Struct, eq=False):
         # Siblings that die alike nearly always share code, and each test would cost a restart.
         if symptom.outcome in (Outcome.CRASH, Outcome.TIMEOUT):
             sites, places = _families(sites), list(map(_families, places))
+        elif len(steps) > 1 and len(self.minimal.fuzzed.steps) == 1:
+            return False  # The graph may only happen to hold that operation, so it is tried alone.
         return any(place <= sites for place in places) and self.features <= _features(steps)
 
     def may_cover(self, other: "FailureCause") -> bool:
