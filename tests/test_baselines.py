@@ -193,7 +193,8 @@ def test_ones_own_skip_list(cli, shared):
     corpus = shared / "corpus"
     arguments = "--baseline", corpus / "one-gtest-skip-list.txt", *options(fault="fail")
     run = cli("run", corpus / "one", "--case", "cast_float16_to_float16", *arguments)
-    assert (run.outcomes, run.exit_code) == (["error"], 0)
+    assert (run.outcomes, run.exit_code) == (["error"], 5)
+    assert "known failure: 1" in run.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
