@@ -49,7 +49,7 @@ def test_onnxruntime(onnxruntime, hold):
 
 
 def test_openvino(openvino, hold):
-    share = [] if os.environ.get("CI") or UPDATES else ["--shard", "1/30"]  # It compiles slowly.
+    share = [] if UPDATES else ["--shard", "1/10"]  # It compiles slowly.
     in_float32 = "-o", "config.INFERENCE_PRECISION_HINT=f32"  # Only some CPUs have float16.
     hold("openvino", "--backend", "openvino", *in_float32, *share)
 
