@@ -40,7 +40,15 @@ _SUPPRESSIONS = {
     "GENERATE_PROPOSALS": "scores",
     "DETECTION_POSTPROCESSING": "anchors",
 }
-_DIVISIONS = {"DIV", "onnx.Div", "onnx.Mod", "tflite.DIV", "tflite.FLOOR_DIV", "tflite.FLOOR_MOD"}
+_DIVISIONS = {
+    "DIV",
+    "MOD",
+    "onnx.Div",
+    "onnx.Mod",
+    "tflite.DIV",
+    "tflite.FLOOR_DIV",
+    "tflite.FLOOR_MOD",
+}
 _SHAPE_READERS = {"RANK", "SHAPE_EX", "onnx.Shape", "onnx.Size", "tflite.RANK", "tflite.SHAPE"}
 
 # A native node has no declaration. These types are taken for indices and shapes in any of them.
