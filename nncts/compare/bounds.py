@@ -157,7 +157,7 @@ class Bounds:
             return _NO_ERROR if rounding is Rounding.NONE else _Error(step, step / _MARGIN)
         atol: Any = _absolute(format, size)
         if rounding is Rounding.APPROXIMATE and size.size:
-            # It grows with the results, but an outlier such as a mask must not void it for the rest.
+            # It grows with the results, but an outlier, such as a mask, must not void it.
             typical = math.sqrt(np.mean(np.square(size, dtype=float)))
             atol = atol * np.clip(size, min(max(typical, 1), _MOST_GROWTH), max(typical, 1))
             atol = atol if index in self._relative else np.maximum(atol, _LEAST_ATOL)
