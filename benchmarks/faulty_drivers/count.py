@@ -23,7 +23,8 @@ def spec_suite(path: Path) -> Suite:
 
 def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]:
     """The first cases of `nncts fuzz --seed SEED`."""
-    generator = Generator(chosen_operations(), seed)
+    # The faulty drivers register their kernels as operations of their own.
+    generator = Generator([op for op in chosen_operations() if not op.extension], seed)
     for fuzzed in map(generator.case, range(count)):
         yield fuzzed.with_bounds(), DEFAULT_RULES
 
