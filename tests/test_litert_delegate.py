@@ -121,6 +121,15 @@ def test_nor_does_it_where_the_cpu_passes_its_result_on(run_delegate, write):
     assert run_delegate(spec, "delegate.claims=first").outcomes == ["mismatch"] * 2
 
 
+def test_nor_is_it_judged_by_a_cast_to_or_from_a_scale(run_delegate):
+    """LiteRT's GPU casts to and from real values, and its CPU kernel stored ones."""
+    names = "wider_types_equal_int8,wider_types_max_pool_2d_uint8"
+    spec = ROOT / "specs/modern/wider_types.mod.py"
+    run = run_delegate(spec, "delegate.claims=all", more=["-k", names])
+    assert run.outcomes == ["unsupported"] * 2
+    assert all("does not define a CAST" in seen["message"] for seen in run.observed)
+
+
 def test_nor_is_it_blamed_for_dynamic_tensors_or_a_crash_of_the_cpu(run_delegate):
     run = run_delegate(ROOT / "specs", more=["--op", "FILL,TILE,QUANTIZED_LSTM,WHILE"])
     assert set(run.outcomes) == {"unsupported"}

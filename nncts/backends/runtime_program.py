@@ -20,12 +20,14 @@ class RuntimeProgram(Struct, frozen=True):
             raise Unsupported("an operation on constants would be computed on the CPU")
 
     def decline_scaled_casts(self) -> None:
-        """For a delegate. TFLite leaves open whether CAST reads stored or real values, and only a
-        tensor that another node computes needs to have a scale."""
+        """For a delegate. TFLite leaves open whether CAST reads and writes stored or real values,
+        and only a tensor that passes between it and another node needs to have a scale."""
         for graph in self.converted.outline:
             computed = {index for node in graph.nodes for index in node.outputs}
-            read = {node.inputs[0] for node in graph.nodes if node.operator == "CAST"}
-            if any(graph.types[index].is_quantized for index in read & computed):
+            read = {index for node in graph.nodes for index in node.inputs}
+            casts = [node for node in graph.nodes if node.operator == "CAST"]
+            ends = {index for node in casts for index in (node.inputs[0], *node.outputs)}
+            if any(graph.types[index].is_quantized for index in ends & computed & read):
                 raise Unsupported("TFLite does not define a CAST of a tensor that has a scale")
 
     def decline_timed_loop(self, loop_timeout: float, runtime: str) -> None:
