@@ -35,7 +35,18 @@ from nncts.graph.types import OperandType, Role
 from nncts.models.request import ModelChoices
 from nncts.ops import interpreter
 from nncts.ops.builder import ModelBuilder, OperandIndex, arguments, decompose
-from nncts.ops.declaration import FLOAT, FLOATS, QUANT8, Arg, Form, Op, gives, scalar, takes
+from nncts.ops.declaration import (
+    FLOAT,
+    FLOATS,
+    QUANT8,
+    Arg,
+    Form,
+    Op,
+    Rounding,
+    gives,
+    scalar,
+    takes,
+)
 from nncts.ops.hints import Call
 from nncts.ops.registry import register
 from nncts.ops.rules import Axis, Between, OneOf, SameAs
@@ -55,6 +66,7 @@ __all__ = [
     "DriverError", "Form", "Graph", "Inputs", "InvalidModel", "Limits", "LoopTimeout", "Mismatch",
     "Mode", "Model", "ModelBuilder", "Observation", "OneOf", "Op", "Operand", "OperandIndex",
     "OperandType", "Operation", "Outcome", "Prepared", "Preset", "Rejected", "RigFault", "Role",
+    "Rounding",
     "Rule", "SameAs", "Tensor", "UnknownOperation", "Unsupported", "UsageError", "WrongFormat",
     "arguments", "compare", "convert", "decompose", "gives", "load", "register", "require", "run",
     "scalar", "start", "takes", "trace",

@@ -46,6 +46,17 @@ def test_a_half_precision_device_gets_relaxed_cases(cli, write, three_cases):
         ] * 3
 
 
+def test_a_half_precision_device_is_not_blamed_for_float16_itself(cli, write):
+    spec = write("sub.mod.py", """
+        for name, big in ("fits", 4), ("cancels", 9000.5), ("overflows", 1e5):
+            one = ("TENSOR_FLOAT32", [1])
+            a, b, y = Input("a", one), Input("b", one), Output("y", one)
+            Model().Operation("SUB", a, b, 0).To(y)
+            Example({a: [big + 1], b: [big], y: [1]}, name=name).DisableLifeTimeVariation()
+    """)  # fmt: skip
+    assert cli("run", spec, "--half-precision").outcomes == ["pass", "unsupported", "unsupported"]
+
+
 def test_a_mode_leaves_out_what_it_does_not_apply_to(cli, write, three_cases):
     cast = write("cast.mod.py", RELU.replace("RELU", "CAST").replace("[10,", "[3,"))
     assert cli("run", three_cases, cast, "--mode", "signed").exit_code == 5

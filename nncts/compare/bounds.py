@@ -325,7 +325,7 @@ def _with_noise(values: Array, error: _Error, source: _Draw) -> Array:
     if error.in_steps:
         limits = ml_dtypes.iinfo(values.dtype)
         moved = np.clip(
-            values.astype(np.float32) + np.sign(normal) * error.noise * error.noise,
+            values.astype(np.float32) + np.sign(normal) * error.noise,
             int(limits.min),
             int(limits.max),
         )

@@ -49,7 +49,7 @@ class PartCase(Struct, frozen=True):
     """Without the bounds that nncts works out."""
     references: tuple[BackendInfo, ...] = ()
     bounded: Callable[[Case], Case] | None = None
-    """Adds the bounds, to the case as the backend got it. None unless nncts worked it out."""
+    """Adds the bounds, to the case as the backend got it. None if they were recorded."""
 
     @property
     def reference(self) -> str:
@@ -152,8 +152,7 @@ def _recorded(traced: Trace, recorded: Recorded) -> PartCase:
     )
     bounds = tuple(bound.tobytes() for bound in recorded.bounds)
     case = Case("", traced.model, inputs, expected, recorded.expect_failure, bounds=bounds)
-    # A case that nncts worked out is judged as strictly in a folder as it was in its model.
-    return PartCase(case, recorded.references, (lambda case: case) if recorded.references else None)
+    return PartCase(case, recorded.references)
 
 
 def _worked_out(

@@ -5,14 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nncts.backends.setup import Setup
 from nncts.compare.declared import with_bounds
 from nncts.graph.case import Case, unpack
 from nncts.graph.info import BackendInfo, PackedCase
+from nncts.run.half_precision import in_half_precision
 from nncts.run.messages import Bounding
-from nncts.run.modes import in_half_precision
 
 if TYPE_CHECKING:
     from nncts.backends.references.chain import References
@@ -37,7 +36,7 @@ class CaseMaker:
         self._references: References | None = None
 
     def make(self, packed: PackedCase, bounding: Bounding | None = None) -> MadeCase:
-        """Raises ValueError if a spec's case is broken, and Unsupported if a part makes none."""
+        """Raises ValueError if a spec's case is broken, and Unsupported if there is none."""
         if not packed.store:
             return self._declared(unpack(packed), bounding)
         from nncts.backends.references.chain import References
@@ -45,18 +44,23 @@ class CaseMaker:
 
         self._references = self._references or References(self._reference)
         built = build(packed, self._references)
-        return MadeCase(self._as_sent(built.case), built.reference, built.references, built.bounded)
+        return MadeCase(
+            self._as_sent(built.case, bool(built.bounded)),
+            built.reference,
+            built.references,
+            built.bounded,
+        )
 
     def _declared(self, case: Case, bounding: Bounding | None) -> MadeCase:
         if case.bounds and list(map(len, case.bounds)) != [4 * e.size for e in case.expected]:
             raise ValueError("its bounds do not fit its outputs")
-        sent = self._as_sent(case)
-        if case.bounds and sent.model.relaxed != case.model.relaxed:  # They are for float32.
-            sent, bounding = replace(sent, bounds=()), Bounding({})
+        sent = self._as_sent(case, bool(case.bounds or bounding))
+        if case.bounds and not sent.bounds:
+            bounding = Bounding({})
         if bounding is None:
             return MadeCase(sent)
         plain = unpack(bounding.plain) if bounding.plain else None
         return MadeCase(sent, bounded=partial(with_bounds, stages=bounding.stages, plain=plain))
 
-    def _as_sent(self, case: Case) -> Case:
-        return in_half_precision(case) if self._half_precision else case
+    def _as_sent(self, case: Case, gets_bounds: bool) -> Case:
+        return in_half_precision(case, gets_bounds) if self._half_precision else case

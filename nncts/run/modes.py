@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from nncts.errors import InvalidModel
 from nncts.graph.case import Case
 from nncts.graph.model import Graph, Operand
-from nncts.graph.types import F32, Q8, Q8_SIGNED
+from nncts.graph.types import Q8, Q8_SIGNED
 from nncts.ops.decode import decode
 from nncts.results.records import Mode
 
@@ -24,13 +24,6 @@ def in_mode(case: Case, mode: Mode) -> Case | None:
     if mode is Mode.SIGNED:
         return _signed(case)
     return case
-
-
-def in_half_precision(case: Case) -> Case:
-    """The case for a device without float32."""
-    if not any(operand.type is F32 for graph in case.model.graphs for operand in graph.operands):
-        return case
-    return replace(case, model=replace(case.model, relaxed=True))
 
 
 def _keeps_state(graph: Graph) -> bool:

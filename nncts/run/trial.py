@@ -320,7 +320,7 @@ class Trial:
         mismatches = mismatches or steady_bias(self.case, self.outputs, self._rules)
         error = comparison.error and float(f"{comparison.error:.6g}")
         if not mismatches:
-            doubt = self._why_no_pass() if self._made.reference or self._has_full_bounds else ""
+            doubt = self._why_no_pass() if self._made.references or self._has_full_bounds else ""
             outcome = Outcome.UNSUPPORTED if doubt else Outcome.PASS
             return Observation(outcome, doubt, error=error, inconclusive=bool(doubt))
         return Observation(
