@@ -17,6 +17,7 @@ NNCTS = [sys.executable, "-m", "nncts"]
 os.environ.update(NO_TELEMETRY)
 # Or each of the many processes that the tests start would compile all of nncts anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+os.environ.pop("PYTEST_ADDOPTS", None)  # Already read, and not meant for a nested pytest.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -52,6 +52,11 @@ TWO_BY_TWO = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _converter(litert):
+    """The simulators get TFLite files."""
+
+
 def simulated(script, template="{model} {inputs} {outputs}", **options):
     options = {"command": f"{shlex.join([sys.executable, str(script)])} {template}"} | options
     options = {"format": "tflite"} | options

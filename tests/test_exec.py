@@ -140,7 +140,7 @@ def test_without_last_words_the_exit_status_decides(
 @pytest.mark.parametrize(
     ("command", "seconds", "message"),
     [
-        ("", 20, 'the option "command" is required'),
+        ("", 20, '"command" is empty'),
         ("a 'b", 20, "No closing quotation"),
         ("./missing", 20, 'cannot start "./missing"'),
         ("echo not a driver", 20, "gave no hello"),
