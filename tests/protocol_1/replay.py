@@ -16,10 +16,17 @@ EXCHANGE = {
     for kind, payload, reply_kind, *reply in map(str.split, LINES)
 }
 
+
+def without_handle(kind, payload):
+    """The host is free in how it numbers its models."""
+    return kind, payload if kind == FrameKind.HELLO else payload[4:]
+
+
 if __name__ == "__main__":
+    replies = {without_handle(*request): reply for request, reply in EXCHANGE.items()}
     frames, unknown = FrameFinder(len), (FrameKind.FAILED, word(4) + text("never recorded"))
     while data := os.read(0, 2**16):
         frames.feed(data)
         for request in iter(frames.take, None):
-            kind, payload = EXCHANGE.get((request.kind, request.payload), unknown)
+            kind, payload = replies.get(without_handle(request.kind, request.payload), unknown)
             os.write(1, Frame(kind, request.sequence, payload).encode())
