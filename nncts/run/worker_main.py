@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nncts.errors import UsageError
-from nncts.processes import take_standard_streams
+from nncts.processes import keep_freed_memory, take_standard_streams
 from nncts.processes.fork_server import become_child
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
@@ -34,6 +34,7 @@ from nncts.run.runner import JobRunner
 
 def main() -> None:
     """It ends as any program does, so that a driver's exit handlers and destructors are tested."""
+    keep_freed_memory()
     become_child()
     requests, replies = take_standard_streams()
     with contextlib.suppress(EOFError, BrokenPipeError):

@@ -12,7 +12,7 @@ from typing import NoReturn
 
 import msgspec
 
-from nncts.processes import take_standard_streams
+from nncts.processes import keep_freed_memory, take_standard_streams
 from nncts.processes.fork_server import become_child
 from nncts.spec.execute import execute, prepare_interpreter
 from nncts.spec.messages import MIB, Reply, Request
@@ -41,6 +41,7 @@ class _SpecProcess:
 
     def __init__(self) -> None:
         os.environ.clear()
+        keep_freed_memory()
         prepare_interpreter()
         self._confinement = Confinement()
         if sys.platform != "win32":

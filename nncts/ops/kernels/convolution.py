@@ -153,7 +153,18 @@ def transpose_conv(
     weights = np.moveaxis(factors(filter), 0, -1)
     for tap in product(*map(range, window.taps)):
         patches[tap] += image @ weights[tap]
-    return finish_sums(sums[window.inside], input, filter, bias, activation, out)
+    sums = sums[window.inside]
+    if all(span.stride <= 2 * span.taps for span in window.spans):
+        return finish_sums(sums, input, filter, bias, activation, out)
+    # Most of the output lies between the windows, and is the bias alone. Not rescaling each such
+    # element saves 3% of a run of Android's suite.
+    reached = np.zeros((1, *sizes, 1), bool)
+    window.patches(reached)[...] = True
+    where = reached[window.inside][0, ..., 0]
+    between = finish_sums(np.zeros(shape[-1]), input, filter, bias, activation, out)
+    result = np.tile(between, (*sums.shape[:-1], 1))
+    result[:, where] = finish_sums(sums[:, where], input, filter, bias, activation, out)
+    return result
 
 
 _TYPES = (*FLOATS, *QUANT8)
