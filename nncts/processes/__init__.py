@@ -38,12 +38,12 @@ def adopt_variables(variables: Mapping[str, str]) -> None:
     os.environ.update(variables)
 
 
-def die_with_parent() -> None:
+def die_with_parent(wanted: bool = True) -> None:
     """So that not even SIGKILL leaves this process behind."""
     if sys.platform == "linux":
         import ctypes
 
-        ctypes.pythonapi.prctl(_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        ctypes.pythonapi.prctl(_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL if wanted else 0))
 
 
 def take_standard_streams() -> tuple[int, int]:

@@ -47,6 +47,7 @@ class _Server:
 
     def serve(self, scratch_folders: list[bytes]) -> bool:
         """True in a new child; False in the server, once its client has gone."""
+        die_with_parent(False)  # It must clear up. The call also spares each child a lookup.
         self._signal_writer.setblocking(False)
         signal.set_wakeup_fd(self._signal_writer.fileno(), warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)

@@ -48,6 +48,9 @@ class _SpecProcess:
             # The default action of SIGALRM ends the process; once confined, it cannot change that.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+        if sys.platform == "linux":
+            pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+            self._memory_in_use = pages * resource.getpagesize()
 
     def answer(self, incoming: int, outgoing: int) -> NoReturn:
         self._outgoing = outgoing
@@ -80,8 +83,7 @@ class _SpecProcess:
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, request.limits.seconds)
         if sys.platform == "linux":
-            pages = int(Path("/proc/self/statm").read_bytes().split()[0])
-            most = pages * resource.getpagesize() + request.limits.memory_mib * MIB
+            most = self._memory_in_use + request.limits.memory_mib * MIB
             inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
             if inherited != resource.RLIM_INFINITY:
                 most = min(most, inherited)
