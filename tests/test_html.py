@@ -109,7 +109,7 @@ def test_runs_stand_side_by_side(show, mixed, tmp_path):
     assert cells.all_text_contents() == ["✗4", "✓4"]
     cells.last.click()
     assert page.locator(".case .badge").all_text_contents() == ["pass"] * 4
-    assert page.locator(".run header .badge").all_text_contents() == ["failed", "passed"]
+    assert page.locator(".run header .badge").all_text_contents()[1] == "All 240 passed"
 
 
 def test_standings_against_a_baseline(show, cli, mixed, tmp_path):

@@ -29,7 +29,7 @@ def markdown(cli, tmp_path):
 def test_a_run_writes_its_summary(cli, three_cases, tmp_path):
     assert cli("run", three_cases, "--markdown", "summary.md").exit_code == 0
     text = (tmp_path / "summary.md").read_text(encoding="utf-8")
-    assert text.startswith("## ✅ nncts on `ref`: passed\n\n**3 cases: 3 passed, 0 failed**")
+    assert text.startswith("## ✅ nncts on `ref`: All 3 passed\n\n**3 cases: 3 passed, 0 failed**")
     assert "| `NEG` | ✓3 |" in text
 
 
@@ -56,9 +56,9 @@ def test_each_run_has_a_section_and_no_trouble_is_hidden(markdown, tmp_path):
         stored(tmp_path / "c.json", [result("declined", UNSUPPORTED)], "other"),
     )
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
-        "❌ nncts on `driver #1`: failed",
-        "❌ nncts on `driver #2`: failed",
-        "❌ nncts on `other`: nothing was tested",
+        "❌ nncts on `driver #1`: Incomplete",
+        "❌ nncts on `driver #2`: 1 spec did not load",
+        "❌ nncts on `other`: Nothing was tested",
     ]
     assert "**Incomplete:** `cut off`" in text
     assert "spec.mod.py:3: no such name" in text

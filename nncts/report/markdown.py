@@ -15,7 +15,8 @@ from nncts.report.overview import (
     varied,
 )
 from nncts.report.tally import Tally, matrix, standings, summary, types_by_use
-from nncts.report.text import details, headline, load_error, one_line, safe
+from nncts.report.text import counted, details, headline, load_error, one_line, safe, shortened
+from nncts.report.unsupported import Reason, unsupported_reasons
 from nncts.results.records import Run
 from nncts.results.verdicts import Assessment
 
@@ -69,6 +70,7 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
     yield from _list(
         "Baseline entries that match nothing", [_span(str(e)) for e in assessment.stale]
     )
+    yield from _list("Unsupported", list(map(_reason, unsupported_reasons(run.results))))
     failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
     for heading, verdicts in (
         ("What fails the build", failing),
@@ -87,6 +89,12 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
 def _cause(cause: Cause) -> str:
     standing = f" ({cause.standing})" if cause.standing else ""
     return f"Group {cause.number}, **{cause.group.count}**{standing}: {_span(cause.group.cause)}"
+
+
+def _reason(reason: Reason) -> str:
+    return (
+        f"**{counted(len(reason.members), 'case')}** of {_span(reason.scope)}: {_span(reason.text)}"
+    )
 
 
 def _list(heading: str, items: Sequence[str]) -> Iterator[str]:
@@ -124,22 +132,17 @@ def _cell(tally: Tally) -> str:
 
 def _span(text: str) -> str:
     """Foreign text as code: escapes alone would not stop links, mentions and emoji."""
-    text = _shortened(one_line(text), _LONGEST_SPAN)
+    text = shortened(one_line(text), _LONGEST_SPAN)
     fence = _fence(text, 1)
     pad = " " if len(fence) > 1 or not text else ""
     return f"{fence}{pad}{text}{pad}{fence}"
 
 
 def _block(text: str) -> str:
-    text = _shortened(safe(text), _LONGEST_BLOCK)
+    text = shortened(safe(text), _LONGEST_BLOCK)
     fence = _fence(text, 3)
     return f"{fence}text\n{text}\n{fence}"
 
 
 def _fence(text: str, shortest: int) -> str:
     return "`" * max([shortest, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-
-
-def _shortened(text: str, longest: int) -> str:
-    # The end of a failure is its rerun command.
-    return text if len(text) <= longest else f"{text[: longest // 2]} … {text[-longest // 2 :]}"

@@ -5,13 +5,22 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from nncts.compare.tolerances import PRESETS, Preset, Rule
 from nncts.report.text import counted, one_line
 from nncts.results.groups import Group, group_failures
-from nncts.results.records import Run
-from nncts.results.verdicts import Assessment, Verdict
+from nncts.results.records import Mode, Outcome, Run
+from nncts.results.verdicts import Assessment, Standing, Verdict
 
-_VERDICTS = {0: "passed", 1: "failed", 5: "nothing was tested"}
-"""By exit code."""
+_FAULTS = {
+    Standing.FAILED: ("failed", "failed"),
+    Standing.NEW: ("new failure", "new failures"),
+    Standing.CHANGED: ("changed failure", "changed failures"),
+    Standing.GREW: ("error grew", "errors grew"),
+    Standing.LOST_SUPPORT: ("lost support", "lost support"),
+    Standing.FLAKY: ("flaky", "flaky"),
+    Standing.FIXED: ("known failure now passes", "known failures now pass"),
+}
+"""The words for one case, and for several, of each standing that fails the build."""
 
 
 class Cause(Struct, frozen=True):
@@ -33,23 +42,62 @@ class Cause(Struct, frozen=True):
 
 
 def overall(assessment: Assessment) -> str:
-    run, exit_code = assessment.run, assessment.exit_code
+    """The verdict in words, such as "All 378 passed" or "No new failures; 16 known"."""
+    run = assessment.run
     if run.not_started:
-        return "did not start"
-    if exit_code == 5 and any(result.observed.outcome.failed for result in run.results):
-        return "nothing passed"
-    return _VERDICTS[exit_code]
+        return "Did not start"
+    counts = Counter(verdict.standing for verdict in assessment.verdicts)
+    outcomes = Counter(result.observed.outcome for result in run.results)
+    faults = [
+        f"{counts[standing]:,} {words[counts[standing] != 1]}"
+        for standing, words in _FAULTS.items()
+        if counts[standing]
+    ]
+    if run.load_errors:
+        faults.append(f"{counted(len(run.load_errors), 'spec')} did not load")
+    known = f"{counts[Standing.KNOWN]:,} known" if counts[Standing.KNOWN] else ""
+    if run.incomplete or faults:
+        parts = ["Incomplete" * bool(run.incomplete), ", ".join(faults), known]
+    elif assessment.exit_code and outcomes[Outcome.PASS]:  # Only by rejecting invalid models.
+        parts = ["No valid case passed", known]
+    elif assessment.exit_code:
+        parts = ["Nothing passed", known] if known else ["Nothing was tested"]
+    elif known:
+        parts = ["No new failures", known]
+    elif (passed := outcomes[Outcome.PASS]) == len(run.results):
+        parts = [f"All {passed:,} passed" if passed > 1 else "The only case passed"]
+    else:
+        kinds = Outcome.PASS, Outcome.UNSUPPORTED, Outcome.NEVER_RUN
+        words = {Outcome.PASS: "passed", Outcome.NEVER_RUN: "never run"}
+        told = (f"{outcomes[kind]:,} {words.get(kind, kind)}" for kind in kinds if outcomes[kind])
+        parts = ["No failures", ", ".join(told)]
+    return "; ".join(filter(None, parts))
 
 
 def caveats(run: Run) -> dict[str, str]:
     """What a reader must know to take the totals for what they are, by a name for programs."""
-    found = {}
-    if run.conditions.half_precision:
-        found["half_precision"] = "half precision: float32 cases were judged as relaxed ones"
+    conditions, found = run.conditions, {}
+    if shard := conditions.shard:
+        found["shard"] = f"shard {shard.number} of {shard.of}: only a part of the cases"
     if run.carried_over:
         carried = counted(run.carried_over, "result")
         found["carried_over"] = f"resumed: {carried} carried over from the stored run"
+    if conditions.modes != (Mode.PLAIN,):
+        found["modes"] = f"modes: {', '.join(conditions.modes)}"
+    if tolerances := _other_tolerances(conditions.tolerances):
+        found["tolerances"] = f"tolerances: {tolerances}, not the default ones"
+    if conditions.half_precision:
+        found["half_precision"] = "half precision: float32 cases were judged as relaxed ones"
     return found
+
+
+def _other_tolerances(rules: Sequence[Rule]) -> str:
+    """A run's rules are the configured ones and then a preset's, which its first rule tells."""
+    starts = {preset[0]: name for name, preset in PRESETS.items()}
+    own = next((place for place, rule in enumerate(rules) if rule in starts), len(rules))
+    preset = starts[rules[own]] if own < len(rules) else Preset.DEFAULT
+    parts = [counted(own, "configured rule")] * bool(own) + [preset] * (preset != Preset.DEFAULT)
+    return " and ".join(parts)
 
 
 def known_flaky(assessment: Assessment) -> list[Verdict]:

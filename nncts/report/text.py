@@ -9,6 +9,8 @@ from nncts.compare.mismatch import Mismatch
 from nncts.results.records import LoadError, Mode, Result, Run
 from nncts.results.verdicts import Verdict
 
+MOST_LINES, LONGEST_LINE = 40, 1000
+"""Of a driver's message in a report. The stored run has all of it."""
 # Control characters steer a terminal or break XML, and some others reorder what a reader sees.
 _UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -28,6 +30,22 @@ def continued(text: str) -> list[str]:
     return [first, *(f"  | {line}" for line in others)]
 
 
+def shortened(text: str, longest: int) -> str:
+    """Without its middle if it is too long, since a message gives its cause first or last."""
+    half = (longest - len(" ... ")) // 2
+    return text if len(text) <= longest else f"{text[:half]} ... {text[-half:]}"
+
+
+def capped(message: str, most_lines: int = MOST_LINES, longest: int = LONGEST_LINE) -> str:
+    """A driver's message, without the middle of a long line or of many lines."""
+    lines = message.strip().split("\n")
+    if len(lines) > most_lines:
+        head, tail = most_lines // 2, (most_lines - 1) // 2
+        gap = f"... {len(lines) - head - tail:,} more lines ..."
+        lines = [*lines[:head], gap, *lines[len(lines) - tail :]]
+    return "\n".join(shortened(line, longest) for line in lines)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("h") else "s")
 
@@ -43,7 +61,7 @@ def load_error(run: Run, error: LoadError) -> str:
 def headline(verdict: Verdict) -> str:
     """One line on a case, never empty."""
     observed = verdict.result.observed
-    what = observed.message.partition("\n")[0] or observed.outcome
+    what = capped(observed.message).partition("\n")[0] or observed.outcome
     if observed.phase and observed.outcome.failed:
         what += f" (during {observed.phase})"
     if observed.flaky and verdict.standing != "flaky":
@@ -57,8 +75,7 @@ def details(run: Run, result: Result) -> str:
     """All that is known of a failure beyond its headline, ending with how to run it again."""
     observed = result.observed
     path = run.specs[result.spec].path
-    lines = [f"at {located(path, result.case.line)}"] if path else []
-    lines += continued(observed.message)[1:]
+    lines = continued(capped(observed.message))[1:]
     for index, mismatch in enumerate(observed.mismatches):
         lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch)
     facts = (
@@ -69,6 +86,8 @@ def details(run: Run, result: Result) -> str:
     lines += [f"{name}: {value}" for name, value in facts if value]
     if observed.log:
         lines += continued(f"log:\n{observed.log}")
+    if path:
+        lines.append(f"at {located(path, result.case.line)}")
     return "\n".join(map(one_line, [*lines, f"rerun: {rerun_command(run, result)}"]))
 
 
