@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from benchmarks.faulty_drivers.count import Suite, first_catches, fuzz_suite, spec_suite
+from benchmarks.faulty_drivers.count import Suite, first_catches, fuzz_suite, samples, spec_suite
 from benchmarks.faulty_drivers.faults import FAULTS
 from nncts.api import UsageError
 from nncts.spec.discovery import bundled_specs
@@ -28,8 +28,16 @@ def main(
     only: Annotated[list[SuiteName] | None, Option(help="Measure only this suite.")] = None,
     seed: Annotated[int, Option(min=0, help="The fuzzer's seed.")] = 0,
     cases: Annotated[int, Option(min=1, help="How many random cases.")] = CASES_IN_A_MINUTE,
+    sample: Annotated[
+        int | None, Option(min=1, help="Instead, compare `--sample N` with ten random samples.")
+    ] = None,
 ) -> None:
     """Print a Markdown table with the first case of each suite that catches each fault."""
+    if sample:
+        chosen, *randoms = (len(first_catches(suite)) for suite in samples(sample, 10))
+        print(f"--sample {sample} catches {chosen} of {len(FAULTS)} faults")
+        print("random samples of that size catch", *sorted(randoms))
+        return
     suites: dict[SuiteName, Callable[[], Suite]] = {
         SuiteName.AOSP: lambda: spec_suite(aosp),
         SuiteName.SPECS: lambda: spec_suite(bundled_specs()),

@@ -1,5 +1,8 @@
 """Finds, for each fault, the first case of a suite that catches it."""
 
+import random
+import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,6 +12,7 @@ from benchmarks.faulty_drivers.faults import FAULTS
 from nncts import api
 from nncts.api import Case, Outcome, Rule
 from nncts.fuzz.generate import Generator, chosen_operations
+from nncts.spec.discovery import bundled_specs
 
 DEFAULT_RULES = api.PRESETS[api.Preset.DEFAULT]
 
@@ -19,6 +23,17 @@ Suite = Iterable[tuple[Case, tuple[Rule, ...]]]
 def spec_suite(path: Path) -> Suite:
     """Only the valid cases, since no fault is in validation."""
     return [(case, DEFAULT_RULES) for case in api.load(path) if not case.expect_failure]
+
+
+def samples(size: int, randoms: int) -> Iterator[Suite]:
+    """The bundled suite's `--sample`, and then so many random samples of its valid cases."""
+    cases = list(spec_suite(bundled_specs()))
+    command = [sys.executable, "-m", "nncts", "list", "--sample", str(size)]
+    names = set(subprocess.check_output(command, text=True).splitlines())
+    yield [(case, rules) for case, rules in cases if case.name in names]
+    for seed in range(randoms):
+        places = random.Random(seed).sample(range(len(cases)), min(size, len(cases)))
+        yield [cases[place] for place in sorted(places)]
 
 
 def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]:

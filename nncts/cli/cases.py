@@ -14,13 +14,14 @@ from nncts.cli import settings
 from nncts.config import Config
 from nncts.errors import Unsupported, UsageError
 from nncts.files import real_path
+from nncts.graph.info import PackedCase
 from nncts.processes import cores
 from nncts.report.terminal import say_lines
 from nncts.report.text import counted, located
 from nncts.results.records import Conditions, Mode, Run, SpecRecord
 from nncts.run.loading import ModelLoader, load_all
 from nncts.run.messages import Job
-from nncts.run.selection import Selected, select
+from nncts.run.selection import Selected, sample, select
 from nncts.spec.discovery import FileKind, SpecFile, bundled_specs, find_specs
 from nncts.spec.sandbox import Sandbox
 
@@ -110,7 +111,9 @@ class SelectedCases:
                 *settings.filter_arguments(self.filters),
                 *settings.repeated("--from", [given.stored]),
                 *settings.repeated("--group", [given.group]),
+                *settings.repeated("--sample", [given.sample]),
             ),
+            sample=given.sample,
             shard=self.shard,
             model_arguments=self._model_arguments,
             whole_folders=all(path.is_dir() for path in given.specs.paths or []),
@@ -122,13 +125,25 @@ class SelectedCases:
         self, jobs: int | None = None, draft: bool = False, summaries_only: bool = False
     ) -> Iterator[Iterator[Selected]]:
         config, trusted = self._config, self._given.specs.trust_specs
+        size = self._given.sample
         with (
-            Sandbox(config.limits, trusted, draft, self.filters, summaries_only) as sandbox,
+            Sandbox(
+                config.limits, trusted, draft, self.filters, summaries_only, bool(size)
+            ) as sandbox,
             ModelLoader(self._models, config.limits.seconds, _Progress()) as models,
         ):
             most = min(jobs or config.jobs or cores(), cores())
             specs = load_all(self.files, sandbox, models, most)
-            yield select(specs, self.filters, self.shard)
+            if size:
+                whole = select(specs, self.filters)
+                yield sample(whole, size, self.filters, self.shard, self._would_run)
+            else:
+                yield select(specs, self.filters, self.shard)
+
+    def _would_run(self, selected: Selected, position: int, case: PackedCase) -> bool:
+        """As far as its summary tells, so that a sample is not spent on cases that are left out."""
+        modes = [mode for mode in self.modes if mode.may_apply_to(case.info)]
+        return any(self.includes(Job(selected.spec.file.id, position, case, m)) for m in modes)
 
     def includes(self, job: Job) -> bool:
         # A reduction takes a test folder apart, into cases that no stored run has.
@@ -138,7 +153,8 @@ class SelectedCases:
 
     def unrepeated(self, run: Run) -> str:
         """Says so if failures that `--from` asked for, and nothing else left out, did not run."""
-        if not self.failures or self.filters or self.shard or self._given.mode:
+        given = self._given
+        if not self.failures or self.filters or self.shard or given.mode or given.sample:
             return ""
         missing = self.failures.missing_from(run)
         if self._given.specs.paths:

@@ -128,6 +128,9 @@ class Selection:
     group: Annotated[
         int | None, Option(min=1, metavar="N", help="With --from: only this group of them.")
     ] = None
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="Only the N cases that cover the most.")
+    ] = None
 
 
 @dataclass

@@ -6,6 +6,10 @@ from typer import Option
 
 from nncts.cli import options as o
 
+_LONG_RUN_ADVICE = (
+    "--sample N runs the N cases that cover the most, and --cluster ADDRESS uses many hosts"
+)
+
 
 def run(
     selection: o.Selection,
@@ -71,7 +75,7 @@ def run(
         with (
             reporting.reported(record, where),
             cases.loading(control.jobs) as selected,
-            progress() as on_verdict,
+            progress(_LONG_RUN_ADVICE) as on_verdict,
         ):
             session = Session(
                 record,

@@ -1,5 +1,7 @@
 """What is known of a case without its tensors: enough to select it and to report on it."""
 
+import zlib
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
@@ -56,6 +58,8 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
     """The operations that it is about, where the others only serve them. Read `subjects`."""
     families: tuple[str, ...] = ()
     """That of each of `operations`; empty for one that is in none, and where none is."""
+    forms: tuple[int, ...] = ()
+    """Digests of what it exercises, such as a stride of 2, for `--sample`. Results lack them."""
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -82,6 +86,10 @@ class CaseInfo(Struct, frozen=True, gc=False, omit_defaults=True):
         # The releases that recorded no dialect knew ONE's operations by their suffix.
         is_ones = any(name.endswith("_EX") for name in self.operations)
         return [Dialect.ONE.value if is_ones else Dialect.NNAPI.value]
+
+
+def form_digests(forms: Iterable[object]) -> tuple[int, ...]:
+    return tuple(sorted({zlib.crc32(msgspec.msgpack.encode(form)) for form in forms}))
 
 
 class Lifetimes(Struct, frozen=True, array_like=True, gc=False):

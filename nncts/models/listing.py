@@ -5,15 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 from msgspec import Raw
+from msgspec.structs import replace
 
 from nncts.convert.native.files import OPAQUE
 from nncts.convert.native.formats import format_of
 from nncts.graph.cut import Wiring
-from nncts.graph.info import CaseInfo, PackedCase
+from nncts.graph.info import CaseInfo, PackedCase, form_digests
 from nncts.graph.model import Graph, Operand
 from nncts.graph.parts import Scope
 from nncts.models.neighbourhoods import neighbourhoods
@@ -81,9 +83,13 @@ def cases_of(trace: Trace, name: str, store: str, entry: int) -> Iterator[Packed
 
     def case(title: str, nodes: Sequence[int], *scopes: str) -> PackedCase:
         part = Part(entry, tuple(nodes), declined=why_no_case(trace, wiring, nodes))
-        return packed_part(
+        packed = packed_part(
             title, digest([marks[at] for at in nodes]), graph, nodes, scopes, store, part
         )
+        types = [graph.operations[at].type for at in nodes]
+        calls = [*zip(types, (settings[at] for at in nodes), strict=True), *pairwise(types)]
+        forms = form_digests([*calls, *(patterns[at] for at in nodes)])
+        return replace(packed, info=replace(packed.info, forms=forms))
 
     @cache
     def form(index: int) -> object:
@@ -113,6 +119,7 @@ def cases_of(trace: Trace, name: str, store: str, entry: int) -> Iterator[Packed
             ]
         )
 
+    patterns = [pattern([at]) for at in range(len(labels))]
     for at, label in enumerate(labels):
         yield case(f"{name}/{label}", [at], Scope.NODE, *[Scope.FOLDED] * trace.is_folded(at))
     whole = [at for at, node in enumerate(trace.nodes) if not node.scope]

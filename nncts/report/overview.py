@@ -77,6 +77,8 @@ def overall(assessment: Assessment) -> str:
 def caveats(run: Run) -> dict[str, str]:
     """What a reader must know to take the totals for what they are, by a name for programs."""
     conditions, found = run.conditions, {}
+    if size := conditions.sample:
+        found["sample"] = f"a sample of {size:,}: any other cases were left out"
     if shard := conditions.shard:
         found["shard"] = f"shard {shard.number} of {shard.of}: only a part of the cases"
     if run.carried_over:

@@ -19,7 +19,16 @@ _BOARD_KEY = re.compile(
 )
 _SSH_FLAGS = "46AaCfGgKkMNnqsTtVvXxYyB:b:c:D:E:e:F:I:i:J:L:l:m:O:o:P:p:Q:R:S:W:w:"
 _ADB_FLAGS = "ades:t:H:P:L:"
-_SAME = "backend", "nncts", "tolerances", "half_precision", "modes", "filters", "model_arguments"
+_SAME = (
+    "backend",
+    "nncts",
+    "tolerances",
+    "half_precision",
+    "modes",
+    "sample",
+    "filters",
+    "model_arguments",
+)
 _SETUP = "resolved_backend", "plugins", "env_digest"
 
 
@@ -77,6 +86,7 @@ def _differing(one: Run, other: Run, *fields: str) -> str:
     words = {
         "nncts": "versions of nncts",
         "model_arguments": "models' inputs or references",
+        "sample": "uses of --sample",
         "half_precision": "uses of --half-precision",
         "resolved_backend": "setups' backends",
         "env_digest": "setups' variables (env)",

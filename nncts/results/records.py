@@ -49,6 +49,12 @@ class Mode(StrEnum):
     SIGNED = "signed"
     TWICE = "twice"
 
+    def may_apply_to(self, case: CaseInfo) -> bool:
+        """Only the case's graph tells for sure."""
+        if self is Mode.SIGNED and (case.nodes or "quant8_asymm" not in case.types):
+            return False
+        return self is Mode.PLAIN or not case.expect_failure
+
 
 _MODE_SUFFIXES = tuple(f" [{mode}]" for mode in Mode)
 
@@ -193,6 +199,8 @@ class Conditions(Struct, frozen=True):
     plugins: tuple[str, ...] = ()
     env_digest: str = ""
     """Of the setup's variables, apart from those that pick a board. Values may be secret."""
+    sample: int | None = None
+    """The N of `--sample`, which `filters` has too."""
 
 
 class Run(Struct, kw_only=True):

@@ -61,7 +61,7 @@ class Assessment(Struct, frozen=True):
         """Whether the run is of a few known failures, which a dead device would not have given."""
         conditions, tried = self.run.conditions, _tried(self.run)
         outcomes = {each.outcome for each in tried} - {Outcome.UNSUPPORTED, Outcome.INTERNAL}
-        if conditions.shard or len(tried) >= MANY_CASES:
+        if conditions.shard or conditions.sample or len(tried) >= MANY_CASES:
             return False
         return bool(outcomes if conditions.filters else Outcome.MISMATCH in outcomes) and all(
             verdict.same_message or verdict.result.observed.outcome is Outcome.MISMATCH
@@ -78,9 +78,9 @@ def seems_dead(run: Run) -> bool:
     tried = _tried(run)
     if len(tried) >= MANY_CASES:
         return not any(map(_passed, tried))
-    # Nobody picked a shard's cases for their failures, however few they are.
+    # Nobody picked the cases of a shard or a sample for their failures, however few they are.
     failed = any(observed.outcome.failed for observed in tried)
-    return bool(run.conditions.shard) and failed and not gave_values(run)
+    return bool(run.conditions.shard or run.conditions.sample) and failed and not gave_values(run)
 
 
 def _tried(run: Run) -> list[Observation]:

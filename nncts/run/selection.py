@@ -1,15 +1,18 @@
 """Which cases a command is about."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter, passes
 from nncts.graph.info import PackedCase
 from nncts.results.records import Mode, Shard
 from nncts.run.messages import Job
+from nncts.run.sampling import sampling_order
 from nncts.spec.sandbox import LoadedSpec
 
 
@@ -59,3 +62,27 @@ def select(
         words = vocabulary[filter.facet]
         hint = did_you_mean(value, words) or next(broken, "`nncts list` shows the cases")
         raise UsageError(f'{flag}: no case has {filter.facet} "{value}"', hint)
+
+
+def sample(
+    selection: Iterable[Selected],
+    size: int,
+    filters: Sequence[Filter] = (),
+    shard: Shard | None = None,
+    eligible: Callable[[Selected, int, PackedCase], bool] = lambda selected, position, case: True,
+) -> Iterator[Selected]:
+    """The selection, cut down to a sample of it, or to a shard of that sample."""
+    specs = list(selection)
+    places = [
+        (each.spec.file, position, case.info)
+        for each in specs
+        for position, case in each.cases
+        if eligible(each, position, case)
+    ]
+    named = [f for f in filters if f.facet is Facet.OPERATION and not f.excludes]
+    focus = [name for filter in named for name in filter.values]
+    order = sampling_order([(file.id, info) for file, _, info in places], focus)
+    picks = [(places[at][0].id, places[at][1]) for at in islice(order, min(size, len(places)))]
+    dealt = set(picks[shard.number - 1 :: shard.of] if shard else picks)
+    for each in specs:
+        yield replace(each, cases=[c for c in each.cases if (each.spec.file.id, c[0]) in dealt])

@@ -1,6 +1,8 @@
 """One run: cases from specs go to a pool, and what comes back goes into the record."""
 
 import math
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -18,6 +20,16 @@ from nncts.run.selection import Selected
 
 _Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...], tuple[str, ...]]
 _FAILED_FAST = "stopped at the first failure (--fail-fast)"
+_SLOW_PACE = 100
+"""Cases in a second."""
+_BYTES_AHEAD = 256 * 2**20
+
+
+def _within_memory(selection: Iterator[Selected]) -> Iterator[Selected]:
+    room = _BYTES_AHEAD
+    while room > 0 and (selected := next(selection, None)):
+        room -= sum(len(case.body) for _, case in selected.cases)
+        yield selected
 
 
 class Session:
@@ -83,15 +95,29 @@ class Session:
                 self._journal.close()
 
     def jobs_for(self, selection: Iterable[Selected]) -> Iterator[Job]:
-        for selected in selection:
-            spec = selected.spec.file.id
-            self._specs_seen += 1
-            self._run.specs[spec] = replace(self._run.specs[spec], digest=selected.digest)
-            if problem := selected.spec.error:
-                self._record_load_error(LoadError(spec, problem.line, problem.message))
-            modes = self._run.conditions.modes
-            self._jobs_seen += len(selected.cases) * len(modes)
-            yield from selected.jobs(modes)
+        """Specs are read only as their cases are needed, until the run proves slow. Its time
+        left can be told only from the number of its cases, and loading is then a small part."""
+        noted, started = map(self._noted, selection), time.monotonic()
+        ahead: deque[Selected] = deque()
+        while selected := ahead.popleft() if ahead else next(noted, None):
+            for job in selected.jobs(self._run.conditions.modes):
+                yield job
+                seconds = time.monotonic() - started
+                if (
+                    not ahead
+                    and seconds > 1
+                    and self._jobs_done - self._run.carried_over < seconds * _SLOW_PACE
+                ):
+                    ahead.extend(_within_memory(noted))
+
+    def _noted(self, selected: Selected) -> Selected:
+        spec = selected.spec.file.id
+        self._specs_seen += 1
+        self._run.specs[spec] = replace(self._run.specs[spec], digest=selected.digest)
+        if problem := selected.spec.error:
+            self._record_load_error(LoadError(spec, problem.line, problem.message))
+        self._jobs_seen += len(selected.cases) * len(self._run.conditions.modes)
+        return selected
 
     def _needs_running(self, job: Job) -> bool:
         case = job.case.info
@@ -117,7 +143,13 @@ class Session:
         alike = info.operations, info.type, info.types, info.variations, info.families
         ops, type, types, variations, families = share(alike, alike)
         info = replace(
-            info, operations=ops, type=type, types=types, variations=variations, families=families
+            info,
+            operations=ops,
+            type=type,
+            types=types,
+            variations=variations,
+            families=families,
+            forms=(),
         )
         if observed.error == 0 and not observed.mismatches:
             observed = self._exact_passes.setdefault(observed, observed)

@@ -40,6 +40,8 @@ class Request(Struct, frozen=True):
     """A family in which no case passes these comes back as bare summaries."""
     summaries_only: bool = False
     """Every family does."""
+    forms: bool = False
+    """Summaries come with their forms, which take time that only a sample repays."""
     modules: tuple[str, ...] = ()
     """To import before confinement, after which no file opens."""
 

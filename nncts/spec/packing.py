@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from nncts.graph.case import Case, fingerprint, moved_fingerprint, packed_body
 from nncts.graph.filters import passes
 from nncts.graph.info import NO_BODY
+from nncts.ops.forms import forms
 from nncts.ops.summary import summary
 from nncts.spec.expand import Variant
 from nncts.spec.messages import MIB, Family, Request
@@ -21,6 +22,8 @@ def pack_families(
     room = request.limits.memory_mib * MIB / 3
     for case, variants in expanded:
         base, body = summary(case), packed_body(case)
+        if request.forms:
+            base = replace(base, forms=forms(case))
         room -= len(body) * len(variants)
         if room < 0:
             raise MemoryError

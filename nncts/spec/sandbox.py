@@ -49,10 +49,13 @@ class Sandbox:
         draft: bool = False,
         filters: Sequence[Filter] = (),
         summaries_only: bool = False,
+        forms: bool = False,
     ) -> None:
         """`trusted` runs specs even where they cannot be confined; the rest is as in `Request`."""
         self._limits = limits
-        self._blank = Request("", b"", limits, trusted, draft, tuple(filters), summaries_only)
+        self._blank = Request(
+            "", b"", limits, trusted, draft, tuple(filters), summaries_only, forms
+        )
         self._loaders: list[ThreadPoolExecutor] = []
         self._server = take_server()
 
