@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -14,6 +15,8 @@ from conftest import NNCTS, ROOT, environment
 from misbehaving import options
 
 from nncts import __version__
+from nncts.cli.app import COMMANDS
+from nncts.cli.help import COMMAND_TASKS
 
 TWO_OPS = """
 for op, result in ("NEG", -2), ("ABS", 2):
@@ -128,10 +131,27 @@ def test_no_case_is_exit_code_5(cli, write, tmp_path):
 
 def test_version_and_help(cli):
     assert cli("--version").stdout == f"nncts {__version__}\n"
-    commands = cli("--help").stdout.partition("Commands:")[2].strip().splitlines()
-    assert len(commands) > 10
-    for line in commands:
-        assert "Example" in cli(line.split()[0], "--help").stdout, line
+    sections = help_sections(cli("--help").stdout)
+    assert sections.pop("Options") and sections["Read stored runs"] == ["report", "diff"]
+    assert list(sections) == list(COMMAND_TASKS)
+    assert sorted(name for names in sections.values() for name in names) == sorted(COMMANDS)
+    for name in COMMANDS:
+        assert "Example" in cli(name, "-h").stdout, name
+
+
+def help_sections(text):
+    """The first word of each entry, by its heading."""
+    sections = re.findall(r"^(\w[\w ]*):\n((?: .*\n)+)", text, re.MULTILINE)
+    return {heading: re.findall(r"^  (\S+)", body, re.MULTILINE) for heading, body in sections}
+
+
+def test_the_options_are_grouped_by_task_without_rich(cli):
+    shown = cli("run", "--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    sections = help_sections(shown.stdout)
+    assert sections["Give a model its inputs"] == ["--shape", "--input", "--reference"]
+    assert "--baseline" in sections["Judge the results"] and "--junit" in sections["Report"]
+    assert " typer" in shown.stderr and " rich" not in shown.stderr
+    assert help_sections(cli("export", "--help").stdout)["Options"] == ["--format", "--out"]
 
 
 def test_shell_completion(cli):

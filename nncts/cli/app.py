@@ -11,6 +11,7 @@ import typer
 from nncts import __version__
 from nncts.cli import authoring, backends, export, fuzz, reduce, results, run, serve
 from nncts.cli.command import add_command, output_failure
+from nncts.cli.help import CommandsByTask
 from nncts.errors import UsageError
 from nncts.processes import GC_THRESHOLD
 
@@ -56,6 +57,7 @@ def _nncts(
 def _app() -> typer.Typer:
     # Plain help: the rich kind takes longer to import than NumPy does.
     app = typer.Typer(
+        cls=CommandsByTask,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

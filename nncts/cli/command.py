@@ -9,8 +9,8 @@ from functools import wraps
 from typing import Any
 
 import typer
-from typer.core import TyperCommand
 
+from nncts.cli.help import OptionsByTask
 from nncts.errors import UsageError
 
 
@@ -59,10 +59,10 @@ def _is_group(parameter: inspect.Parameter) -> bool:
     return isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
 
 
-class _Command(TyperCommand):
+class _Command(OptionsByTask):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         args = self._with_missing_values(args)
-        self._typed = self._as_typed(args)
+        self._typed = self._as_typed(ctx, args)
         with self._reporting_refusal():
             rest = super().parse_args(ctx, args)
             if not ctx.resilient_parsing:
@@ -108,9 +108,11 @@ class _Command(TyperCommand):
             filled += ["", word] if is_option and index and flags.get(args[index - 1]) else [word]
         return filled
 
-    def _as_typed(self, args: list[str]) -> dict[str, Any]:
+    def _as_typed(self, ctx: Any, args: list[str]) -> dict[str, Any]:
         """The values by parameter, as text, even from a command line with mistakes."""
-        lenient = self.context_class(self, resilient_parsing=True, ignore_unknown_options=True)
+        lenient = self.context_class(
+            self, ctx.parent, resilient_parsing=True, ignore_unknown_options=True
+        )
         # The parser would stop at a switch that is given a value.
         switches = tuple(f"{flag}=" for flag, has_value in self._flags().items() if not has_value)
         words = [word for word in args if not word.startswith(switches)]
