@@ -120,7 +120,7 @@ def fuzz(
                 session = Session(
                     record,
                     launch,
-                    workers,
+                    control.jobs,
                     fail_fast=control.fail_fast,
                     stored_at=where.json,
                     on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),

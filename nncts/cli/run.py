@@ -80,7 +80,7 @@ def run(
             session = Session(
                 record,
                 replace(launch, reference=cases.reference),
-                control.jobs or launch.setup.jobs,
+                control.jobs,
                 baseline=where.baseline,
                 fail_fast=control.fail_fast,
                 stored_at=where.json,

@@ -22,7 +22,7 @@ from nncts.results.records import Mode, Observation, Outcome, Result, Run
 from nncts.results.traits import first_line, symptom, type_class
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import BATCH, RIG_FAULTS_IN_A_ROW
-from nncts.run.worker import Worker
+from nncts.run.sites import AnyWorker, one_worker
 from nncts.spec.discovery import SUFFIX, SpecFile
 from nncts.spec.messages import Limits
 from nncts.spec.sandbox import Sandbox
@@ -41,7 +41,7 @@ _NOT_AGAIN = "did not fail again as a spec, alone or after the cases before it"
 class _SingleJobs:
     """Runs single jobs, until the rig is lost: each further try would wait for its recovery."""
 
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: AnyWorker) -> None:
         self._worker, self._faults = worker, 0
 
     @property
@@ -90,7 +90,7 @@ class Filing:
         if not any(result.observed.outcome.failed for result in self._run.results):
             return
         causes, unrepeated = self._shrunk()
-        with Worker(self._launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
+        with one_worker(self._launch) as worker, Sandbox(Limits(), trusted=True) as sandbox:
             self._rig, self._sandbox = _SingleJobs(worker), sandbox
             for cause in causes:
                 if filed := self._filed(cause):
@@ -113,7 +113,7 @@ class Filing:
         launch, results = self._launch, self._run.results
         answered = [r.observed.seconds for r in results if r.observed.outcome != Outcome.TIMEOUT]
         patience = max(_SLOWDOWN * max(answered, default=math.inf), _LEAST_SHRINKING_TIMEOUT)
-        with Worker(replace(launch, timeout=min(launch.timeout, patience))) as worker:
+        with one_worker(replace(launch, timeout=min(launch.timeout, patience))) as worker:
             rig = _SingleJobs(worker)
             finder = CauseFinder(self._generator, lambda fuzzed: rig.result(fuzzed.job(0)))
             causes = finder.causes(results)

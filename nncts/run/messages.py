@@ -84,6 +84,8 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     """The message and hint of the error that ends the run."""
     death: Observation | None = None
     """How the driver died on other data, after `observed`."""
+    ends_batch: bool = False
+    """The batch's time is up, so the worker has dropped the jobs that follow."""
 
     @property
     def needs_restart(self) -> bool:

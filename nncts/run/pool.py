@@ -4,27 +4,33 @@ import itertools
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
-from queue import SimpleQueue
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
 from nncts.graph.info import BackendInfo
-from nncts.processes import cores
-from nncts.results.records import Observation, Outcome
-from nncts.run.messages import Job, Launch, Ready
-from nncts.run.process import worker_server
-from nncts.run.worker import Worker
+from nncts.results.records import Conditions, Observation, Outcome
+from nncts.run.backlog import BATCH_SECONDS, Backlog
+from nncts.run.messages import SHUTDOWN, Job, Launch, Ready
+from nncts.run.sites import BATCH as BATCH
+from nncts.run.sites import AnyWorker, WorkerLost, site_for
 
 RIG_FAULTS_IN_A_ROW = 3
-BATCH = 32
-_BATCHES_AHEAD = 32
+_RIG_FAILED = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
 _ABORT_SECONDS = 5
+_TICK_SECONDS = 0.05
+_SLOW_SECONDS = 1.0
+"""A run that has taken this long is worth a worker for each case."""
 
 OnResult = Callable[[Job, Observation | None], None]
 
 
 class Pool:
-    """The first worker starts at once; the others only once it has, and there is work for them."""
+    """The first worker starts at once; the others only once it has, and there is work for them.
+
+    Unless `jobs` or a cluster asks for more, one spec of up to BATCH cases runs in order on one
+    worker, however slow it is: such a spec may show a failure that needs an earlier case.
+    """
 
     def __init__(self, launch: Launch, jobs: int | None, on_result: OnResult) -> None:
         """`on_result` is called from other threads, one call at a time."""
@@ -35,17 +41,17 @@ class Pool:
         self.lock = threading.RLock()
         """Held during each call of `on_result`."""
         self._launch, self._on_result = launch, on_result
-        self._jobs = 1 if launch.in_process else jobs
-        self._batches: SimpleQueue[list[Job] | None] = SimpleQueue()
-        self._room = threading.Semaphore(_BATCHES_AHEAD)
-        self._workers: list[tuple[Worker, threading.Thread]] = []
-        self._server = worker_server(launch.setup.env)
+        self._site = site_for(launch, jobs)
+        self._backlog = Backlog(self._site.largest_batch)
+        self._workers: dict[AnyWorker, threading.Thread] = {}
         self._started = threading.Event()
-        self._ready = Ready()
+        self._ready: Ready | None = None
         self._failure: BaseException | None = None
-        self._rig_faults = 0
-        self._deadline = math.inf
-        self._add_worker()
+        self._rig_faults: Counter[str] = Counter()
+        self._added, self._may_spread = 0, jobs is not None
+        self._slow_from = self._deadline = math.inf
+        self._has_shut_down = False
+        self._grow()
 
     def __enter__(self) -> Self:
         return self
@@ -53,86 +59,125 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         self.stop(self.stopped or "the run has ended")
         self._join(0 if self._launch.in_process else _ABORT_SECONDS)
-        self._server.close()
+        self._site.close()
 
     def driver(self) -> BackendInfo:
         """Wait for the backend to start, or raise BackendUnavailable."""
-        self._started.wait()
+        while not self._started.wait(_TICK_SECONDS):
+            self._grow()
+        while not (self.stopped or self._site.is_settled()):
+            self._grow()
+            time.sleep(_TICK_SECONDS)
         self._raise_failure()
-        return self._ready.driver
+        return (self._ready or Ready()).driver
+
+    def completed(self, conditions: Conditions) -> Conditions:
+        """With what is known of the driver's build only once it has started."""
+        return self._site.completed(conditions)
 
     def run(self, jobs: Iterable[Job], seconds: float = math.inf) -> None:
         """Run them all, unless the pool stops or the time is up first. Call it once."""
         self.driver()
         self._deadline = time.monotonic() + seconds
-        most = self._jobs or self._ready.default_jobs or cores()
         waiting = iter(jobs)
-        for count in itertools.count(1):
-            batch = [] if self.stopped or self._is_late else list(itertools.islice(waiting, BATCH))
-            if not batch:
-                break
-            if len(self._workers) < min(count, most):
-                self._add_worker()
-            self._room.acquire()
-            self._batches.put(batch)
+        while self._goes_on() and (some := list(itertools.islice(waiting, BATCH))):
+            self._slow_from = min(self._slow_from, time.monotonic() + _SLOW_SECONDS)
+            self._added += len(some)
+            self._may_spread |= self._added > BATCH or some[0].spec != some[-1].spec
+            self._backlog.add(some)
+            self._grow()
+            while not self._backlog.wait_for_room(len(self._workers), _TICK_SECONDS):
+                self._tick()
+        self._backlog.seal()
+        while not self._backlog.wait_for_end(_TICK_SECONDS):
+            self._tick()
         self._join(None)
         self._raise_failure()
+        if self._added and not (self._has_shut_down or self.stopped):
+            message = "every worker was lost before its driver had shut down"
+            self.shutdown_failure = Observation(Outcome.RIG, message, SHUTDOWN)
 
     def stop(self, reason: str) -> None:
         with self.lock:
             self.stopped = self.stopped or reason
-            for worker, _ in self._workers:
+            for worker in self._workers:
                 worker.abort()
-        self._room.release(_BATCHES_AHEAD)
+        self._backlog.drop()
+
+    def _goes_on(self) -> bool:
+        if self.stopped or time.monotonic() > self._deadline:
+            self._backlog.drop()
+            return False
+        return True
+
+    def _tick(self) -> None:
+        if self._goes_on():
+            self._grow()
+
+    def _grow(self) -> None:
+        while not self.stopped and (worker := self._site.new_worker(self._is_short, self._ready)):
+            thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
+            with self.lock:
+                self._workers[worker] = thread
+                thread.start()
 
     @property
-    def _is_late(self) -> bool:
-        return time.monotonic() > self._deadline
+    def _is_short(self) -> bool:
+        """Whether another worker would be worth its start."""
+        count = len(self._workers)
+        is_slow = self._may_spread and time.monotonic() > self._slow_from
+        return max(self._added, 1) > count * BATCH or (is_slow and self._backlog.unfinished > count)
 
     def _join(self, seconds: float | None) -> None:
-        for _ in self._workers:
-            self._batches.put(None)
-        for _, thread in self._workers:
+        with self.lock:
+            threads = list(self._workers.values())
+        for thread in threads:
             thread.join(seconds)
 
-    def _add_worker(self) -> None:
-        worker = Worker(self._launch, self._server)
-        thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
-        with self.lock:
-            self._workers.append((worker, thread))
-            thread.start()
-
-    def _serve(self, worker: Worker) -> None:
+    def _serve(self, worker: AnyWorker) -> None:
         try:
             self._ready = worker.start()
             self._started.set()
-            while not self.stopped and (batch := self._batches.get()):
-                self._room.release()
-                for job, observed in () if self._is_late else worker.run(batch):
-                    self._deliver(job, observed)
-                    # Only between cases, or a hang at the end would go unseen.
-                    if self._is_late:
-                        break
+            while batch := self._backlog.take():
+                self._run_batch(worker, batch)
+            failure = worker.close()
+            with self.lock:
+                self.shutdown_failure = self.shutdown_failure or failure
+                self._has_shut_down = True
+        except WorkerLost:
+            pass
         except BaseException as error:
             if not self.stopped:
                 self._failure = error
                 self.stop(str(error) or type(error).__name__)
-        finally:
             self._started.set()
-            failure = worker.close()
+            worker.close()
+        finally:
+            self._site.release(worker)
             with self.lock:
-                self.shutdown_failure = self.shutdown_failure or failure
+                del self._workers[worker]
 
-    def _deliver(self, job: Job, observed: Observation | None) -> None:
+    def _run_batch(self, worker: AnyWorker, batch: Sequence[Job]) -> None:
+        """What is left when the cases prove slow goes back, for others."""
+        done, started, rig = 0, time.monotonic(), self._site.rig_of(worker)
+        seconds = min(2 * BATCH_SECONDS, self._deadline - started)
+        try:
+            for job, observed in worker.run(batch, seconds) if self._goes_on() else ():
+                done += 1
+                self._deliver(job, observed, rig)
+        finally:
+            self._backlog.finish(batch, done, time.monotonic() - started)
+
+    def _deliver(self, job: Job, observed: Observation | None, rig: str) -> None:
         with self.lock:
             if self.stopped:
                 return
             self._on_result(job, observed)
             if observed is not None:
-                lost = observed.outcome is Outcome.RIG and not observed.flaky
-                self._rig_faults = self._rig_faults + 1 if lost else 0
-            if self._rig_faults == RIG_FAULTS_IN_A_ROW:
-                self.stop(f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row")
+                faults = self._rig_faults[rig] + 1 if observed.is_lost else 0
+                self._rig_faults[rig] = faults
+                if faults == RIG_FAULTS_IN_A_ROW and not self._site.gives_up(rig, _RIG_FAILED):
+                    self.stop(_RIG_FAILED)
 
     def _raise_failure(self) -> None:
         if self._failure is not None:

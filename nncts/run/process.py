@@ -87,11 +87,12 @@ class WorkerProcess:
             raise BackendUnavailable(f"{ready.failure}\n{log_tail(self._log)}".strip(), ready.hint)
         return ready
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Answer]:
-        """One for each job, or up to and including the first that needs a restart."""
+    def run(self, jobs: Sequence[Job], seconds: float) -> Iterator[Answer]:
+        """One for each job, or up to the first that needs a restart or ends the batch."""
         self._deadline = time.monotonic() + self._launch.timeout
         with contextlib.suppress(OSError):  # Then no answer comes either.
-            send(self._requests, len(jobs), *jobs)  # One by one, so that no buffer holds them all.
+            # One by one, so that no buffer holds them all.
+            send(self._requests, len(jobs), seconds, *jobs)
         for _ in jobs:
             yield self._answer()
 

@@ -1,9 +1,11 @@
 """A backend that outlives its crashes: restarts, retries, and the care of a rig."""
 
+import math
 import os
 import shlex
 import subprocess
 import tempfile
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -43,13 +45,14 @@ class _InProcess:
             raise BackendUnavailable(f'"{name}" cannot start: {_exit(error).message}') from None
         return self._runner.ready
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Answer]:
+    def run(self, jobs: Sequence[Job], seconds: float) -> Iterator[Answer]:
+        deadline = time.monotonic() + seconds
         for job in jobs:
             try:
                 answer = self._runner.run(job)
             except SystemExit as error:
                 answer = Answer(_exit(error))
-            yield answer
+            yield replace(answer, ends_batch=time.monotonic() > deadline)
 
     def close(self) -> Observation | None:
         try:
@@ -104,17 +107,19 @@ class Worker:
             self._discard()
             raise
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[Job, Observation | None]]:
+    def run(
+        self, jobs: Sequence[Job], seconds: float = math.inf
+    ) -> Iterator[tuple[Job, Observation | None]]:
         """Each job with what came of it, which is None if its mode does not apply.
 
-        Raises WrongFormat.
+        After `seconds`, no further job starts. Raises WrongFormat.
         """
         setup = self._launch.setup
         # What follows a failure must happen before the driver goes on to the next case.
         careful = self._launch.retries or setup.log or setup.recover
-        waiting = deque(jobs)
+        waiting, deadline = deque(jobs), time.monotonic() + seconds
         while waiting and not self._aborted:
-            for answer in self._attempt([waiting[0]] if careful else list(waiting)):
+            for answer in self._attempt([waiting[0]] if careful else list(waiting), seconds):
                 job, observed = waiting.popleft(), self._settle(answer)
                 if observed is not None and observed.outcome.failed:
                     observed = self._follow_up(job, observed)
@@ -123,8 +128,10 @@ class Worker:
                 if self._aborted:  # Then it was we who killed it.
                     return
                 yield job, observed
-                if answer.needs_restart:
+                if answer.needs_restart or answer.ends_batch:
                     break
+            if (seconds := deadline - time.monotonic()) <= 0:
+                return
 
     def close(self) -> Observation | None:
         """Says how the driver failed as it shut down, if it did."""
@@ -144,11 +151,11 @@ class Worker:
             if process is not None:
                 process.kill()
 
-    def _attempt(self, jobs: Sequence[Job]) -> Iterator[Answer]:
+    def _attempt(self, jobs: Sequence[Job], seconds: float = math.inf) -> Iterator[Answer]:
         if lost := self._ensure_started():
             yield Answer(lost)
         elif self._process is not None:
-            yield from self._process.run(jobs)
+            yield from self._process.run(jobs, seconds)
 
     def _ensure_started(self) -> Observation | None:
         try:

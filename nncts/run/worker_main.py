@@ -5,6 +5,7 @@ import gc
 import mmap
 import os
 import tempfile
+import time
 from pathlib import Path
 from typing import IO
 
@@ -56,11 +57,16 @@ def _work(requests: IO[bytes], replies: IO[bytes]) -> None:
     send(replies, runner.ready)
     gc.freeze()
     counts, jobs = msgspec.msgpack.Decoder(int), msgspec.msgpack.Decoder(Job)
+    limits = msgspec.msgpack.Decoder(float)
     while count := receive(requests, counts):
+        deadline = time.monotonic() + receive(requests, limits)
         # All are read first, since the coordinator reads no reply until it has sent them.
         for job in [receive(requests, jobs) for _ in range(count)]:
             answer = runner.run(job)
-            if reporter.send_answer(answer).needs_restart or answer.wrong_format:
+            if time.monotonic() > deadline:
+                answer = replace(answer, ends_batch=True)
+            answer = reporter.send_answer(answer)
+            if answer.needs_restart or answer.wrong_format or answer.ends_batch:
                 break
     send(replies, Answer(runner.close()))
 
