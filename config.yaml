@@ -29,6 +29,9 @@ nncts:
     file_mib: 32
     cases: 20000
 
+  # The most that loaded specs and models take in your cache folder; 0 turns the cache off.
+  cache_mib: 2048
+
   # Named backends, for `--backend my-npu`. Nothing here runs unless you select it.
   # setups:
   #   my-npu:

@@ -1,10 +1,7 @@
 """The entry point, which does only what cannot wait for the command line to be parsed."""
 
-import contextlib
 import os
 import sys
-
-_LOAD_SPECS = ("run", "list", "check", "show", "export")
 
 
 def main() -> None:
@@ -14,11 +11,6 @@ def main() -> None:
             os.set_inheritable(number := os.open(os.devnull, os.O_RDWR), True)
             setattr(sys, name, os.fdopen(number, mode))
     try:
-        if sys.argv[1:] and sys.argv[1] in _LOAD_SPECS:
-            from nncts.spec.server import start_early
-
-            with contextlib.suppress(OSError):  # The command tries again, and reports it.
-                start_early()
         from nncts.cli import app
 
         app.main()

@@ -11,6 +11,7 @@ from typing import Any
 
 from nncts.backends import catalog
 from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.cache import NO_CACHE, Cache
 from nncts.compare.mismatch import Comparison, Mismatch
 from nncts.compare.outputs import compare
 from nncts.compare.tolerances import PRESETS, Preset, Rule
@@ -74,7 +75,10 @@ __all__ = [
 
 
 def load(
-    *paths: str | PathLike[str], limits: Limits | None = None, trust_specs: bool = False
+    *paths: str | PathLike[str],
+    limits: Limits | None = None,
+    trust_specs: bool = False,
+    cache: bool = True,
 ) -> list[Case]:
     """The cases of the specs, model files and test folders at the paths, or of the bundled suite.
 
@@ -84,8 +88,9 @@ def load(
     cases: list[Case] = []
     maker = CaseMaker()
     with (
-        Sandbox(limits, trust_specs) as sandbox,
-        ModelLoader(ModelChoices(), limits.seconds) as models,
+        Cache() if cache else NO_CACHE as kept,
+        Sandbox(limits, trust_specs, cache=kept) as sandbox,
+        ModelLoader(ModelChoices(), limits.seconds, kept) as models,
     ):
         for spec in load_all(files, sandbox, models, cores()):
             if error := spec.error:

@@ -6,13 +6,14 @@ import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from nncts.backends.catalog import BUILT_IN
 from nncts.backends.setup import JobCount, Seconds, Setup
+from nncts.cache import DEFAULT_MIB
 from nncts.compare.tolerances import Preset, Rule, listed
 from nncts.errors import UsageError, did_you_mean
 from nncts.files import read_bytes
@@ -52,6 +53,7 @@ class _Section(Struct, frozen=True):
     tolerance: Preset = Preset.DEFAULT
     tolerances: tuple[Rule, ...] = ()
     limits: Limits = Limits()
+    cache_mib: Annotated[float, Meta(ge=0, le=2**30)] = DEFAULT_MIB
     setups: dict[str, Any] = {}
     """Each is a `Setup`."""
 

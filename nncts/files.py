@@ -1,11 +1,12 @@
 """Reads users' files within a limit, and writes them so that a failure never leaves half of one."""
 
 import errno
-import fcntl
+import hashlib
 import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,14 +15,16 @@ from typing import BinaryIO
 
 from nncts.errors import UsageError
 
+MIB = 2**20
+
 
 def read_bytes(path: Path, most_mib: int) -> bytes:
     try:
         with path.open("rb") as stream:
-            content = stream.read(most_mib * 2**20 + 1)
+            content = stream.read(most_mib * MIB + 1)
     except OSError as error:
         raise UsageError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(content) > most_mib * 2**20:
+    if len(content) > most_mib * MIB:
         raise UsageError(f"{path}: it is larger than the limit of {most_mib} MiB")
     return content
 
@@ -33,6 +36,11 @@ def decoded(path: Path, content: bytes) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}:{line}: it is not UTF-8 text", "save it as UTF-8") from None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def real_path(path: Path) -> Path:
@@ -77,7 +85,7 @@ def locked(path: Path) -> Iterator[None]:
         stream = lock.open("ab")
     with stream:
         try:
-            fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _lock(stream.fileno())
             # Its last holder may have removed it since it was opened.
             taken = not os.path.samestat(os.fstat(stream.fileno()), lock.stat())
         except OSError as error:  # Any other cause is a file system without locks.
@@ -88,7 +96,17 @@ def locked(path: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            lock.unlink(missing_ok=True)
+            with suppress(OSError):  # Windows keeps a file that is open.
+                lock.unlink()
+
+
+def _lock(descriptor: int) -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+    else:
+        os.lockf(descriptor, os.F_TLOCK, 0)
 
 
 @contextmanager

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import textwrap
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,10 @@ os.environ.update(NO_TELEMETRY)
 # Or each of the many processes that the tests start would compile all of nncts anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.pop("PYTEST_ADDOPTS", None)  # Already read, and not meant for a nested pytest.
+# One cache for all the tests, which is not the user's.
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    _cache = tempfile.TemporaryDirectory(prefix="nncts-cache-", ignore_cleanup_errors=True)
+    os.environ["XDG_CACHE_HOME"] = _cache.name
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

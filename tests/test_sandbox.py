@@ -177,8 +177,9 @@ def test_a_limit_holds_for_cases_that_a_filter_leaves_out(cli, write, three_case
     assert "limits.memory_mib" in error_of(cli("run", "big.mod.py", three_cases, "--op", "NEG"))
 
 
-def test_a_selected_case_that_comes_without_its_model_is_an_error(cli, spec):
-    run = cli("run", spec("sys.modules['nncts.spec.packing'].passes = lambda *_: False"), "-k", "a")
+def test_a_case_that_comes_without_its_model_is_an_error(cli, spec):
+    empty = "lambda case: sys.modules['msgspec'].Raw(b'\\xc0')"
+    run = cli("run", spec(f"sys.modules['nncts.spec.packing'].packed_body = {empty}"))
     assert (run.outcomes, run.exit_code) == (["error"], 1)
 
 

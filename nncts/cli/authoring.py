@@ -51,7 +51,10 @@ def check(
     _require_specs(files)
     load_plugins(settings.plugins(plugin))
     counts = {"error": 0, "warning": 0}
-    with Sandbox(config.limits, specs.trust_specs) as sandbox:
+    with (
+        settings.cache(specs, config) as cache,
+        Sandbox(config.limits, specs.trust_specs, cache=cache) as sandbox,
+    ):
         for spec in sandbox.load_all(files, cores()):
             path = settings.shown_path(spec.file.path)
             for problem in problems_in(spec):

@@ -121,16 +121,13 @@ class SelectedCases:
         )
 
     @contextmanager
-    def loading(
-        self, jobs: int | None = None, draft: bool = False, summaries_only: bool = False
-    ) -> Iterator[Iterator[Selected]]:
+    def loading(self, jobs: int | None = None, draft: bool = False) -> Iterator[Iterator[Selected]]:
         config, trusted = self._config, self._given.specs.trust_specs
         size = self._given.sample
         with (
-            Sandbox(
-                config.limits, trusted, draft, self.filters, summaries_only, bool(size)
-            ) as sandbox,
-            ModelLoader(self._models, config.limits.seconds, _Progress()) as models,
+            settings.cache(self._given.specs, config) as cache,
+            Sandbox(config.limits, trusted, cache, draft=draft, forms=bool(size)) as sandbox,
+            ModelLoader(self._models, config.limits.seconds, cache, _Progress()) as models,
         ):
             most = min(jobs or config.jobs or cores(), cores())
             specs = load_all(self.files, sandbox, models, most)

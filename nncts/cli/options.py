@@ -63,6 +63,9 @@ Tolerance = Annotated[
 class Specs:
     paths: Paths = None
     trust_specs: TrustSpecs = False
+    no_cache: Annotated[
+        bool, Option("--no-cache", help="Load specs and models anew, and keep nothing of them.")
+    ] = False
 
 
 @dataclass

@@ -115,9 +115,7 @@ def list_cases(
     from nncts.results.records import title
 
     cases = SelectedCases(selection, load_config(config_file))
-    # A mode needs each case's graph, and --from its fingerprint.
-    summaries_only = not (selection.mode or selection.stored)
-    with cases.loading(jobs, summaries_only=summaries_only) as selected:
+    with cases.loading(jobs) as selected:
         for file, job in cases.jobs(selected):
             info = job.case.info
             columns = [title(info.name, job.mode)]

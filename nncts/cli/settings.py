@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from nncts import __version__
 from nncts.backends.catalog import resolve
 from nncts.backends.setup import Setup
+from nncts.cache import Cache
 from nncts.cli import options as o
 from nncts.cli.options import Words
 from nncts.compare.tolerances import PRESETS, Preset
@@ -135,6 +136,10 @@ def launch_for(
         in_process=execution.in_process,
         op_places=places,
     )
+
+
+def cache(given: o.Specs, config: Config) -> Cache:
+    return Cache(0 if given.no_cache else config.cache_mib)
 
 
 def model_choices(given: o.ModelFiles, config: Config) -> ModelChoices:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Raw, Struct
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]
@@ -101,15 +100,12 @@ class Lifetimes(Struct, frozen=True, array_like=True, gc=False):
     """Inputs, or outputs, that become internal: an ADD of zero joins each to a new one."""
 
 
-NO_BODY = Raw(msgspec.msgpack.encode(None))
-
-
 class PackedCase(Struct, frozen=True, array_like=True, gc=False):
     """A case as it travels between processes; only its receiver decodes `body`."""
 
     info: CaseInfo
     body: Raw
-    """The case before `lifetimes`. A bare summary has `NO_BODY`, and no fingerprint."""
+    """The case before `lifetimes`."""
     lifetimes: Lifetimes = Lifetimes()
     store: str = ""
     """For a case from a model file: the folder with its tensors. `body` only names its part."""

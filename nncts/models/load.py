@@ -15,7 +15,7 @@ from nncts.models.folders import DataSet, onnx_node_tests, read_folder, read_mod
 from nncts.models.inputs import Guess, ModelInputs, alternatives
 from nncts.models.listing import cases_of, content_digest, digest, packed_part
 from nncts.models.parts import Part
-from nncts.models.request import LoadRequest
+from nncts.models.request import Listing, LoadRequest
 from nncts.models.store import write_store
 from nncts.models.trace import Node, Trace, trace
 from nncts.spec.discovery import FileKind
@@ -25,7 +25,7 @@ Tracer = Callable[[Signature, Sequence[object]], Trace]
 
 def load(
     request: LoadRequest, references: References, on_node: Callable[[str], None] = lambda name: None
-) -> list[PackedCase]:
+) -> Listing:
     """Raises UsageError with the cause, or InputError."""
     path = Path(os.fsdecode(request.path))
     tracer = partial(trace, references=references, deaths=request.deaths, on_node=on_node)
@@ -39,14 +39,14 @@ def load(
             )
             for each in signatures
         ]
-        return _stored(request, traces, [])
+        return Listing(_stored(request, traces, []), data_files=signatures[0].data_files)
     is_folder = request.kind is FileKind.TEST_FOLDER
     data_sets = list(read_folder(path, request.name) if is_folder else onnx_node_tests())
     if not data_sets:
         raise UsageError("it holds no data set")
     as_models = [each for each in data_sets if request.choices.as_model and is_folder]
     traces = [(e.name, tracer(e.signature, e.inputs)) for e in as_models if not e.declined]
-    return _stored(request, traces, data_sets)
+    return Listing(_stored(request, traces, data_sets))
 
 
 def _on_valid_inputs(signature: Signature, inputs: ModelInputs, tracer: Tracer) -> Trace:

@@ -8,6 +8,9 @@ from nncts.backends.setup import Setup
 from nncts.graph.info import PackedCase
 from nncts.spec.discovery import FileKind
 
+STORE_FILE = "values"
+"""The one file in a store's folder."""
+
 
 class InputChoices(Struct, frozen=True):
     """What the user says of a model's inputs, by their names."""
@@ -47,3 +50,6 @@ class Listing(Struct, frozen=True):
     hint: str = ""
     usage_error: bool = False
     """The fault is in the command, not in the file."""
+    data_files: tuple[str, ...] = ()
+    """Those in the model's folder that hold its weights."""
+    reference_died: bool = False

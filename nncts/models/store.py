@@ -1,6 +1,7 @@
 """Keeps a loaded model's values in a folder, which each worker maps: no case carries weights."""
 
 import mmap
+import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -15,9 +16,11 @@ from nncts.graph.cut import Wiring
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph
 from nncts.graph.types import Role
+from nncts.models.request import STORE_FILE
 from nncts.models.trace import Trace
 
-_VALUES, _INDEX = "values", "index"
+_INDEX_AT = struct.Struct("<Q")
+"""The file holds the arrays, then an index of them, and last this offset."""
 _ALIGNMENT = 64
 _Place = tuple[int, str, tuple[int, ...]]
 """An array's offset, dtype and shape."""
@@ -42,8 +45,7 @@ class _Entry(Struct, array_like=True):
 
 def write_store(folder: Path, entries: Sequence[tuple[Trace, Recorded | None]]) -> None:
     known: dict[int, _Place] = {}
-    with (folder / _VALUES).open("wb") as stream:
-        stream.write(bytes(_ALIGNMENT))  # An empty file cannot be mapped.
+    with (folder / STORE_FILE).open("wb") as stream:
 
         def place(values: Any) -> _Place | None:
             if (
@@ -66,7 +68,7 @@ def write_store(folder: Path, entries: Sequence[tuple[Trace, Recorded | None]]) 
             emptied = replace(trace, model=replace(trace.model, main=bare), values=[])
             entry = _Entry(emptied, places, recorded and replace(recorded, bounds=[]))
             index.append(Raw(msgspec.msgpack.encode(entry)))
-    (folder / _INDEX).write_bytes(msgspec.msgpack.encode(index))
+        stream.write(msgspec.msgpack.encode(index) + _INDEX_AT.pack(stream.tell()))
 
 
 class Stored(Struct, frozen=True):
@@ -77,9 +79,10 @@ class Stored(Struct, frozen=True):
 
 @lru_cache(maxsize=2)
 def _open(folder: str) -> tuple[memoryview, list[Raw]]:
-    with Path(folder, _VALUES).open("rb") as stream:
+    with Path(folder, STORE_FILE).open("rb") as stream:
         values = memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ))
-    return values, msgspec.msgpack.decode(Path(folder, _INDEX).read_bytes(), type=list[Raw])
+    (start,) = _INDEX_AT.unpack(values[-_INDEX_AT.size :])
+    return values, msgspec.msgpack.decode(bytes(values[start : -_INDEX_AT.size]), type=list[Raw])
 
 
 @lru_cache(maxsize=2)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nncts.backends.catalog import BUILT_IN, resolve
 from nncts.backends.setup import Setup
+from nncts.files import file_digest
 from nncts.results.builds import option_words
 from nncts.results.records import DriverFile
 from nncts.run.module_files import module_files
@@ -27,7 +28,7 @@ def driver_files(setup: Setup) -> tuple[DriverFile, ...]:
     for name, path, on_path in _candidates(setup):
         with contextlib.suppress(OSError, ValueError):  # Most words name no file.
             if path.is_file():
-                found[name] = DriverFile(printable_path(name), _digest(path), on_path)
+                found[name] = DriverFile(printable_path(name), file_digest(path), on_path)
     backend = resolved_backend(setup)
     targets = setup.plugins if backend in BUILT_IN else (backend, *setup.plugins)
     searched = filter(None, setup.env.get("PYTHONPATH", "").split(os.pathsep))
@@ -36,17 +37,12 @@ def driver_files(setup: Setup) -> tuple[DriverFile, ...]:
         digests = []
         for name, path in sorted(module_files(module, folders).items()):
             with contextlib.suppress(OSError):
-                digests.append(f"{name!a} {_digest(path)}\n")
+                digests.append(f"{name!a} {file_digest(path)}\n")
         if digests:
             found[module] = DriverFile(
                 module, hashlib.sha256("".join(digests).encode()).hexdigest()
             )
     return tuple(found.values())
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _candidates(setup: Setup) -> Iterator[tuple[str, Path, bool]]:

@@ -14,7 +14,7 @@ from nncts.models.load import load
 from nncts.models.request import Listing, LoadRequest
 from nncts.processes import take_standard_streams
 from nncts.processes.fork_server import become_child
-from nncts.run.messages import receive, send
+from nncts.processes.streams import receive, send
 
 
 def main() -> None:
@@ -41,7 +41,7 @@ def _listing(request: LoadRequest, references: References, replies: IO[bytes]) -
             faulthandler.cancel_dump_traceback_later()
 
     try:
-        return Listing(load(request, references, on_node))
+        return load(request, references, on_node)
     except UsageError as error:
         usage_error = isinstance(error, InputError | BackendUnavailable)
         return Listing(error=str(error), hint=error.hint, usage_error=usage_error)

@@ -12,12 +12,14 @@ from typing import Self
 import msgspec
 from msgspec.structs import replace
 
+from nncts.cache import Cache
 from nncts.errors import UsageError
 from nncts.files import writing
 from nncts.models.request import Listing, LoadRequest, ModelChoices
 from nncts.processes import SINGLE_THREADED, describe_exit
 from nncts.processes.forks import Child, ForkServer
-from nncts.run.messages import receive, send
+from nncts.processes.streams import receive, send
+from nncts.run.model_cache import ModelEntry
 from nncts.spec.discovery import FileKind, SpecFile
 from nncts.spec.messages import Problem
 from nncts.spec.sandbox import LoadedSpec, Sandbox
@@ -35,10 +37,11 @@ class ModelLoader:
         self,
         choices: ModelChoices,
         spec_seconds: float,
+        cache: Cache,
         on_progress: Callable[[SpecFile, int], None] = lambda file, nodes: None,
     ) -> None:
         self._choices, self._seconds = choices, spec_seconds * _NODE_FACTOR
-        self._on_progress = on_progress
+        self._cache, self._on_progress = cache, on_progress
         environment = {
             **SINGLE_THREADED,
             **os.environ,
@@ -73,7 +76,9 @@ class ModelLoader:
             store = tempfile.mkdtemp(dir=self._folder.name)
         path = os.fsencode(file.path)
         request = LoadRequest(file.kind, path, file.name, store, self._seconds, self._choices)
-        listing = self._listing(file, request)
+        entry = ModelEntry(self._cache, request)
+        if (listing := entry.read()) is None:
+            entry.write(listing := self._listing(file, request))
         if listing.usage_error:
             raise UsageError(f"{file.path}: {listing.error}", listing.hint)
         message = "; ".join(filter(None, [listing.error, listing.hint]))
@@ -88,7 +93,7 @@ class ModelLoader:
                 while isinstance(news := receive(child.replies, _news), str):
                     node, count, started = news, count + bool(news), time.monotonic()
                     self._on_progress(file, count)
-                return news
+                return replace(news, reference_died=bool(request.deaths))
             except (EOFError, OSError):
                 child.ended.wait(1)
                 self.rest()

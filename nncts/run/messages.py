@@ -1,15 +1,12 @@
 """What the coordinating process and a worker say to each other."""
 
-import struct
-from typing import IO, Any, TypeVar
+from typing import IO
 
-import msgspec
 from msgspec import Struct
 
 from nncts.backends.setup import Setup
 from nncts.compare.tolerances import Rule
 from nncts.graph.info import BackendInfo, PackedCase
-from nncts.processes.fork_server import NUMBER
 from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
 
 OVERWRITE, SHUTDOWN = "overwrite", "shutdown"
@@ -19,9 +16,6 @@ PHASE_FILE = "phase"
 FLOOD_MIB = 16
 LOG_TAIL = 4000
 FLOODED = f"the driver printed more than the limit of {FLOOD_MIB} MiB for one case"
-
-_encode = msgspec.msgpack.Encoder().encode
-Message = TypeVar("Message")
 
 
 class Launch(Struct, frozen=True):
@@ -91,22 +85,6 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
     def needs_restart(self) -> bool:
         outcome = self.observed and self.observed.outcome
         return self.driver_lost or outcome in (Outcome.CRASH, Outcome.TIMEOUT, Outcome.RIG)
-
-
-def send(stream: IO[bytes], *messages: Any) -> None:
-    for content in map(_encode, messages):
-        stream.write(NUMBER.pack(len(content)))
-        stream.write(content)
-    stream.flush()
-
-
-def receive(stream: IO[bytes], decoder: "msgspec.msgpack.Decoder[Message]") -> Message:
-    """Raises EOFError if the other side has gone, or has stopped making sense."""
-    try:
-        (length,) = NUMBER.unpack(stream.read(NUMBER.size))
-        return decoder.decode(stream.read(max(length, 0)))
-    except (struct.error, ValueError, OverflowError, MemoryError) as error:
-        raise EOFError from error
 
 
 def log_tail(log: IO[bytes]) -> str:

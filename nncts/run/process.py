@@ -17,6 +17,7 @@ from nncts.errors import BackendUnavailable
 from nncts.files import writing
 from nncts.processes import SINGLE_THREADED, describe_exit, signal_name
 from nncts.processes.forks import START_SECONDS, ForkServer
+from nncts.processes.streams import receive, send
 from nncts.results.records import REFERENCE_PHASE, Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
@@ -30,8 +31,6 @@ from nncts.run.messages import (
     Launch,
     Ready,
     log_tail,
-    receive,
-    send,
 )
 
 _LEAST_CLOSE_SECONDS = 5.0

@@ -49,7 +49,7 @@ def select(
             dealt = shard is None or (start + position) % shard.of == shard.number - 1
             if dealt and (not filters or passes(case.info, filters)):
                 cases.append((position, case))
-        marks = [case.info.fingerprint or "-" for case in spec.cases]
+        marks = [case.info.fingerprint for case in spec.cases]
         digest = zlib.crc32("".join(marks).encode())
         held.append(Selected(LoadedSpec(spec.file, [], spec.problems), cases, f"{digest:08x}"))
         if not unseen:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from nncts.errors import UsageError
 from nncts.processes import keep_freed_memory, take_standard_streams
 from nncts.processes.fork_server import become_child
+from nncts.processes.streams import receive, send
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import (
     FLOOD_MIB,
@@ -27,8 +28,6 @@ from nncts.run.messages import (
     Launch,
     Ready,
     log_tail,
-    receive,
-    send,
 )
 from nncts.run.runner import JobRunner
 

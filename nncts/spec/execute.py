@@ -1,5 +1,6 @@
-"""Runs one spec and expands it. This is what happens inside the sandbox, once for each process."""
+"""Runs one spec and expands it. This is what happens inside the sandbox."""
 
+import itertools
 import random
 import sys
 import traceback
@@ -16,10 +17,14 @@ from nncts.spec.language.model import Model
 from nncts.spec.language.place import SPEC_FILE, RunningSpec, SpecError
 from nncts.spec.messages import Family, Limits, Problem, Reply, Request
 from nncts.spec.packing import pack_families
-from nncts.spec.source import compile_spec
+from nncts.spec.simple import is_simple, simple_scope
+from nncts.spec.source import compile_spec, names_in
 
 _MAX_MESSAGE = 1000
 _MAX_PROBLEMS = 200
+_CLOCKS = {"time", "datetime", "datetime64"}
+_FIRST_KEY = 40
+"""Keys decide the order of a spec's sets of operands, and so its cases' fingerprints."""
 _REHEARSAL = b"""
 x = Input("x", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
 y = Output("y", "TENSOR_FLOAT32", "{1, 1, 1, 2}")
@@ -38,8 +43,6 @@ def prepare_interpreter() -> None:
     # Doing it here saves over 3% of a whole run.
     for _ in range(10):
         execute(Request("rehearsal", _REHEARSAL, Limits()))
-        Example.examples.clear()
-    Model.latest = None
 
 
 def _fix_randomness() -> None:
@@ -58,8 +61,14 @@ def _fix_randomness() -> None:
 def execute(request: Request) -> Reply:
     problems: dict[Problem, None] = {}
     families: list[Family] = []
+    used: set[str] = set()
     try:
-        _run(request)
+        code, lists = compile_spec(request.source)
+        if request.shared and not is_simple(code):
+            return Reply(is_not_simple=True)
+        used = names_in(code)
+        _begin(request)
+        exec(code, (simple_scope() if request.shared else _whole_scope()) | lists)
         with np.errstate(all="ignore"):
             expanded = expand(Example.examples, request, problems.setdefault)
             families = pack_families(expanded, request)
@@ -68,13 +77,20 @@ def execute(request: Request) -> Reply:
     except BaseException as error:
         problems[_problem(error, request)] = None
     errors_first = sorted(problems, key=lambda problem: problem.warning)
-    return Reply(families, [_printable(problem) for problem in errors_first[:_MAX_PROBLEMS]])
+    shown = [_printable(problem) for problem in errors_first[:_MAX_PROBLEMS]]
+    return Reply(families, shown, reads_clock=bool(used & _CLOCKS))
 
 
-def _run(request: Request) -> None:
+def _begin(request: Request) -> None:
+    """Set all the state that the language keeps."""
     RunningSpec.beyond_standard = is_beyond_standard(request.source)
-    code, names = compile_spec(request.source)
-    exec(code, {name: getattr(scope, name) for name in scope.__all__} | names)
+    RunningSpec.operand_keys = itertools.count(_FIRST_KEY)
+    Example.examples.clear()
+    Model.latest = None
+
+
+def _whole_scope() -> dict[str, object]:
+    return {name: getattr(scope, name) for name in scope.__all__}
 
 
 def _problem(error: BaseException, request: Request) -> Problem:

@@ -4,10 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Raw, Struct
 
-from nncts.graph.filters import Filter
 from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
-
-MIB = 2**20
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -32,16 +29,14 @@ class Request(Struct, frozen=True):
     """The start of every case's name."""
     source: bytes
     limits: Limits
-    trusted: bool = False
-    """Run it even if it cannot be confined."""
     draft: bool = False
     """Outputs may lack expected values."""
-    filters: tuple[Filter, ...] = ()
-    """A family in which no case passes these comes back as bare summaries."""
-    summaries_only: bool = False
-    """Every family does."""
     forms: bool = False
     """Summaries come with their forms, which take time that only a sample repays."""
+    trusted: bool = False
+    """Run it even if it cannot be confined."""
+    shared: bool = False
+    """Run it only if it is simple, in a process that then takes further simple ones."""
     modules: tuple[str, ...] = ()
     """To import before confinement, after which no file opens."""
 
@@ -59,7 +54,15 @@ class Reply(Struct, frozen=True):
     needs_module: str = ""
     """The spec stopped at this import; send it again, with the module in `Request.modules`."""
     cannot_confine: str = ""
-    """Why the spec was not run."""
+    """Why the spec was not run; or, if it is trusted, why it ran unconfined."""
+    is_not_simple: bool = False
+    """It was not run, since it needs a process of its own."""
+    reads_clock: bool = False
+    """So it may give other cases next time."""
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.families) and all(problem.warning for problem in self.problems)
 
     def cases(self) -> list[PackedCase]:
         return [

@@ -1,28 +1,26 @@
-"""Loads specs, each in a confined process of its own. `docs/sandbox.md` says what holds."""
+"""Loads specs: from the cache, or else in confined processes."""
 
-import os
-import threading
-import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import Self
+from stat import S_ISREG
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nncts.cache import NO_CACHE, Cache, key_of
 from nncts.errors import UsageError
-from nncts.graph.filters import Filter
+from nncts.files import MIB
 from nncts.graph.info import PackedCase
+from nncts.spec.confined import Refused, SpecProcesses
 from nncts.spec.discovery import SpecFile, bundled_specs
-from nncts.spec.messages import MIB, Limits, Problem, Reply, Request
-from nncts.spec.modules import importable
-from nncts.spec.server import take_server
+from nncts.spec.messages import Limits, Problem, Reply, Request
 
-_MAX_MODULES = 64
-_GRACE_SECONDS = 30
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
+
 _decode = msgspec.msgpack.Decoder(Reply).decode
 
 
@@ -37,86 +35,100 @@ class LoadedSpec(Struct, frozen=True):
         return next((problem for problem in self.problems if not problem.warning), None)
 
 
-class _Refused(Exception):
-    """The spec gave no cases, for a reason that concerns the whole file."""
-
-
 class Sandbox:
     def __init__(
         self,
         limits: Limits,
         trusted: bool = False,
+        cache: Cache = NO_CACHE,
+        *,
         draft: bool = False,
-        filters: Sequence[Filter] = (),
-        summaries_only: bool = False,
         forms: bool = False,
     ) -> None:
         """`trusted` runs specs even where they cannot be confined; the rest is as in `Request`."""
-        self._limits = limits
-        self._blank = Request(
-            "", b"", limits, trusted, draft, tuple(filters), summaries_only, forms
-        )
-        self._loaders: list[ThreadPoolExecutor] = []
-        self._server = take_server()
+        self._limits, self._trusted, self._cache = limits, trusted, cache
+        self._blank = Request("", b"", limits, draft, forms)
+        self._processes = SpecProcesses()
+        self._threads: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for loader in self._loaders:
-            loader.shutdown(wait=False, cancel_futures=True)
-        self._server.close()
+        if self._threads:
+            self._threads.shutdown(wait=False, cancel_futures=True)
+        self._processes.close()
 
     def load_all(self, files: Iterable[SpecFile], jobs: int) -> Iterator[LoadedSpec]:
         """Load several at once, in order, from now on and only a little ahead of the caller."""
-        # One more keeps the cores busy while another waits for its process to be forked.
-        loader = ThreadPoolExecutor(jobs + (jobs > 1))
-        self._loaders.append(loader)
-        loads = (loader.submit(self.load, file) for file in files)
+        loads = (self._begin(file, jobs) for file in files)
         ahead = deque(islice(loads, 8 * jobs))
 
         def in_order() -> Iterator[LoadedSpec]:
             while ahead:
                 ahead.extend(islice(loads, 1))
-                yield ahead.popleft().result()
+                yield ahead.popleft()()
 
         return in_order()
 
     def load(self, file: SpecFile) -> LoadedSpec:
+        return self._begin(file, 1)()
+
+    def _begin(self, file: SpecFile, jobs: int) -> Callable[[], LoadedSpec]:
+        """Gives a function that waits for the spec."""
         try:
             request = replace(self._blank, name=file.name, source=self._read(file))
-            return self._checked(file, self._negotiate(file, request))
-        except _Refused as refusal:
-            return LoadedSpec(file, [], [Problem(0, str(refusal))])
+        except Refused as refusal:
+            refused = _refused(file, refusal)
+            return lambda: refused
+        key = key_of(request) if self._cache else ""
+        if spec := self._cached(file, key):
+            return lambda: spec
+        if self._threads is None:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # One more keeps the cores busy while another waits for its process.
+            self._threads = ThreadPoolExecutor(jobs + (jobs > 1))
+        return self._threads.submit(self._run, file, request, key).result
 
     def _read(self, file: SpecFile) -> bytes:
         limit = self._limits.file_mib
         try:
-            if file.path.stat().st_size > limit * MIB:
-                raise _Refused(f"it is larger than the limit of {limit:g} MiB (limits.file_mib)")
-            if not file.path.is_file():
-                raise _Refused("it is not a regular file")
+            status = file.path.stat()
+            if status.st_size > limit * MIB:
+                raise Refused(f"it is larger than the limit of {limit:g} MiB (limits.file_mib)")
+            if not S_ISREG(status.st_mode):
+                raise Refused("it is not a regular file")
             return file.path.read_bytes()
         except OSError as error:
-            raise _Refused(f"cannot read it: {error.strerror}") from None
+            raise Refused(f"cannot read it: {error.strerror}") from None
 
-    def _negotiate(self, file: SpecFile, request: Request) -> Reply:
-        # A confined process opens no file, so one that needs a module starts over with it loaded.
-        deadline = time.monotonic() + 2 * self._limits.seconds + _GRACE_SECONDS
-        while len(request.modules) < _MAX_MODULES and time.monotonic() < deadline:
-            reply = self._ask(request)
-            if reply.cannot_confine and not request.trusted:
-                if not _is_bundled(file, request.source):
+    def _cached(self, file: SpecFile, key: str) -> LoadedSpec | None:
+        content = self._cache.read(key)
+        try:
+            return self._checked(file, _decode(content)) if content else None
+        except (ValueError, RecursionError, Refused):
+            return None
+
+    def _run(self, file: SpecFile, request: Request, key: str) -> LoadedSpec:
+        try:
+            reply = self._processes.ask(replace(request, trusted=self._trusted))
+            # Unconfined, a spec can read files, which no key covers.
+            is_contained = not reply.cannot_confine or _is_bundled(file, request.source)
+            if reply.cannot_confine and not self._trusted:
+                if not is_contained:
                     raise UsageError(
                         f"{file.path} is code that cannot be confined here: {reply.cannot_confine}",
                         "pass --trust-specs to run it with your own rights",
                     )
-                request = replace(request, trusted=True)
-            elif importable(reply.needs_module):
-                request = replace(request, modules=(*request.modules, reply.needs_module))
-            else:
-                return reply
-        raise _Refused(f"it imports more than the limit of {_MAX_MODULES} modules, or too slowly")
+                reply = self._processes.ask(replace(request, trusted=True))
+            spec = self._checked(file, reply)
+        except Refused as refusal:
+            return _refused(file, refusal)
+        # An error may come from a lack of time or memory, which need not recur.
+        if self._cache and reply.is_whole and is_contained and not reply.reads_clock:
+            self._cache.write(key, msgspec.msgpack.encode(reply))
+        return spec
 
     def _checked(self, file: SpecFile, reply: Reply) -> LoadedSpec:
         spec = LoadedSpec(file, reply.cases(), reply.problems)
@@ -125,38 +137,12 @@ class Sandbox:
         size = sum(len(family.body) * len(family.members) for family in reply.families)
         within_limits = len(names) <= self._limits.cases and size <= self._limits.memory_mib * MIB
         if not (names or spec.error) or len(names) != len(spec.cases) or not within_limits:
-            raise _Refused("its process gave an answer that makes no sense")
+            raise Refused("its process gave an answer that makes no sense")
         return spec
 
-    def _ask(self, request: Request) -> Reply:
-        started = time.monotonic()
-        try:
-            return _decode(self._exchange(request))
-        except (ValueError, RecursionError, OSError):
-            seconds = self._limits.seconds
-            if time.monotonic() - started >= seconds:
-                raise _Refused(f"it ran past the limit of {seconds:g} s (limits.seconds)") from None
-            raise _Refused("its process ended without a proper answer") from None
 
-    def _exchange(self, request: Request) -> bytearray:
-        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-            child = self._server.start(nowhere)
-        # The process limits its own time, unless it is unconfined or runs on Windows.
-        timer = threading.Timer(self._limits.seconds + _GRACE_SECONDS, child.kill)
-        timer.daemon = True
-        timer.start()
-        answer, most = bytearray(), self._limits.memory_mib * MIB
-        try:
-            with child.requests:
-                child.requests.write(msgspec.msgpack.encode(request))
-            while len(answer) <= most and (part := os.read(child.replies.fileno(), 2**16)):
-                answer += part
-        finally:
-            timer.cancel()
-            child.kill()
-            child.wait()
-            child.close_streams()
-        return answer
+def _refused(file: SpecFile, refusal: Refused) -> LoadedSpec:
+    return LoadedSpec(file, [], [Problem(0, str(refusal))])
 
 
 def _is_bundled(file: SpecFile, source: bytes) -> bool:

@@ -26,6 +26,7 @@ _ALLOWED = {
     "exit": (60, 93),
     "exit_group": (231, 94),
 }
+_SET_TIMER = (38, 103)
 _LOAD_WORD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _NUMBER_AT, _CONVENTION_AT = 0, 4
 _ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
@@ -36,14 +37,16 @@ _FILTER_MODE = 2
 class Confinement:
     """Built once, before forking, so that each child only has to apply it."""
 
-    def __init__(self) -> None:
+    def __init__(self, sets_timer: bool) -> None:
+        """`sets_timer` is for simple specs, which cannot get at the call themselves."""
         machine = platform.machine()
         self._unsupported = ""
         if sys.platform != "linux" or machine not in _MACHINES or sys.maxsize < 2**32:
             self._unsupported = f"the sandbox needs 64-bit Linux on {' or '.join(_MACHINES)}"
             return
         convention, column = _MACHINES[machine]
-        numbers = [by_machine[column] for by_machine in _ALLOWED.values()]
+        calls = [*_ALLOWED.values(), *[_SET_TIMER] * sets_timer]
+        numbers = [by_machine[column] for by_machine in calls]
         # An instruction is (code, skip if true, skip if false, operand).
         program = [
             (_LOAD_WORD, 0, 0, _CONVENTION_AT),

@@ -4,6 +4,7 @@ That saves about a fifth of the CPU time of a whole run of Android's suite.
 """
 
 import re
+from collections.abc import Iterator
 from importlib.util import decode_source
 from types import CodeType
 from typing import Any
@@ -31,7 +32,7 @@ def compile_spec(source: bytes) -> tuple[CodeType, dict[str, Any]]:
     try:
         code = compile(_LONG_LIST.sub(lift, source), SPEC_FILE, "exec")
         # A name that the code lacks went into a string or a comment.
-        if not lists or lists.keys() <= _names(code):
+        if not lists or lists.keys() <= names_in(code):
             return code, lists
     except (SyntaxError, ValueError):
         pass
@@ -51,6 +52,13 @@ def _decode(source: bytes) -> str:
         raise SpecError(f"{error.msg}; save it as UTF-8", 1) from None
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
+def names_in(code: CodeType) -> set[str]:
+    return {name for each in nested_code(code) for name in each.co_names}
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    """Itself, and that of all its functions."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)

@@ -31,3 +31,5 @@ class Signature(Struct, frozen=True):
     """By operand, the shapes that the file gives. Only a constant's `Operand.shape` is set."""
     aliases: dict[str, int] = {}
     """Further names of its inputs."""
+    data_files: tuple[str, ...] = ()
+    """The other files that it was read from, in the model's folder."""

@@ -37,13 +37,15 @@ def read(path: Path) -> list[Signature]:
         document = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
         raise UsageError(f"it is truncated, or no ONNX model: {error}") from None
+    data_files = set()
     for tensor in _tensors_in(document):
         if tensor.data_location == TensorProto.EXTERNAL:
+            data_files |= {each.value for each in tensor.external_data if each.key == "location"}
             try:  # It refuses links, and any path that leaves the folder.
                 load_external_data_for_tensor(tensor, str(path.parent))
             except (onnx.checker.ValidationError, OSError, ValueError) as error:
                 raise UsageError(f"its external data cannot be read: {error}") from None
-    return [from_proto(document)]
+    return [replace(from_proto(document), data_files=tuple(sorted(data_files)))]
 
 
 def from_proto(document: ModelProto) -> Signature:

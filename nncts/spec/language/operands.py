@@ -1,11 +1,10 @@
 """Operands and their types, as specs write them."""
 
-import itertools
 import math
 import operator
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -32,7 +31,6 @@ _TYPES = {type.value: type for type in (*NNAPI_TYPES, *WIDER_TYPES)} | {
     "TENSOR_FLOAT8E5M2": OperandType.TENSOR_FLOAT8_E5M2,
 }
 _SHAPE_TEXT = re.compile(r"[^{]*\{([^}]*)\}(.*)", re.DOTALL)
-_keys = itertools.count()
 
 
 class SymmPerChannelQuantParams(Struct):
@@ -124,7 +122,7 @@ def make_type(
     return Type(type, shape, float(scale), int(zeroPoint), extraParams)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def _parse_shape(text: str) -> tuple[list[int], float, int]:
     """Dimensions, scale and zero point, from text such as `{1, 2}, 0.5f, 128`."""
     if text == "":
@@ -168,7 +166,7 @@ class Operand:
     ) -> None:
         self.name = str(name)
         # A copy of an operand is the same operand, so identity will not do.
-        self.key = next(_keys)
+        self.key = next(RunningSpec.operand_keys)
         self.line = current_line()
         self.mayBeInternal = True
         if isinstance(opType, str):

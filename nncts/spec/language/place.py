@@ -1,5 +1,6 @@
 """Where in the spec something was said, and in which dialect."""
 
+import itertools
 import sys
 from types import FrameType
 
@@ -17,9 +18,10 @@ class SpecError(Exception):
 
 
 class RunningSpec:
-    """The one spec that this process runs."""
+    """The spec that this process is running."""
 
     beyond_standard = False
+    operand_keys = itertools.count()
 
     @classmethod
     def require_beyond_standard(cls, what: str) -> None:
