@@ -81,7 +81,7 @@ class Cache:
             if attachment:
                 with attachment.open("wb") as copy:
                     checksum = _copy(entry, copy, checksum)
-            if checksum == expected:
+            if (checksum, len(content)) == (expected, length):
                 if time.time() - status.st_mtime > _TOUCH_SECONDS:
                     with suppress(OSError):
                         os.utime(path)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Raw, Struct
 
 Index = Annotated[int, Meta(ge=0, lt=2**31)]

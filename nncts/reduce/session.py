@@ -158,7 +158,7 @@ class Reduction:
         # The folder is of our own writing, so it needs no process of its own.
         with tempfile.TemporaryDirectory(prefix="nncts-") as store:
             request = LoadRequest(file.kind, os.fsencode(file.path), file.name, store)
-            return attempt(load(request, References())[0])
+            return attempt(load(request, References()).cases[0])
 
     def _news(self, text: str) -> None:
         if time.monotonic() - self._told > _NEWS_SECONDS:
