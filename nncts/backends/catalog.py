@@ -48,6 +48,11 @@ BUILT_IN = {
     "openvino": BuiltIn(
         "nncts.backends.openvino:OpenVino", "OpenVINO, on any device", ("openvino", "onnx")
     ),
+    "executorch": BuiltIn(
+        "nncts.backends.executorch:ExecuTorch",
+        "ExecuTorch with any partitioner, or eager PyTorch",
+        ("executorch", "torch"),
+    ),
     "nnapi": BuiltIn("nncts.backends.nnapi:Nnapi", "a libneuralnetworks.so"),
     "exec": BuiltIn("nncts.backends.exec:Exec", "a program that speaks the driver protocol"),
     "command": BuiltIn("nncts.backends.command:Command", "a simulator that takes a model file"),

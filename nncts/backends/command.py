@@ -45,7 +45,7 @@ class SimulatorProgram(Struct, frozen=True):
 class Command(Backend[SimulatorProgram]):
     known_options: ClassVar[Mapping[str, str]] = {
         "command": f"a template such as `{_EXAMPLE}`",
-        "format": f"of the model file: {' or '.join(FORMATS)}",
+        "format": f"of the model file: {', '.join(FORMATS)}",
         "tensors": "the format of input and output files: raw (the default) or npy",
         "unsupported_exit": "the exit status by which the simulator declines a model",
         "rejected_exit": "the exit status by which it calls a model invalid",

@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 PROVIDER_PACKAGES = {"qnn": "onnxruntime_qnn", "webgpu": "onnxruntime_ep_webgpu"}
 """ONNX Runtime's plugin providers that have an extra of their name."""
 _PROVIDER_PREFIX = "onnxruntime_ep_"
-_CONVERTERS = {"tflite": ("litert", "ai_edge_litert"), "onnx": ("onnxruntime", "onnx")}
+_CONVERTERS = {
+    "tflite": ("litert", "ai_edge_litert"),
+    "onnx": ("onnxruntime", "onnx"),
+    "pt2": ("executorch", "torch"),
+}
 
 
 def require(user: str, extra: str, modules: Sequence[str]) -> None:

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from nncts.convert.converted import Converted, convert
 from nncts.errors import Unsupported
-from nncts.graph.model import Graph, Model, Operand, Operation
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F32, OperandType, Role
 from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 
@@ -37,7 +37,12 @@ class RuntimeProgram(Struct, frozen=True):
 
 
 def probe(format: str) -> RuntimeProgram:
-    """One relaxed ADD, to find out whether a device starts."""
+    model, inputs = probe_model()
+    return RuntimeProgram(model, convert(format, model, inputs))
+
+
+def probe_model() -> tuple[Model, list[Array]]:
+    """One relaxed ADD and its inputs, to find out whether a device starts."""
     operands = (
         Operand("a", F32, (1, 2, 2, 4), Role.INPUT),
         Operand("b", F32, (1, 2, 2, 4), Role.INPUT),
@@ -45,6 +50,5 @@ def probe(format: str) -> RuntimeProgram:
         Operand("sum", F32, (1, 2, 2, 4), Role.OUTPUT),
     )
     graph = Graph(operands, (Operation("ADD", (0, 1, 2), (3,)),), (0, 1), (3,))
-    model = Model(graph, relaxed=True)
     inputs = [np.zeros(operand.shape, np.float32) for operand in operands[:2]]
-    return RuntimeProgram(model, convert(format, model, inputs))
+    return Model(graph, relaxed=True), inputs

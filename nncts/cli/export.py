@@ -9,7 +9,7 @@ from nncts.cli import options as o
 
 
 def export(
-    format: Annotated[str, Option(metavar="tflite|onnx", help="The models' format.")],
+    format: Annotated[str, Option(metavar="tflite|onnx|pt2", help="The models' format.")],
     selection: o.Selection,
     out: Annotated[Path, Option(metavar="DIR", help="Gets a folder for each case.")] = Path(
         "exported"

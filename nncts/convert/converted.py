@@ -2,24 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
 
-from nncts.convert.lowering import Lowered, Rewrite, Symbol, lower
+from nncts.convert.lowering import Lowered, Rewrite, Symbol, Target, lower
 from nncts.convert.native.formats import format_of
 from nncts.convert.outline import GraphOutline
 from nncts.errors import InvalidModel, Unsupported, UsageError, WrongFormat
 from nncts.graph.model import Array, Model
 from nncts.ops.interpreter import interpret
 
-FORMATS = {"tflite": "litert", "onnx": "onnxruntime"}
-"""Each format, with the extra that its converter needs."""
+FORMATS = {"tflite": "litert", "onnx": "onnxruntime", "pt2": "executorch"}
+"""Each format, by its files' suffix, with the extra that its converter needs."""
+_PACKAGES = {"pt2": "torch"}
+"""Of the converters that are not named after their format. `convert` takes either name."""
 
 # A loop that runs longer on the reference is taken to be valid.
 _LOOP_SECONDS = 0.02
 # What the lowering and the writers raise when they meet nonsense, such as an axis out of range.
 _STUMBLES = (ArithmeticError, AttributeError, InvalidModel, LookupError, TypeError, ValueError)
+
+Result = TypeVar("Result")
 
 
 class Converted(Struct, frozen=True):
@@ -72,31 +77,45 @@ def convert(
     may rightly run any other. With `widen_float16`, float16 operations compute in float32,
     between casts.
     """
-    if format not in FORMATS:
-        raise UsageError(f'no format is named "{format}"; there are {" and ".join(FORMATS)}')
+    if format not in FORMATS and format not in _PACKAGES.values():
+        raise UsageError(f'no format is named "{format}"; there are {", ".join(FORMATS)}')
     if model.native:
         return _unchanged(format, model)
-    converter = import_module(f"nncts.convert.{format}")
-    target = converter.TARGET
+    converter = import_module(f"nncts.convert.{_PACKAGES.get(format, format)}")
+    write: Callable[[Lowered], Written] = converter.write
+    return lower_and_write(converter.TARGET, write, model, inputs, widen_float16)
+
+
+def lower_and_write(
+    target: Target,
+    write: Callable[[Lowered], tuple[Result, Callable[[], bool]]],
+    model: Model,
+    inputs: Sequence[Array | None],
+    widen_float16: bool = False,
+) -> Result:
+    """As `convert`, for a writer that may give something other than a file."""
     try:
-        written: Written = converter.write(lower(model, inputs, target, widen_float16))
+        converted, breaks_rules = write(lower(model, inputs, target, widen_float16))
     except _STUMBLES:
         if not (fault := _fault(model, inputs)):
             raise
         raise Unsupported(f"{target.name} cannot express this invalid model: {fault}") from None
-    converted, breaks_rules = written
     if (fault := _fault(model, inputs)) and not breaks_rules():
         raise Unsupported(f"no known rule of {target.name} forbids what NNAPI does here: {fault}")
     return converted
 
 
-def _unchanged(format: str, model: Model) -> Converted:
-    assert model.native is not None
-    if (own := model.native.format) != format:
+def require_format(format: str, model: Model) -> None:
+    """Raises WrongFormat for a model file of another."""
+    if model.native and (own := model.native.format) != format:
         raise WrongFormat(
             f"the model is in the format {own}, but {format} is needed here",
             f"nodes are never translated, so use a backend for {own}, such as {FORMATS[own]}",
         )
+
+
+def _unchanged(format: str, model: Model) -> Converted:
+    require_format(format, model)
     graph = model.main
     content, outline = format_of(model).write(model)
     return Converted(

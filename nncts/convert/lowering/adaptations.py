@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.convert.lowering.graph import Node, Scaling, Symbol, integers, require
+from nncts.convert.lowering.graph import Node, Scaling, Symbol, constant, integers, require
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import Adaptation, Rewrite
 from nncts.graph.types import (
@@ -184,6 +184,49 @@ def transpose_factors(r: Rewriter, node: Node) -> None:
             r.note(Rewrite.WEIGHTS)
             *batches, rows, columns = range(node[name].rank)
             r.transpose_input(name, [*batches, columns, rows])
+
+
+def real_bias(r: Rewriter, node: Node) -> None:
+    """For QDQ in which a constant bias stays a float, and the runtime quantizes it."""
+    bias, scaling = node.inputs.get("bias"), node.attributes.get("bias_scaling")
+    if bias and bias.constant and scaling and not node.ill_typed:
+        r.note(Rewrite.REAL_BIAS)
+        del node.attributes["bias_scaling"]
+        node.inputs["bias"] = constant(bias.values * scaling.array(bias).astype(np.float64), F32)
+
+
+def slopes_by_channel(r: Rewriter, node: Node) -> None:
+    """For a PRELU with one slope, or one for each place on axis 1. Sets `by_channel` if it fits."""
+    input, alpha = node["input"], node["alpha"]
+    if input.shape is None or alpha.rank > input.rank:
+        return
+    sizes = [1] * (input.rank - alpha.rank) + alpha.sizes
+    axes = [axis for axis, size in enumerate(sizes) if size != 1]
+    if axes and (axes[1:] or input.rank < 2 or input.shape[axes[0]] != sizes[axes[0]]):
+        return
+    node.attributes["by_channel"] = True
+    if axes and axes != [1]:
+        r.note(Rewrite.LAYOUT)
+        order = list(range(input.rank))
+        order.insert(1, order.pop(axes[0]))
+        r.transpose_input("input", order)
+        r.transpose_output(order)
+
+
+def blocks_within_channels(r: Rewriter, node: Node) -> None:
+    """For a DEPTH_TO_SPACE or SPACE_TO_DEPTH, channels first, whose depth holds one channel's
+    block after another's. NNAPI's holds all channels of one place in the block after another's."""
+    input, places = node["input"], node["block_size"] ** 2
+    to_space = node.op == "DEPTH_TO_SPACE"
+    if places == 1 or input.size(1) == (places if to_space else 1):
+        return
+    r.note(Rewrite.SHUFFLE_CHANNELS)
+    if to_space:
+        node.inputs["input"] = r.unary("CHANNEL_SHUFFLE", input, groups=places, axis=1)
+    else:
+        batches, channels, *plane = input.sizes
+        deep = [batches, channels * places, *[size // node["block_size"] for size in plane]]
+        r.after("CHANNEL_SHUFFLE", node.output.shaped(deep), 0, True, groups=channels, axis=1)
 
 
 def prefer_last_of_equals(r: Rewriter, node: Node) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from nncts.convert.lowering.decompositions import Results, require_float32
-from nncts.convert.lowering.graph import Symbol, constant, integers
+from nncts.convert.lowering.graph import Node, Symbol, constant, integers
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
-from nncts.graph.types import B8, F32
+from nncts.graph.types import B8, OperandType
 
 _SWAP_HEADS = (0, 2, 1, 3)
 
@@ -41,9 +41,9 @@ def _product(r: Rewriter, a: Symbol, b: Symbol, transpose_b: bool) -> Symbol:
     return product if heads == groups else r.reshape(product, [batches, heads, rows, columns])
 
 
-def _bias(r: Rewriter, mask: Symbol, keys: int) -> Symbol:
+def _bias(r: Rewriter, mask: Symbol, keys: int, type: OperandType) -> Symbol:
     if mask.type is B8:
-        mask = r.select(mask, constant(0, F32), constant(-math.inf, F32))
+        mask = r.select(mask, constant(0, type), constant(-math.inf, type))
     *rest, given = mask.sizes
     if given >= keys:
         return mask
@@ -51,9 +51,36 @@ def _bias(r: Rewriter, mask: Symbol, keys: int) -> Symbol:
     return r.unary("PAD_V2", mask, mask.shaped([*rest, keys]), paddings=widths, value=-math.inf)
 
 
+def is_plain(node: Node) -> bool:
+    """Whether an ATTENTION is no more than a scaled dot product with one mask, and heads apart."""
+    if node["query"].rank != 4 or node["past_key"] or node["softcap"] or node.outputs[1:]:
+        return False
+    mask = node["attn_mask"]
+    return not mask or (mask.size(-1) == node["key"].size(2) and not node["is_causal"])
+
+
+def _all_masks(
+    r: Rewriter,
+    q: Symbol,
+    keys: int,
+    past: int,
+    attn_mask: Symbol | None,
+    is_causal: bool,
+    **_: Any,
+) -> Symbol | None:
+    """What is added to the scores."""
+    bias = attn_mask and _bias(r, attn_mask, keys, q.type)
+    if not is_causal:
+        return bias
+    seen = np.tri(q.size(2), keys, past, bool)
+    if bias:
+        return r.select(constant(seen, B8), bias, bias.number(-math.inf))
+    return constant(np.where(seen, 0, -np.inf), q.type)
+
+
 @decomposes("ATTENTION")
 def attention(r: Rewriter, outputs: Results, query: Symbol, **named: Any) -> None:
-    require_float32(query)
+    """A target that has the operator gets a plain one, if that is enough."""
     q = _by_head(r, query, named["q_num_heads"])
     k, v = (_by_head(r, named[name], named["kv_num_heads"]) for name in ("key", "value"))
     new_keys = k.size(2)
@@ -63,21 +90,23 @@ def attention(r: Rewriter, outputs: Results, query: Symbol, **named: Any) -> Non
         r.reshape(present, present.sizes, output)
 
     scale, keys = named["scale"], k.size(2)
+    if "ATTENTION" in r.target.operators and not named["softcap"]:
+        bias = _all_masks(r, q, keys, keys - new_keys, **named)
+        result = r.part(
+            "ATTENTION", q.shaped([*q.sizes[:3], v.size(3)]), query=q, key=k, value=v,
+            attn_mask=bias, scale=scale, is_causal=False, softcap=0.0, past_key=None,
+        )  # fmt: skip
+        _give(r, result, query.rank, outputs[0])
+        return
+    require_float32(query)
     q = r.binary("MUL", q, q.size(3) ** -0.5 if scale is None else scale)
     scores = _product(r, q, k, True)
     if cap := named["softcap"]:
         scores = r.binary("MUL", r.unary("TANH", r.binary("DIV", scores, cap)), cap)
-    bias = mask = named["attn_mask"] and _bias(r, named["attn_mask"], keys)
-    if named["is_causal"]:
-        seen = np.tri(q.size(2), keys, keys - new_keys, bool)
-        if mask:
-            bias = r.select(constant(seen, B8), mask, mask.number(-math.inf))
-        else:
-            bias = constant(np.where(seen, 0, -np.inf), F32)
-    if bias:
+    if bias := _all_masks(r, q, keys, keys - new_keys, **named):
         scores = r.binary("ADD", scores, bias)
     weights = r.unary("SOFTMAX", scores, beta=1.0, axis=-1)
-    if mask:
+    if bias and named["attn_mask"]:
         # A query that may see no key gets zeros. The scores cannot tell: ADD may clamp infinity.
         blind = r.reduce("REDUCE_ALL", r.binary("EQUAL", bias, -math.inf), [bias.rank - 1])
         weights = r.select(blind, weights.number(0), weights)

@@ -7,8 +7,11 @@ from nncts.convert.lowering.graph import Symbol, integers, require
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
 from nncts.convert.lowering.target import Rewrite
 from nncts.graph.types import F32
+from nncts.ops.window import VALID, Span
 
 Results = list[Symbol]
+REFLECT = 0
+"""Of MIRROR_PAD's modes, the one that leaves the edge out."""
 
 
 def require_float32(input: Symbol) -> None:
@@ -146,6 +149,45 @@ def normalize_batch(r: Rewriter, outputs: Results, input: Symbol, **named: Any) 
     r.binary("ADD", r.binary("MUL", standard, named["scale"]), named["offset"], outputs[0])
 
 
+@decomposes("LOCAL_RESPONSE_NORMALIZATION")
+def normalize_locally(
+    r: Rewriter, outputs: Results, input: Symbol, radius: int, axis: int, **named: Any
+) -> None:
+    """The sums of squares are those of a pool, over an image whose rows lie along the axis."""
+    require_float32(input)
+    sizes = input.sizes
+    length, outer, inner = sizes[axis], math.prod(sizes[:axis]), math.prod(sizes[axis:][1:])
+    reach, rows = min(radius, length - 1), 2 if r.target.channels_first else 1
+    image, widths = [outer, 1, 1, inner], [(0, 0)] * 4
+    image[rows], widths[rows] = length, (reach, reach)
+    squares = r.reshape(r.binary("MUL", input, input), image)
+    image[rows] += 2 * reach
+    padded = r.unary("PAD", squares, squares.shaped(image), paddings=integers(widths))
+    spans = Span(image[rows], 2 * reach + 1), Span(image[rows + 1])
+    means = r.unary("AVERAGE_POOL_2D", padded, squares.like(), spans=spans, padding=VALID)
+    sums = r.binary("MUL", r.reshape(means, sizes), named["alpha"] * spans[0].taps)
+    divisors = r.binary("POW", r.binary("ADD", sums, named["bias"]), named["beta"])
+    r.binary("DIV", input, divisors, outputs[0])
+
+
+@decomposes("CUMSUM")
+def sum_otherwise(
+    r: Rewriter, outputs: Results, input: Symbol, axis: int, exclusive: bool, reverse: bool
+) -> None:
+    """For a target whose sums run forwards, and include their own place."""
+    if reverse:
+        input = r.unary("REVERSE", input, axis=integers([axis]))
+    if exclusive:
+        sizes, widths = input.sizes, [(0, 0)] * input.rank
+        sizes[axis], widths[axis] = sizes[axis] + 1, (1, 0)
+        padded = r.unary("PAD", input, input.shaped(sizes), paddings=integers(widths))
+        input = r.slice(padded, axis, 0, input.size(axis))
+    out = input.like() if reverse else outputs[0]
+    r.unary("CUMSUM", input, out, axis=axis, exclusive=False, reverse=False)
+    if reverse:
+        r.unary("REVERSE", out, outputs[0], axis=integers([axis]))
+
+
 @decomposes("CHANNEL_SHUFFLE", moves=True)
 def shuffle_channels(r: Rewriter, outputs: Results, input: Symbol, groups: int, axis: int) -> None:
     sizes = input.sizes
@@ -193,10 +235,8 @@ def space_to_batch(
 
 
 @decomposes("MIRROR_PAD", moves=True)
-def pad_symmetrically(
-    r: Rewriter, outputs: Results, input: Symbol, paddings: Symbol, **_: Any
-) -> None:
-    """For a target that can only reflect, which leaves the edge out."""
+def mirror(r: Rewriter, outputs: Results, input: Symbol, paddings: Symbol, mode: int) -> None:
+    edge = int(mode == REFLECT)
 
     def mirrored(axis: int, start: int, count: int) -> list[Symbol]:
         if not count:
@@ -204,7 +244,8 @@ def pad_symmetrically(
         return [r.unary("REVERSE", r.slice(input, axis, start, count), axis=integers([axis]))]
 
     for axis, (before, after) in enumerate(paddings.values.tolist()):
-        head, tail = mirrored(axis, 0, before), mirrored(axis, input.size(axis) - after, after)
+        head = mirrored(axis, edge, before)
+        tail = mirrored(axis, input.size(axis) - edge - after, after)
         input = r.join([*head, input, *tail], axis)
     r.unary("IDENTITY", input, outputs[0])
 

@@ -34,6 +34,11 @@ def count_from_start(r: Rewriter, node: Node) -> None:
         node.inputs["indices"] = _from_start(r, indices, sizes)
 
 
+def elements_from_start(r: Rewriter, node: Node) -> None:
+    """The same for GATHER_ELEMENTS."""
+    node.inputs["indices"] = _from_start(r, node["indices"], node["input"].size(node["axis"]))
+
+
 def _gather(
     r: Rewriter, out: Symbol, input: Symbol, indices: Symbol, axes: Iterable[int], at: int
 ) -> None:

@@ -66,6 +66,8 @@ class Rewrite(StrEnum):
     SPARSE_CONSTANT = "store the sparse structure in a constant"
     BYTES_AS_STEPS = "give plain bytes a scale"
     BYTES_AS_INT8 = "move uint8 bytes as int8"
+    REAL_BIAS = "dequantize the bias beforehand"
+    SHUFFLE_CHANNELS = "shuffle the channels"
 
 
 Adaptation = Callable[["Rewriter", Node], None]

@@ -1,6 +1,7 @@
-"""Convolution and pooling in one and three dimensions, as 2D ones with channels last."""
+"""Convolutions and pools that a target lacks: 1D and 3D ones as 2D ones, and padded averages."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -85,37 +86,49 @@ def _pool(r: Rewriter, op: str, input: Symbol, spans: Spans, out: Symbol) -> Sym
     return r.reshape(pooled, [batches, *positions, channels], out)
 
 
-def _moving(spans: Spans, ceil_mode: bool) -> Spans:
+def moving(spans: Spans, ceil_mode: bool) -> Spans:
     return rounded_up(Window(spans)).spans if ceil_mode else spans
 
 
 @decomposes("MAX_POOL_1D", "MAX_POOL_3D", moves=True)
 def max_pool(r: Rewriter, outputs: Results, input: Symbol, spans: Spans, ceil_mode: bool) -> None:
-    _pool(r, "MAX_POOL_2D", input, _moving(spans, ceil_mode), outputs[0])
+    _pool(r, "MAX_POOL_2D", input, moving(spans, ceil_mode), outputs[0])
 
 
-@decomposes("AVERAGE_POOL_1D", "AVERAGE_POOL_3D")
-def average_pool(r: Rewriter, outputs: Results, input: Symbol, spans: Spans, **flags: bool) -> None:
-    """Where no named padding fits, zeros are pooled too, and each mean is then put right."""
-    moving = _moving(spans, flags["ceil_mode"])
-    padding = padding_of(moving)
-    if padding == VALID or (padding == SAME and not flags["count_include_pad"]):
-        _pool(r, "AVERAGE_POOL_2D", input, moving, outputs[0])
+def _average(r: Rewriter, input: Symbol, spans: Spans, out: Symbol) -> Symbol:
+    op = f"AVERAGE_POOL_{len(spans)}D"
+    if op in r.target.operators:
+        return r.unary(op, input, out, spans=spans, padding=VALID)
+    return _pool(r, "AVERAGE_POOL_2D", input, spans, out)
+
+
+@decomposes("AVERAGE_POOL_1D", "AVERAGE_POOL_2D", "AVERAGE_POOL_3D")
+def average_pool(r: Rewriter, outputs: Results, input: Symbol, spans: Spans, **flags: Any) -> None:
+    """Where the target's padding does not fit, zeros are pooled too, and each mean is put right."""
+
+    def laid_out(batches: Any, plane: Sequence[Any], channels: Any) -> list[Any]:
+        return [batches, channels, *plane] if first else [batches, *plane, channels]
+
+    moved, counts_padding = (
+        moving(spans, flags.get("ceil_mode", False)),
+        flags.get("count_include_pad"),
+    )
+    first, padding = r.target.channels_first, padding_of(moved)
+    if not first and (padding == VALID or (padding == SAME and not counts_padding)):
+        _pool(r, "AVERAGE_POOL_2D", input, moved, outputs[0])
         return
     require_float32(input)
     factors = np.ones(())
-    for given, span in zip(spans, moving, strict=True):
-        counted = slice(0, given.padded) if flags["count_include_pad"] else span.inside
+    for given, span in zip(spans, moved, strict=True):
+        counted = slice(0, given.padded) if counts_padding else span.inside
         starts = np.arange(span.positions) * span.stride
         counts = np.minimum(starts + span.taps, counted.stop) - np.maximum(starts, counted.start)
         factors = np.multiply.outer(factors, span.taps / np.maximum(counts, 1))
-    batches, channels = input.size(0), input.size(-1)
-    padded = input.shaped([batches, *[span.padded for span in moving], channels])
-    widths = integers([(0, 0), *[(span.before, span.after) for span in moving], (0, 0)])
+    batches, channels = input.size(0), input.size(1 if first else -1)
+    padded = input.shaped(laid_out(batches, [span.padded for span in moved], channels))
+    widths = integers(laid_out((0, 0), [(span.before, span.after) for span in moved], (0, 0)))
     r.note(Rewrite.PAD_INPUT)
     r.before("PAD", padded, input=input, paddings=widths)
-    bare = tuple([replace(span, size=span.padded, before=0, after=0) for span in moving])
-    means = _pool(
-        r, "AVERAGE_POOL_2D", padded, bare, input.shaped([batches, *factors.shape, channels])
-    )
-    r.binary("MUL", means, constant(factors[..., None], F32), outputs[0])
+    bare = tuple([replace(span, size=span.padded, before=0, after=0) for span in moved])
+    means = _average(r, padded, bare, input.shaped(laid_out(batches, factors.shape, channels)))
+    r.binary("MUL", means, constant(factors if first else factors[..., None], F32), outputs[0])

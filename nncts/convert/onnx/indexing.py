@@ -7,7 +7,6 @@ from nncts.convert.lowering.graph import require
 from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import B8, I32, I64
 
-REFLECT = 0
 # Slice clamps its bounds, so these reach the ends of any axis.
 _PAST_LAST, _BEFORE_FIRST = 2**63 - 1, -(2**63)
 

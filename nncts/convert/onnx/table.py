@@ -7,6 +7,7 @@ import onnx
 from nncts import __version__
 from nncts.convert.converted import Converted, Written
 from nncts.convert.lowering import Lowered, Node, Rewrite, Symbol, Target, adaptations
+from nncts.convert.lowering.decompositions import REFLECT
 from nncts.convert.lowering.resolving import InputQuantization
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import SPEC_TYPES
@@ -145,7 +146,7 @@ TARGET = Target(
         **dict.fromkeys(("SOFTMAX", "LOG_SOFTMAX"), lambda node: node["beta"] != 1),
         "DEQUANTIZE": lambda node: node["input"].type is I64,
         "HYBRID_FULLY_CONNECTED": _has_no_pattern,
-        "MIRROR_PAD": lambda node: node["mode"] != indexing.REFLECT,
+        "MIRROR_PAD": lambda node: node["mode"] != REFLECT,
         "PRELU": _slope_is_wider,
     },
     adaptations={
