@@ -14,10 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 
 from benchmarks import fused_fault
-from benchmarks.timing import COMPILE_ONLY, NNCTS, Command, Row, Timer, print_table
+from benchmarks.timing import COMPILE_ONLY, NNCTS, Command, Row, Timer, minilm, print_table
 
 POLYGRAPHY = [sys.executable, "-c", "import sys, polygraphy.tools as t; sys.exit(t.main())"]
 
@@ -71,11 +70,10 @@ def run_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
     def run(model: str | Path) -> Command:
         return [NNCTS, "run", model, "--backend", "onnxruntime"]
 
-    minilm = run(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     b = timer.seconds([sys.executable, "-c", COMPILE_ONLY, aosp])
-    seconds = timer.seconds(minilm)
+    seconds = timer.seconds(run(minilm()))
     yield "float32 MiniLM on `onnxruntime`", "5 B", f"{seconds:.1f} s, {seconds / b:.1f} B"
-    yield "all its processes together", "1,024 MiB", f"{timer.mebibytes(minilm)[1]:.0f} MiB"
+    yield "all its processes together", "1,024 MiB", f"{timer.mebibytes(run(minilm()))[1]:.0f} MiB"
     few, many = (timer.seconds(run(layered(timer.scratch / "m.onnx", n)), 1) for n in (100, 1000))
     yield "1,000 layers against 100", "11 times", f"{many / few:.1f}"
 

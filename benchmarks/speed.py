@@ -1,51 +1,36 @@
-"""Times nncts against baselines measured in the same run, and prints a Markdown table.
+"""Times nncts against baselines measured in the same run, and prints Markdown tables.
 
-python -m benchmarks.speed [AOSP_SPECS] [--repeats N]
+python -m benchmarks.speed [AOSP_SPECS] [--generator FOLDER] [--repeats N]
 """
 
 import argparse
 import os
 import shlex
 import shutil
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from benchmarks.reruns import HEADING, rerun_rows
 from benchmarks.timing import COMPILE_ONLY, NNCTS, Command, Row, Timer, print_table
 from nncts.processes import SINGLE_THREADED
 
-TWO_AT_ONCE = """
-import subprocess, sys
-sys.exit(max(process.wait() for process in [subprocess.Popen(sys.argv[1:]) for _ in range(2)]))
-"""
 CONVOLUTIONS = "from benchmarks.kernels import convolution_ratios as r; print(*r().values())"
 
 
 def corpus_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
-    baseline: Command = [sys.executable, "-c", COMPILE_ONLY, aosp]
     whole: Command = [NNCTS, "run", aosp, "--junit", "junit.xml"]
-    # In turns, so that a machine whose speed drifts treats all alike.
-    twice: Command = [sys.executable, "-c", TWO_AT_ONCE, *baseline]
-    gather: Command = [*whole, "--op", "GATHER"]
-    commands: list[Command] = [baseline, twice, whole, gather, [NNCTS, "list", aosp]]
-    turns = [[timer.seconds(command, 1) for command in commands] for _ in range(9)]
-    b, both, one, filtered, listed = map(statistics.median, zip(*turns, strict=True))
-    ratios = [turn[2] / turn[0] for turn in turns]
-    yield "B: one process that only compiles the corpus", "", f"{b:.2f} s"
-    yield "two such processes at once (1 B on two free cores)", "", f"{both / b:.2f} B"
+    b, one = timer.seconds([sys.executable, "-c", COMPILE_ONLY, aosp]), timer.seconds(whole)
+    yield "B", "", f"{b:.2f} s"
 
     def in_b(*arguments: str | Path, exit_code: int = 0) -> str:
-        return f"{timer.seconds([NNCTS, *arguments], exit_code=exit_code) / b:.2f} B"
+        seconds = timer.seconds([NNCTS, *arguments], exit_code=exit_code, cached=True)
+        return f"{seconds:.2f} s, {seconds / b:.2f} B"
 
     largest, together = timer.mebibytes(whole)
-    yield "the corpus on `ref`, with JUnit", "at most 1.7 B", f"{one / b:.2f} B"
-    yield "its best and worst turn", "", f"{min(ratios):.2f} B, {max(ratios):.2f} B"
-    yield "its largest process", "190 MiB", f"{largest:.0f} MiB"
-    yield "the same with `--op GATHER`", "0.9 B", f"{filtered / b:.2f} B"
-    yield "`nncts list` of the corpus", "0.9 B", f"{listed / b:.2f} B"
+    yield "the corpus on `ref`: its largest process", "190 MiB", f"{largest:.0f} MiB"
     for runtime in "litert", "onnxruntime":
         stored = "--json", f"{runtime}.json"
         measured = in_b(*whole[1:], "--backend", runtime, *stored, exit_code=1)
@@ -53,15 +38,17 @@ def corpus_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
     serve = "--backend", "exec", "-o", f"command={shlex.quote(NNCTS)} serve --backend ref"
     yield "the corpus through `exec` and `nncts serve`", "5 B", in_b(*whole[1:], *serve)
 
+    yield "`nncts check` of the corpus", "", in_b("check", aosp)
+
     for copy in range(10):
         shutil.copytree(aosp, timer.scratch / "ten" / str(copy), copy_function=shutil.copyfile)
-    tenfold = [NNCTS, "run", "ten", "--junit", "junit.xml"]
+    # Or nine of the copies would come from the cache.
+    tenfold = [NNCTS, "run", "ten", "--junit", "junit.xml", "--no-cache"]
     yield "ten copies of the corpus: time", "11 times one", f"{timer.seconds(tenfold, 1) / one:.1f}"
     ten_largest, ten_together = timer.mebibytes(tenfold)
     yield "ten copies: largest process", "2 times one", f"{ten_largest / largest:.2f}"
     yield "ten copies: all processes together", "2 times one", f"{ten_together / together:.2f}"
 
-    yield "`nncts check` of the corpus", "", in_b("check", aosp)
     reports = "--junit", "junit.xml", "--html", "page.html", "--markdown", "summary.md"
     yield (
         "`nncts report` of the `litert` run, all formats",
@@ -73,18 +60,14 @@ def corpus_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
         "",
         in_b("diff", "litert.json", "onnxruntime.json", exit_code=1),
     )
-    yield "the bundled suite on `ref`", "1 B", in_b("run")
-    fuzz = timer.seconds([NNCTS, "fuzz", "-b", "litert", "--cases", "6000", "--seed", "1"], 1, 1)
-    yield (
-        "`nncts fuzz` on `litert`, shrinking included",
-        "300 cases/s",
-        f"{6000 / fuzz:.0f} cases/s",
-    )
+    sample = "run", aosp, "--sample", "400"
+    timer.seconds([NNCTS, *sample], 1)
+    yield "`--sample 400` of the corpus", "", in_b(*sample)
 
 
 def start_up_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
     def seconds(*command: str | Path) -> float:
-        return timer.seconds(command, repeats=15)
+        return timer.seconds(command, repeats=15, cached=True)
 
     small = next(aosp.rglob("add.mod.py"))
     numpy = seconds(sys.executable, "-c", "import numpy")
@@ -98,7 +81,8 @@ def start_up_rows(timer: Timer, aosp: Path) -> Iterator[Row]:
         ("`nncts backends`", "", ["backends"]),
     ]
     for work, target, arguments in commands:
-        yield work, target, f"{seconds(NNCTS, *arguments) / numpy:.2f} N"
+        took = seconds(NNCTS, *arguments)
+        yield work, target, f"{took:.2f} s, {took / numpy:.2f} N"
 
 
 def convolution_rows() -> Iterator[Row]:
@@ -112,9 +96,16 @@ def convolution_rows() -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("aosp", nargs="?", type=Path, default=Path("../shared/corpus/aosp"))
+    parser.add_argument("--generator", type=Path, help="Android's tools/test_generator")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     aosp = arguments.aosp.resolve()
+    generator, turns = (
+        arguments.generator and arguments.generator.resolve(),
+        2 * arguments.repeats + 1,
+    )
+    print_table(lambda timer: rerun_rows(timer, aosp, generator, turns), 1, HEADING)
+    print()
     print_table(
         lambda timer: chain(
             corpus_rows(timer, aosp), start_up_rows(timer, aosp), convolution_rows()

@@ -181,8 +181,10 @@ class _Session(Prepared):
     ) -> list[Array]:
         settings = ort.RunOptions()
         settings.log_severity_level = _FATAL_ONLY
-        timer = threading.Timer(loop_timeout + _LOOP_GRACE, setattr, (settings, "terminate", True))
+        timer = None
         if self._program.model.has_loop:
+            stop = settings, "terminate", True
+            timer = threading.Timer(loop_timeout + _LOOP_GRACE, setattr, stop)
             timer.start()
         try:
             given = [_value(values) for values in feed]
@@ -193,7 +195,8 @@ class _Session(Prepared):
                 raise LoopTimeout(f"the loop did not end within {loop_timeout:g} s") from None
             raise refusal from None
         finally:
-            timer.cancel()
+            if timer:
+                timer.cancel()
         for values, value in zip(feed, given, strict=True):
             pass_on_changes(values, _array(value))
         return [_array(value) for value in results]
