@@ -1,4 +1,4 @@
-// Strings only ever become text nodes, so nothing from a spec or a driver is read as markup.
+// Strings only ever become text nodes, so nothing from a spec, a driver or the address is markup.
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
@@ -6,10 +6,8 @@ function element(tag, className, ...children) {
   return node;
 }
 
-function button(className, onClick, ...children) {
-  const node = element("button", className, ...children);
-  node.type = "button";
-  node.addEventListener("click", onClick);
+function withAttributes(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   return node;
 }
 
@@ -23,3 +21,14 @@ const byId = (id) => document.getElementById(id);
 const number = new Intl.NumberFormat("en-US").format;
 const rounded = (value) => String(Number(value.toPrecision(3)));
 const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
+const listed = (words) => new Intl.ListFormat("en-GB").format(words);
+const quoted = (text) => `“${text.length > 120 ? `${text.slice(0, 120)}…` : text}”`;
+
+// A line that describes whichever part of a chart has the pointer or the focus.
+function readout(chart, first, describe) {
+  const line = element("p", "readout", describe(first));
+  for (const type of ["pointerover", "focusin"]) {
+    chart.addEventListener(type, ({ target }) => (line.textContent = describe(target) || line.textContent));
+  }
+  return line;
+}

@@ -1,17 +1,22 @@
 // Each model file's summary, and a plot of every case's error against its bound along the model.
-const PLOT = { width: 1000, height: 240, left: 64, right: 12, top: 10, bottom: 34 };
+// As wide as it will be drawn, so that its labels keep their size on a phone.
+const PLOT = { width: Math.min(Math.max(innerWidth - 60, 300), 1200), height: 240, left: 64, right: 12, top: 10, bottom: 34 };
 const LEAST_POWER = -4;
 
 function shape(tag, attributes, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
-  return node;
+  return withAttributes(node, attributes);
 }
 
-function errorPlot(points, onChoice) {
+function errorText({ outcome, error, mismatches = [] }) {
+  if (error == null) return `${outcome}, with no values`;
+  return mismatches.map(howWrong).find(Boolean) ?? (error > 1 ? outcome : `${rounded(error)} times its bound`);
+}
+
+function errorPlot(points) {
   const { width, height, left, right, top, bottom } = PLOT;
-  const power = (point) => Math.log10(point.error ?? Infinity);
+  const power = (point) => Math.log10(point.item.observed.error ?? Infinity);
   const finite = points.map(power).filter((value) => value < 20);
   const most = Math.ceil(finite.reduce((a, b) => Math.max(a, b), 0.5));
   const last = points.reduce((most, point) => Math.max(most, point.node), 1);
@@ -21,7 +26,7 @@ function errorPlot(points, onChoice) {
     return top + share * (height - top - bottom);
   };
   const label = "Each case's worst error, as a multiple of its bound, along the model";
-  const plot = shape("svg", { viewBox: `0 0 ${width} ${height}`, class: "plot", role: "img", "aria-label": label });
+  const plot = shape("svg", { viewBox: `0 0 ${width} ${height}`, class: "plot", role: "group", "aria-label": label });
   const step = Math.ceil((most - LEAST_POWER) / 8);
   for (let at = Math.ceil(LEAST_POWER / step) * step; at <= most; at += step) {
     const text = at === 0 ? "bound" : `${at === LEAST_POWER ? "≤ " : ""}1e${at}`;
@@ -32,22 +37,32 @@ function errorPlot(points, onChoice) {
   }
   const caption = `nodes in running order, 1 to ${number(last + 1)}`;
   plot.append(shape("text", { x: (left + width) / 2, y: height - 6, "text-anchor": "middle" }, caption));
-  for (const point of points) {
-    const size = point.error == null ? "no values" : `${rounded(point.error)} times its bound`;
-    const kind = `${point.failed ? "failed" : "passed"} ${point.alone ? "alone" : "several"}`;
-    const mark = shape(
-      "circle",
-      { cx: x(point.node), cy: y(power(point)), r: point.failed ? 4 : 3, class: kind },
-      shape("title", {}, `${point.title}: ${size}`),
-    );
-    mark.addEventListener("click", () => onChoice(point.title));
-    plot.append(mark);
-  }
-  return plot;
+  const marks = points.map((point) => {
+    const { item } = point;
+    const kind = `${item.group ? "failed" : "passed"} ${point.alone ? "alone" : "several"}`;
+    const dot = shape("circle", { cx: x(point.node), cy: y(power(point)), r: item.group ? 4 : 3, class: kind });
+    const title = shape("title", {}, `${item.title}: ${errorText(item.observed)}`);
+    const node = linked(shape("a", {}, title, dot), caseAddress(item));
+    plot.append(node);
+    return { ...point, link: node };
+  });
+  marks.sort((a, b) => a.node - b.node || b.alone - a.alone);
+  const frame = element("div", "", plot);
+  const first = marks.find((mark) => mark.item.group) ?? marks[0];
+  arrowKeys(frame, [marks.map((mark) => mark.link)], first.link);
+  return [frame, readout(frame, first.link, (target) => target.closest("a")?.textContent)];
 }
 
-function modelCard(model, heading, onChoice) {
-  const key = "A dot is one node alone. A ring is a group of nodes, at the place of its last one.";
-  const plot = model.points.length ? [errorPlot(model.points, onChoice), element("p", "muted", key)] : [];
-  return element("article", "model panel", element("h3", "", heading), list(model.lines), ...plot);
+function modelCard(run, model) {
+  const points = model.points.map((point) => ({ ...point, item: run.cases[point.case] }));
+  const key =
+    "Each mark is a case's worst error, as a multiple of its bound; above the dashed line it fails. " +
+    "A dot is one node alone. A ring is a group of nodes, at the place of its last one.";
+  const plot = points.length ? [...errorPlot(points), element("p", "muted", key)] : [];
+  const heading = severalRuns ? `${model.path} on ${run.name}` : model.path;
+  return element("article", "model panel", element("h2", "", heading), list(model.lines), ...plot);
+}
+
+function showModels() {
+  byId("models").append(...runs.flatMap((run) => run.models.map((model) => modelCard(run, model))));
 }
