@@ -47,6 +47,11 @@ def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `Path.resolve` raises on a loop of links.
 
 
+def checkout_of(folder: Path) -> Path | None:
+    """The top of the git checkout that an absolute path lies in."""
+    return next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)  # noqa: PTH110
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turns a failure to write the path into a clear error."""

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from nncts.graph.info import PackedCase
 from nncts.processes import cores
 from nncts.report.terminal import say_lines
 from nncts.report.text import counted, located
+from nncts.results.paths import PortablePaths, moved_input
 from nncts.results.records import Conditions, Mode, Run, SpecRecord
 from nncts.run.loading import ModelLoader, load_all
 from nncts.run.messages import Job
@@ -40,12 +41,12 @@ def _model_arguments(given: o.ModelFiles) -> tuple[str, ...]:
     )
 
 
-def _with_stored_inputs(given: o.ModelFiles, arguments: Sequence[str]) -> o.ModelFiles:
+def _with_stored_inputs(given: o.ModelFiles, run: Run) -> o.ModelFiles:
     """A result file may be anyone's, so the reference that it names does not start unasked."""
+    arguments, paths = run.conditions.model_arguments, PortablePaths(run)
     pairs = list(zip(arguments[::2], arguments[1::2], strict=False))
-    shapes, files = (
-        [v for flag, v in pairs if flag == wanted] for wanted in ("--shape", "--input")
-    )
+    shapes = [value for flag, value in pairs if flag == "--shape"]
+    files = [moved_input(value, paths.found_here) for flag, value in pairs if flag == "--input"]
     return o.ModelFiles(shapes, files, given.reference)
 
 
@@ -88,7 +89,7 @@ class SelectedCases:
         if (flags := _model_arguments(models)) and FileKind.MODEL not in kinds and not reduces:
             raise UsageError(f"{flags[0]} is for a model file, but none is named")
         if self.failures and not (models.shape or models.input):
-            models = _with_stored_inputs(models, self.failures.run.conditions.model_arguments)
+            models = _with_stored_inputs(models, self.failures.run)
         self._model_arguments = _model_arguments(models)
         self._models = replace(settings.model_choices(models, config), as_model=reduces)
         self.reference = self._models.reference
@@ -100,6 +101,11 @@ class SelectedCases:
             f.id: SpecRecord(settings.shown_path(f.path), f.origin, bundled=f.path.parent in ours)
             for f in self.files
         }
+
+    @property
+    def own_spec(self) -> Path | None:
+        """The first that is not of the bundled suite."""
+        return next((file.path for file in self.files if not self.records[file.id].bundled), None)
 
     def added_to(self, conditions: Conditions) -> Conditions:
         given = self._given

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 import typer
 
 from nncts.cli.help import OptionsByTask
 from nncts.errors import UsageError
+from nncts.files import checkout_of
 
 
 class ReportedError(UsageError):
@@ -35,11 +37,31 @@ def add_command(app: typer.Typer, name: str, function: Callable[..., None]) -> N
 
     @wraps(function)
     def command(**values: Any) -> None:
-        _call(function, values)
+        _call(function, values | _from_checkout(values))
 
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command(name, cls=_Command)(command)
+
+
+def _from_checkout(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A rerun command names its files from the top of the checkout, but may be pasted below it."""
+    top = checkout_of(Path.cwd())
+    if top is None or top == Path.cwd():
+        return {}
+    from nncts.results.paths import moved_input
+
+    def found(given: Path | str) -> Path:
+        there = Path(os.path.relpath(top / given))
+        return there if os.path.exists(there) and not os.path.lexists(given) else Path(given)  # noqa: PTH110
+
+    read = "config_file", "stored", *["baseline"] * (not values.get("update_baseline"))
+    moved: dict[str, Any] = {name: found(values[name]) for name in read if values.get(name)}
+    if paths := values.get("paths"):
+        moved["paths"] = list(map(found, paths))
+    if inputs := values.get("input"):
+        moved["input"] = [moved_input(value, found) for value in inputs]
+    return moved
 
 
 def _expanded(target: Any) -> Iterator[inspect.Parameter]:

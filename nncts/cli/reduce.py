@@ -28,7 +28,6 @@ def reduce(
       nncts reduce model.onnx --backend my-npu --shape x=1,3,48,160 --out bug
       nncts reduce --from results.json --group 2 --backend my-npu
     """
-    import shlex
     import sys
 
     from msgspec.structs import replace
@@ -38,9 +37,10 @@ def reduce(
     from nncts.config import load_config
     from nncts.errors import UsageError
     from nncts.reduce.session import Reduction, require_empty
+    from nncts.report.rerun import Reruns
     from nncts.report.terminal import say
     from nncts.report.text import counted
-    from nncts.results.records import Mode
+    from nncts.results.records import Run
 
     if choice.backend is None:
         raise UsageError("reduce needs --backend", "`nncts backends` lists them")
@@ -63,15 +63,15 @@ def reduce(
         say("it did not fail again on its own, so nothing was written")
         raise SystemExit(1)
     case, path, result = written
-    arguments = settings.conditions(launch, choice, config_file, tolerance).rerun_arguments
-    mode = () if result.mode is Mode.PLAIN else ("--mode", result.mode)
+    run = Run(conditions=settings.conditions(launch, choice, config_file, tolerance))
+    command = Reruns(run, for_here=True).command_for_file(settings.shown_path(path), result.mode)
     nodes = counted(len(case.model.main.operations), "node")
     say(
         f"reduced to {nodes} in {reduction.tries} tries:",
         *_outline(case),
         f"{result.observed.outcome}: {result.observed.message}",
         f"wrote {settings.shown_path(path)}; this runs it again:",
-        f"  {shlex.join(['nncts', 'run', settings.shown_path(path), *arguments, *mode])}",
+        f"  {command}",
     )
 
 

@@ -43,6 +43,7 @@ def run(
     from nncts.errors import UsageError
     from nncts.files import require_folder
     from nncts.report.progress import progress
+    from nncts.report.rerun import Reruns
     from nncts.results.records import Run
     from nncts.run.rerun import resumable
     from nncts.run.session import Session
@@ -56,10 +57,10 @@ def run(
     failures = cases.failures
     if failures and choice.backend is None and failures.run.conditions.backend != "ref":
         # A result file may be anyone's, so the code that it names does not run unasked.
-        arguments = shlex.join(failures.run.conditions.rerun_arguments)
+        arguments = shlex.join(Reruns(failures.run, for_here=True).backend_arguments)
         raise UsageError("--from needs --backend", f"the stored run had: {arguments}")
     conditions = cases.added_to(
-        settings.conditions(launch, choice, config_file, execution.tolerance)
+        settings.conditions(launch, choice, config_file, execution.tolerance, cases.own_spec)
     )
     labels = settings.pairs("--label", control.label)
     record = Run(conditions=conditions, labels=labels, specs=dict(cases.records))

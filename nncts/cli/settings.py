@@ -13,6 +13,7 @@ from nncts.backends.catalog import resolve
 from nncts.backends.setup import Setup
 from nncts.cache import Cache
 from nncts.cli import options as o
+from nncts.cli.checkout import working_folder
 from nncts.cli.options import Words
 from nncts.compare.tolerances import PRESETS, Preset
 from nncts.config import Config
@@ -20,6 +21,7 @@ from nncts.errors import UsageError, did_you_mean
 from nncts.graph.filters import Facet, Filter
 from nncts.models.request import InputChoices, ModelChoices
 from nncts.results.builds import env_digest
+from nncts.results.paths import split_input
 from nncts.results.records import Conditions, Mode, Shard
 from nncts.run.driver_files import driver_files, resolved_backend
 from nncts.run.messages import Launch
@@ -151,7 +153,7 @@ def model_choices(given: o.ModelFiles, config: Config) -> ModelChoices:
         shapes[_text("--shape", name)] = tuple(map(int, re.findall(r"\d+", sizes)))
     files = {}
     for pair in given.input or []:
-        name, _, path = ("", "", pair) if pair.lower().endswith(".npz") else pair.partition("=")
+        name, path = split_input(pair)
         if not path:
             raise UsageError(f'--input takes NAME=FILE.npy or FILE.npz, not "{pair}"')
         if name in files:
@@ -164,9 +166,13 @@ def model_choices(given: o.ModelFiles, config: Config) -> ModelChoices:
 
 
 def conditions(
-    launch: Launch, choice: o.BackendChoice, config_file: Path | None, tolerance: str | None = None
+    launch: Launch,
+    choice: o.BackendChoice,
+    config_file: Path | None,
+    tolerance: str | None = None,
+    spec: Path | None = None,
 ) -> Conditions:
-    """Those of a run, apart from its selection."""
+    """Those of a run, apart from its selection. `spec` is one of its own specs, if it has any."""
     backend = choice.backend or "ref"
     return Conditions(
         nncts=__version__,
@@ -178,6 +184,7 @@ def conditions(
         resolved_backend=resolved_backend(launch.setup),
         plugins=launch.setup.plugins,
         env_digest=env_digest(launch.setup.env),
+        working_folder=working_folder(launch.setup, config_file, spec),
         rerun_arguments=(
             *repeated("--backend", [backend]),
             *repeated("--backend-option", choice.backend_option),

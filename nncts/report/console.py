@@ -7,11 +7,13 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 from rich.style import Style
 
+from nncts.report.details import details
 from nncts.report.model_summary import model_summaries
 from nncts.report.overview import Cause, causes, caveats, known_flaky, varied
+from nncts.report.rerun import Reruns
 from nncts.report.tally import Tally, matrix, standings, summary, total, types_by_use
 from nncts.report.terminal import defused
-from nncts.report.text import continued, counted, details, headline, load_error, one_line, safe
+from nncts.report.text import continued, counted, headline, load_error, one_line, safe
 from nncts.results.records import Result
 from nncts.results.verdicts import Assessment
 
@@ -107,6 +109,7 @@ def _table(columns: dict[str, dict[str, Line]]) -> Iterator[Line]:
 
 def _failures(assessment: Assessment, found: Sequence[Cause], most: int) -> Iterator[Line]:
     failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
+    reruns = Reruns(assessment.run, assessment.baseline, for_here=True)
     kinds = (
         ("FAIL", "bold red", "failure", failing),
         ("FLAKY", "yellow", "flaky case", known_flaky(assessment)),
@@ -114,7 +117,7 @@ def _failures(assessment: Assessment, found: Sequence[Cause], most: int) -> Iter
     for mark, colour, noun, verdicts in kinds:
         for verdict in varied(verdicts, found)[:most]:
             yield [(f"{mark} ", colour), (one_line(verdict.result.title), "bold")]
-            body = f"{one_line(headline(verdict))}\n{details(assessment.run, verdict.result)}"
+            body = f"{one_line(headline(verdict))}\n{details(reruns, verdict)}"
             yield [("  " + body.replace("\n", "\n  ") + "\n", "")]
         if len(verdicts) > most:
             more = counted(len(verdicts) - most, f"more {noun}")

@@ -8,9 +8,11 @@ from xml.etree import ElementTree
 
 from junit_xml import TestCase, TestSuite
 
+from nncts.report.details import details
 from nncts.report.overview import caveats
-from nncts.report.text import details, headline, load_error, one_line, safe
-from nncts.results.records import Outcome, Result, Run
+from nncts.report.rerun import Reruns
+from nncts.report.text import headline, load_error, one_line, safe
+from nncts.results.records import Outcome, Run
 from nncts.results.verdicts import Assessment, Standing, Verdict
 
 # GitLab reads no file above 30 MB, so failures past this much text keep only their headline.
@@ -57,10 +59,10 @@ class _Writer:
         self._budget = _DETAILS_BUDGET
 
     def suites(self, assessment: Assessment) -> Iterator[tuple[str, list[TestCase]]]:
-        run = assessment.run
+        run, reruns = assessment.run, Reruns(assessment.run, assessment.baseline)
         for spec, verdicts in groupby(assessment.verdicts, lambda verdict: verdict.result.spec):
             classname = _classname(run, spec)
-            yield spec, [self._judged(run, verdict, classname) for verdict in verdicts]
+            yield spec, [self._judged(reruns, verdict, classname) for verdict in verdicts]
         for error in run.load_errors:
             case = self._case(run, error.spec, "load", _classname(run, error.spec), error.line)
             text = safe(load_error(run, error))
@@ -77,23 +79,23 @@ class _Writer:
             return TestCase(one_line(name), classname)
         return TestCase(one_line(name), classname, file=one_line(run.specs[spec].path), line=line)
 
-    def _details(self, run: Run, result: Result) -> str:
-        text = details(run, result) if self._budget > 0 else ""
+    def _details(self, reruns: Reruns, verdict: Verdict) -> str:
+        text = details(reruns, verdict) if self._budget > 0 else ""
         self._budget -= len(text)
         return text
 
-    def _judged(self, run: Run, verdict: Verdict, classname: str) -> TestCase:
+    def _judged(self, reruns: Reruns, verdict: Verdict, classname: str) -> TestCase:
         result, kind = verdict.result, _kind(verdict)
-        case = self._case(run, result.spec, result.title, classname, result.case.line)
+        case = self._case(reruns.run, result.spec, result.title, classname, result.case.line)
         case.elapsed_sec = result.observed.seconds
         if kind == "skipped":
             case.add_skipped_info(safe(headline(verdict)))
             if result.observed.flaky:
-                case.stdout = self._details(run, result)
+                case.stdout = self._details(reruns, verdict)
         elif kind:
             # The body repeats the message, which GitLab does not show.
             message = safe(headline(verdict))
-            body = f"{message}\n{self._details(run, result)}".rstrip()
+            body = f"{message}\n{self._details(reruns, verdict)}".rstrip()
             type = (
                 result.observed.outcome if verdict.standing is Standing.FAILED else verdict.standing
             )

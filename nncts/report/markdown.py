@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from nncts.report.details import details
 from nncts.report.model_summary import model_summaries
 from nncts.report.overview import (
     Cause,
@@ -14,8 +15,9 @@ from nncts.report.overview import (
     run_names,
     varied,
 )
+from nncts.report.rerun import Reruns
 from nncts.report.tally import Tally, matrix, standings, summary, types_by_use
-from nncts.report.text import counted, details, headline, load_error, one_line, safe, shortened
+from nncts.report.text import counted, headline, load_error, one_line, safe, shortened
 from nncts.report.unsupported import Reason, unsupported_reasons
 from nncts.results.records import Run
 from nncts.results.verdicts import Assessment
@@ -71,6 +73,7 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
         "Baseline entries that match nothing", [_span(str(e)) for e in assessment.stale]
     )
     yield from _list("Unsupported", list(map(_reason, unsupported_reasons(run.results))))
+    reruns = Reruns(assessment.run, assessment.baseline)
     failing = [verdict for verdict in assessment.verdicts if verdict.standing.fails_build]
     for heading, verdicts in (
         ("What fails the build", failing),
@@ -78,7 +81,7 @@ def _blocks(assessment: Assessment, name: str) -> Iterator[str]:
     ):
         if shown := varied(verdicts, found)[:_MOST_FAILURES]:
             blocks = [
-                _block(f"{v.result.title}\n{headline(v)}\n{details(run, v.result)}") for v in shown
+                _block(f"{v.result.title}\n{headline(v)}\n{details(reruns, v)}") for v in shown
             ]
             yield _folded(f"{heading} ({len(shown)} of {len(verdicts):,})", blocks)
     if run.results:

@@ -171,6 +171,14 @@ class DriverFile(Struct, frozen=True, omit_defaults=True):
     """It is a program that the search path led to."""
 
 
+class WorkingFolder(Struct, frozen=True, omit_defaults=True):
+    path: str
+    checkout: str = ""
+    """The top of the git checkout that it lies in, or else that the specs lie in."""
+    needed: bool = False
+    """It is below that top, and the backend or the settings would not be found from there."""
+
+
 class Conditions(Struct, frozen=True):
     """What was run on what."""
 
@@ -199,6 +207,8 @@ class Conditions(Struct, frozen=True):
     plugins: tuple[str, ...] = ()
     env_digest: str = ""
     """Of the setup's variables, apart from those that pick a board. Values may be secret."""
+    working_folder: WorkingFolder | None = None
+    """Where the run's relative paths start. Older files lack it."""
     sample: int | None = None
     """The N of `--sample`, which `filters` has too."""
 

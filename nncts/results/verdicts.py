@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
@@ -49,6 +49,7 @@ class Assessment(Struct, frozen=True):
     """Baseline entries that match nothing, though the run covered where they would."""
     outside: int = 0
     """How many other entries match nothing, as they may be for cases that were not selected."""
+    baseline: Path | None = None
 
     @property
     def exit_code(self) -> int:
@@ -107,7 +108,8 @@ def assess(run: Run, baseline: Baseline | None = None) -> Assessment:
         *(unused if _is_whole(run) else []),
     ]
     verdicts = _with_shifted_names(verdicts, unmatched)
-    return Assessment(run, verdicts, stale, len(unmatched) + len(unused) - len(stale))
+    outside = len(unmatched) + len(unused) - len(stale)
+    return Assessment(run, verdicts, stale, outside, baseline.path)
 
 
 def judge(result: Result, baseline: Baseline | None) -> Verdict:

@@ -6,6 +6,7 @@ from pathlib import Path
 from nncts.errors import UsageError
 from nncts.graph.info import CaseInfo
 from nncts.results.builds import resume_difference
+from nncts.results.paths import PortablePaths
 from nncts.results.records import Mode, Result, Run
 from nncts.results.store import journal_path, load_run
 from nncts.run.messages import Job
@@ -44,7 +45,9 @@ class Failures:
 
     @property
     def paths(self) -> list[Path]:
-        return [Path(self.run.specs[spec].path) for spec in self._specs()]
+        """On this machine, wherever the stored run had them."""
+        paths = PortablePaths(self.run)
+        return [paths.spec_here(self.run.specs[spec]) for spec in self._specs()]
 
     def among(self, files: Sequence[SpecFile]) -> list[SpecFile]:
         names = {path.name for path in self.paths}

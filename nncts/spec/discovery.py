@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nncts.errors import UsageError, did_you_mean
+from nncts.files import checkout_of
 
 SUFFIX = ".mod.py"
 MODEL_FORMATS = ("onnx", "tflite")
@@ -55,7 +56,7 @@ def _folder_origin(given: Path) -> str:
     if folder.is_relative_to(bundled_specs().resolve()):
         checkout: Path | None = bundled_specs().resolve().parent
     else:
-        checkout = next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+        checkout = checkout_of(folder)
     # Android's and ONE's trees both end in specs/V1_2, and only the folder above differs.
     depth = 3 if folder.parent.name == "specs" else 2
     parts = folder.relative_to(checkout).parts if checkout else folder.parts[1:][-depth:]
