@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from nncts.report.model_summary import model_summaries
 from nncts.report.overview import causes, caveats, overall, run_facts, run_names, varied
+from nncts.report.rerun import Reruns
 from nncts.report.tally import Tally, matrix, standings, summary, types_by_use
-from nncts.report.text import capped, load_error, located, rerun_command, safe
+from nncts.report.text import capped, load_error, safe
 from nncts.report.unsupported import unsupported_reasons
 from nncts.results.records import Observation, Outcome, Result, Run
 from nncts.results.verdicts import Assessment, Standing, Verdict
@@ -109,7 +110,8 @@ def _printable(data: Any) -> Any:
 def _run(assessment: Assessment, name: str, budget: int) -> dict[str, Any]:
     run, found = assessment.run, causes(assessment)
     reasons = unsupported_reasons(run.results)
-    cases = {id(verdict.result): _case(run, verdict) for verdict in assessment.verdicts}
+    reruns = Reruns(run, assessment.baseline)
+    cases = {id(verdict.result): _case(reruns, verdict) for verdict in assessment.verdicts}
     for cause in found:
         for result in cause.group.members:
             cases[id(result)].group = cause.number
@@ -213,11 +215,11 @@ def _tone(outcome: Outcome, failing: set[Outcome]) -> str:
     return "passed" if outcome is Outcome.PASS else "unsupported"
 
 
-def _case(run: Run, verdict: Verdict) -> _Case:
+def _case(reruns: Reruns, verdict: Verdict) -> _Case:
     result, standing, observed = verdict.result, verdict.standing, verdict.result.observed
     return _Case(
         result.title,
-        located(run.specs[result.spec].path, result.case.line),
+        reruns.place(result),
         result.case.subjects,
         result.case.type,
         replace(observed, seconds=0.0, message=observed.message and capped(observed.message)),
@@ -225,7 +227,7 @@ def _case(run: Run, verdict: Verdict) -> _Case:
         standing.fails_build,
         verdict.note,
         result.case.expect_failure,
-        rerun=rerun_command(run, result) if observed.outcome.failed or standing.fails_build else "",
+        rerun=reruns.command(verdict) if observed.outcome.failed or standing.fails_build else "",
     )
 
 
