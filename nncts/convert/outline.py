@@ -15,6 +15,7 @@ class Limit(StrEnum):
 
     BROADCAST_INPUT = "broadcasting its input"
     UNEQUAL_DIRECTIONS = "directions of different sizes"
+    WEIGHTS_WITH_A_ZERO_POINT = "int16 with weights that have a zero point"
 
 
 class NodeOutline(Struct, frozen=True):

@@ -43,6 +43,15 @@ def _prelu(w: TFLiteWriter, node: Node) -> None:
         operator.limit = Limit.BROADCAST_INPUT
 
 
+def _batch_matmul(w: TFLiteWriter, node: Node) -> None:
+    a, b = node["a"], node["b"]
+    operator = w.compute(
+        "BATCH_MATMUL", [a, b], "BatchMatMul", adjX=node["transpose_a"], adjY=node["transpose_b"]
+    )
+    if a.type is Q16_SYMM and b.scaling and b.scaling.zero_point:
+        operator.limit = Limit.WEIGHTS_WITH_A_ZERO_POINT
+
+
 def _dequantize(w: TFLiteWriter, node: Node) -> None:
     require(node.output.type is not F16, "gives float16")
     w.compute("DEQUANTIZE", [node["input"]])
@@ -203,8 +212,7 @@ ENTRIES: dict[str, OperatorWriter] = {
     **recurrent.ENTRIES,
     "ARGMAX": partial(_search, "ARG_MAX", "ArgMax"),
     "ARGMIN": partial(_search, "ARG_MIN", "ArgMin"),
-    "BATCH_MATMUL": builtin(
-        "BATCH_MATMUL", "a", "b", table="BatchMatMul", adjX="transpose_a", adjY="transpose_b"),
+    "BATCH_MATMUL": _batch_matmul,
     "BATCH_TO_SPACE_ND": lambda w, node: w.compute(
         node.op, [node["input"], node["block_shape"], integers([[0, 0], [0, 0]])]),
     "BROADCAST_TO_EX": builtin("BROADCAST_TO", "input", "shape"),
