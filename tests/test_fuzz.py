@@ -189,13 +189,26 @@ def test_a_driver_that_ran_an_invalid_model_starts_anew(cli, write):
     assert run.outcomes == ["mismatch", "pass"]
 
 
-def test_finds_onnx_runtimes_merged_quantizations(cli, tmp_path):
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_onnx_runtimes_merged_quantizations(cli, seed):
     pytest.importorskip("onnxruntime")
-    run = cli("fuzz", "-b", "onnxruntime", "--cases", 48, "--no-shrink")
-    outcomes = {
-        name: outcome for (name, _), outcome in zip(identities(run), run.outcomes, strict=True)
-    }
-    assert outcomes["fuzz_0_39_coarse_then_fine"] == "mismatch"
+    campaign = ["fuzz", "-b", "onnxruntime", "--seed", seed, "--no-shrink"]
+    run = cli(*campaign, "--cases", 512, "--jobs", 1)
+    number = next(
+        number
+        for number, (name, _) in enumerate(identities(run))
+        if "coarse_then_fine" in name and run.outcomes[number] == "mismatch"
+    )
+    unmerged = ["-o", "session.disable_double_qdq_remover=1", "--first", number, "--cases", 1]
+    assert cli(*campaign, *unmerged).outcomes == ["pass"]
+
+
+def test_a_failure_among_graphs_of_one_size_is_rerun_as_it_was(cli):
+    campaign = ["--op", "ABS,NEG,SIN", "--graph-size", 3, "--cases", 40, "--no-shrink"]
+    run = cli("fuzz", *planted("bad_fusion"), *campaign)
+    again = cli(*rerun_commands(run)[0], "--no-shrink")
+    assert again.outcomes == ["mismatch"]
+    assert identities(again)[0] in identities(run)
 
 
 def test_shrinking_gives_up_on_a_dead_rig(cli, tmp_path):
@@ -280,6 +293,19 @@ def test_finds_literts_abort_on_quantized_comparisons(cli, tmp_path):
     assert cases[name].inputs[0].type.is_quantized
     again = cli("run", f"fuzz-found/{name}.mod.py", "-b", "litert")
     assert "SIGABRT" in again.observed[0]["message"]
+
+
+def test_litert_lacks_16_bit_products_with_weights_that_have_a_zero_point(cli, write):
+    pytest.importorskip("ai_edge_litert")
+    text = """
+        # nncts: beyond-standard
+        a = Input("a", ("TENSOR_QUANT16_SYMM", [1, 1], 1.0, 0))
+        b = Input("b", ("TENSOR_QUANT8_ASYMM_SIGNED", [1, 1], 1.0, -20))
+        product = Output("product", ("TENSOR_QUANT16_SYMM", [1, 1], 1.0, 0))
+        Model().Operation("BATCH_MATMUL", a, b, False, False).To(product)
+        Example({a: [2], b: [-17], product: [6]}).DisableLifeTimeVariation()
+        """
+    assert cli("run", write("product.mod.py", text), "-b", "litert").outcomes == ["unsupported"]
 
 
 def test_onnx_samples_past_a_narrow_box_as_nnapi_does(cli, write):

@@ -8,6 +8,7 @@ from fuzz_drivers import sloppy_outputs
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.fuzz_coverage import pairs_in
 from nncts.compare.bias import steady_bias
 from nncts.compare.declared import with_bounds
 from nncts.compare.outputs import compare
@@ -15,8 +16,10 @@ from nncts.compare.tolerances import PRESETS, Preset
 from nncts.fuzz.build import RecordedCall, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
-from nncts.fuzz.motifs import MOTIFS
+from nncts.fuzz.motifs import FUSIBLE, MOTIFS
+from nncts.fuzz.probes import PROBES
 from nncts.fuzz.shrink import Failure, Shrinker
+from nncts.fuzz.special import KINDS
 from nncts.graph.case import fingerprint, pack, unpack
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
 from nncts.ops.decode import decode
@@ -94,8 +97,9 @@ def test_a_sound_driver_at_its_worst_is_within_the_bounds():
 
 def test_every_motif_comes_and_graphs_reach_their_limit_and_control_flow():
     generator = Generator(USUAL, seed=0)
-    graphs = [generator.case(index) for index in range(3, 1200, 4)]
-    assert {m.add.__name__ for m in MOTIFS} < {g.case.name.split("_", 3)[3] for g in graphs}
+    graphs = [generator.case(index) for index in range(1920) if index % 16 in (3, 10, 11, 14, 15)]
+    names = {graph.case.name.split("_", 3)[3] for graph in graphs}
+    assert {motif.add.__name__ for motif in MOTIFS + PROBES} < names
     assert 30 < max(len(graph.steps) for graph in graphs) <= 40
     wrapped = [graph.case for graph in graphs if graph.case.model.referenced]
     assert {case.model.main.operations[0].type for case in wrapped} == {"IF", "WHILE"}
@@ -118,11 +122,49 @@ def test_shrinking_leaves_no_unconnected_operation():
     assert [step.op for step in smallest.fuzzed.steps] == ["TANH"]
 
 
-def test_searches_meet_no_ties_but_comparisons_do():
-    for fuzzed in cases_of("ARGMAX", 60):
-        assert len(fuzzed.steps) == 1
+@given(st.integers(0, 2**63), st.integers(1, 12), st.sampled_from(["", "ARGMAX", "RANK", "LSTM"]))
+def test_a_graph_has_the_size_that_is_asked_for(seed, size, name):
+    generator = Generator([lookup(name)] if name else USUAL, seed, graph_size=size)
+    assert len(generator.case(seed % 999).case.model.main.operations) == size
+
+
+def test_each_fusible_operation_soon_comes_to_read_most_others():
+    generator, seen = Generator(list(map(lookup, FUSIBLE[7:19])), seed=0), set()
+    for index in (n for n in range(32 * 30) if n % 32 in (11, 15, 30)):
+        seen |= pairs_in(generator.case(index).plain)
+    assert len(seen) > 0.85 * 12 * 12
+
+
+def test_a_twin_differs_from_the_case_before_in_one_choice():
+    generator, changed = Generator([lookup("CONV_2D")], seed=0), []
+    for index in range(4, 16 * 60, 16):
+        (first,), (twin,) = generator.case(index).steps, generator.case(index + 1).steps
+        changed.append({k for k, v in first.choices.items() if twin.choices.get(k, v) != v})
+    assert np.mean([len(keys) == 1 for keys in changed]) > 0.8
+    ends = {key.rpartition(".")[2] for keys in changed for key in keys}
+    assert {"noise", "edited", "is_constant", "size", "activation"} <= ends
+
+
+def test_special_values_come_only_where_the_result_is_defined():
+    generator, kinds = Generator(USUAL, seed=0), set()
+    for fuzzed in map(generator.case, range(10, 16 * 500, 16)):
+        kinds.add(kind := fuzzed.steps[0].choices.get("special"))
+        values = np.concatenate([each.value.ravel() for each in fuzzed.case.expected])
+        assert values.size
+        assert kind in ("any", "nan") or not np.isnan(values).any()
+        # Android's kernels would clamp an infinity here, and most others a NaN.
+        if activation := fuzzed.steps[0].choices.get("activation"):
+            assert np.isfinite(values).all(), (fuzzed.case.name, activation)
+    assert kinds == {None, *KINDS}
+
+
+def test_the_top_k_meets_no_ties_but_argmax_and_comparisons_do():
+    def has_ties(fuzzed):
         values = fuzzed.case.inputs[0].value
-        assert np.unique(values).size == values.size
+        return np.unique(values).size < values.size
+
+    assert not any(map(has_ties, cases_of("TOPK_V2", 60)))
+    assert any(map(has_ties, cases_of("ARGMAX", 60)))
     floats = [f.case for f in cases_of("EQUAL", 200) if f.steps[0].choices["type"] is F32]
     assert sum(case.expected[0].value.any() for case in floats if len(case.expected) == 1) >= 3
 

@@ -35,6 +35,10 @@ def fuzz(
     first: Annotated[
         int, Option(min=0, max=2**62, metavar="N", help="The number of the first case.")
     ] = 0,
+    graph_size: Annotated[
+        int | None,
+        Option(min=1, max=40, metavar="N", help="Make every case a graph of N operations."),
+    ] = None,
     out: Annotated[Path, Option(metavar="DIR", help="For the shrunk specs.")] = Path("fuzz-found"),
     shrink: Annotated[
         bool, Option("--shrink/--no-shrink", help="Shrink each cause of failure to a spec.")
@@ -83,12 +87,12 @@ def fuzz(
     setup = launch.setup
     names = settings.split_commas("--op", filters.op)
     excluded = settings.split_commas("--exclude-op", filters.not_op)
-    generator = Generator(
-        chosen_operations(names, excluded, setup.plugins), seed, setup.half_precision
-    )
+    operations = chosen_operations(names, excluded, setup.plugins)
+    generator = Generator(operations, seed, setup.half_precision, graph_size or 0)
+    sized = ["--graph-size", str(graph_size)] if graph_size else []
     conditions = replace(
         settings.conditions(launch, choice, config_file, tolerance),
-        filters=tuple(settings.filter_arguments(settings.filters(filters))),
+        filters=(*settings.filter_arguments(settings.filters(filters)), *sized),
         fuzz_seed=seed,
     )
     wanted = outputs.chosen(config.reports, reports, is_main_run=False)

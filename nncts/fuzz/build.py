@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nncts.compare.declared import with_bounds
 from nncts.errors import InvalidModel, TooLarge
 from nncts.fuzz import conditioning, control_flow
-from nncts.fuzz.choices import Choices, Discard
+from nncts.fuzz.choices import Choices, Discard, Hopeless
 from nncts.fuzz.evaluate import DrawnOperand, results
 from nncts.fuzz.numbers import any_digits
 from nncts.fuzz.random_call import RandomCall, is_beyond_standard, own_types
@@ -64,9 +64,13 @@ class Fuzzed(Struct, frozen=True):
     def size(self) -> tuple[int, int]:
         return len(self.steps), sum(operand.size for operand in self.plain.model.main.operands)
 
-    def job(self, position: int) -> Job:
+    def job(self, position: int, runs_once: bool = False) -> Job:
+        """A graph that `runs_once` shares its answer with no later case, unlike a twin, a case
+        that is being shrunk, or a single operation such as RANK."""
         plain = None if self.plain is self.case else pack(self.plain)
-        return Job(SPEC, position, pack(self.case), self.mode, Bounding(self.stages, plain))
+        is_unique = runs_once and len(self.steps) > 1 and self.mode is Mode.PLAIN
+        bounding = Bounding(self.stages, plain)
+        return Job(SPEC, position, pack(self.case), self.mode, bounding, is_unique=is_unique)
 
     def with_bounds(self) -> Case:
         return with_bounds(self.case, self.stages, self.plain)
@@ -157,6 +161,8 @@ class CaseBuilder:
                 continue
             name = key.removesuffix(link_key(""))
             value = self.values.get(link.source)
+            if value is None and not link.tensor.data.size:
+                raise Discard("an input without elements would be an omitted one")
             if value is None:
                 value = DrawnOperand(
                     Tensor(replace(link.tensor.operand, name=name), link.tensor.data)
@@ -165,6 +171,9 @@ class CaseBuilder:
                 value.perturbations = conditioning.with_driver_error(
                     value.tensor, value.versions, key, self._half
                 )
+                value.perturbed_drift = conditioning.drift(value.tensor, value.perturbations)
+            if value.perturbed_drift >= 1:
+                raise Hopeless("a result is no larger than its error")
             if value.ignored:
                 raise Discard("an undefined result cannot be used")
             choices.note(key, Link(link.source, value.tensor), (None,))

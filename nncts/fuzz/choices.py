@@ -29,10 +29,14 @@ class IllConditioned(Discard):
     """Rounding alone could fail a sound driver on this case."""
 
 
+class Hopeless(Discard):
+    """No other choices for this call would help."""
+
+
 def noise_at(place: int, shape: Sequence[int]) -> Array:
     """Uniform numbers from 0 to 1. A smaller shape gets the start of a larger one's."""
     size = math.prod(shape)
-    if not 0 < size <= MOST_ELEMENTS:
+    if size > MOST_ELEMENTS:
         raise Discard(f"a tensor would have {size} elements")
     start = place % NOISE_PLACES
     noise: Array = _NOISE[start : start + size].reshape(shape)
@@ -71,8 +75,12 @@ class Choices:
     ) -> Option:
         if not options:
             raise Discard(f"nothing fits {key}")
-        value = self.draw(key, options, lambda random: random.choices(options, weights)[0])
+        value = self.draw(key, options, lambda random: _one_of(random, options, weights))
         return value if value in options else self.note(key, options[0], options)
+
+    def if_given(self, key: str, options: Sequence[Option]) -> Option:
+        """A choice that is never drawn: the first option, unless a motif has asked for another."""
+        return self.pick(key, options) if key in self.given else options[0]
 
     def flag(self, key: str, chance: float = 0.5) -> bool:
         return self.draw(key, (False, True), lambda random: random.random() < chance)
@@ -82,7 +90,7 @@ class Choices:
         return self.pick(key, sorted(range(high, low - 1, -1), key=abs))
 
     def noise(self, label: str, shape: Sequence[int]) -> Array:
-        place = self.draw(f"{label}.noise", (), _any_place) if self._random else self._place(label)
+        place = self.draw(f"{label}.noise", (), any_place) if self._random else self._place(label)
         return noise_at(place, shape)
 
     def _place(self, label: str) -> int:
@@ -92,5 +100,11 @@ class Choices:
         return self.note(key, place, ())
 
 
-def _any_place(random: Random) -> int:
+def _one_of(random: Random, options: Sequence[Option], weights: Sequence[float] | None) -> Option:
+    if weights is None:
+        return options[int(random.random() * len(options))]
+    return random.choices(options, weights)[0]
+
+
+def any_place(random: Random) -> int:
     return random.getrandbits(16)

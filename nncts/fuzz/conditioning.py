@@ -63,13 +63,15 @@ def with_driver_error(
     return tuple(perturbations)
 
 
+@np.errstate(all="ignore")
 def is_stable(tensor: Tensor, version: Array, stages: float, half: bool) -> bool:
     """Whether a result from inputs that are a last bit off leaves room for its own rounding."""
     if version.shape != tensor.shape or not (tensor.type.is_float or tensor.type.is_quantized):
         return np.array_equal(version, tensor.data)
     rule, values = _default(tensor.type, half), tensor.data.astype(np.float64)
     room = stages - (1 if tensor.type.is_quantized else _USED_BY_SOUND_DRIVERS)
-    return bool((np.abs(version - values) <= (rule.atol + rule.rtol * np.abs(values)) * room).all())
+    is_close = np.abs(version - values) <= (rule.atol + rule.rtol * np.abs(values)) * room
+    return bool(is_close.all() or (is_close | (np.isnan(version) & np.isnan(values))).all())
 
 
 @np.errstate(all="ignore")

@@ -1,6 +1,7 @@
 """Puts a random graph inside an IF or a WHILE, which then gives the same outputs."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 from nncts.graph.case import Case
 from nncts.graph.model import Graph, Model, Operand, Operation
 from nncts.graph.types import B8, I32, OperandType, Role
-from nncts.run.other_inputs import with_other_constants
+from nncts.ops.registry import lookup
+from nncts.run.other_inputs import other_inputs, with_other_constants
 
 FORMS = {"IF": ("then", "else"), "WHILE": ("never", "once", "thrice")}
 _ROUNDS = {"never": 0, "once": 1, "thrice": 3}
@@ -30,8 +32,8 @@ def _branch(case: Case, condition: bool) -> Case:
 
 
 def _loop(case: Case, rounds: int) -> Case:
-    """Each round works the outputs out anew, over those of the last, and counts. Without
-    any round, the loop is given the outputs to start with."""
+    """Each round works the outputs out anew, over those of the last, and counts. The first of
+    several rounds does so from other data. Without any, the loop starts with the outputs."""
     inner = case.model.main
     blanks = [
         replace(
@@ -53,6 +55,13 @@ def _loop(case: Case, rounds: int) -> Case:
         (*inner.outputs, counter + 3),
     )
     given = [*state, *case.inputs]
+    others = next(other_inputs(case), None) if rounds > 1 else None
+    if others and all(input.type in lookup("RESHAPE").types for input in case.inputs):
+        given[len(state) : len(state)] = [
+            replace(input, name=f"first_{input.name}", data=np.asarray(other).tobytes())
+            for input, other in zip(case.inputs, others, strict=True)
+        ]
+        body = reduce(_with_next, case.inputs, body)
     limit, goes_on = _number("limit", Role.CONSTANT, rounds), Operand("more", B8, (1,), Role.OUTPUT)
     test = Operation("LESS", (len(blanks), len(given)), (len(given) + 1,))
     condition = Graph(
@@ -60,6 +69,20 @@ def _loop(case: Case, rounds: int) -> Case:
     )
     expected = [*case.expected, _number("rounds", Role.OUTPUT, rounds)]
     return _around(case, "WHILE", [*_references(), *given], expected, (condition, body))
+
+
+def _with_next(body: Graph, input: Operand) -> Graph:
+    """The body with one more input, which it hands on for the next round to work on."""
+    sizes = np.array(input.shape, np.int32)
+    shape = Operand("shape", I32, sizes.shape, Role.CONSTANT, data=sizes.tobytes())
+    handed_on = replace(input, name=f"next_{input.name}", role=Role.OUTPUT)
+    at = len(body.operands)
+    return Graph(
+        body.operands + _declared([replace(input, name=f"later_{input.name}"), shape, handed_on]),
+        (*body.operations, Operation("RESHAPE", (at, at + 1), (at + 2,))),
+        (*body.inputs, at),
+        (*body.outputs, at + 2),
+    )
 
 
 def _around(

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
-from nncts.fuzz import conditioning, numbers
+from nncts.fuzz import conditioning, numbers, special
 from nncts.fuzz.choices import MOST_ELEMENTS, Discard, IllConditioned
 from nncts.fuzz.random_call import RandomCall
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
@@ -37,6 +37,9 @@ class DrawnOperand(Struct, eq=False):
     """The result as computed from its inputs' `perturbations`, if they have any."""
     perturbations: tuple[Array, ...] = ()
     """Once a result is used: two versions, as far off as a sound driver's may be either way."""
+    drift: float = 0
+    perturbed_drift: float = 0
+    """How far its `versions` and its `perturbations` are off, as a share of its largest value."""
     ignored: bool = False
 
 
@@ -48,10 +51,14 @@ def results(
     outputs = _outputs(call, tensors)
     model = _model(call, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
-    is_exact = call.op.rounding is Rounding.NONE and not half
+    is_scaled = any(key.endswith(".magnitude") for key in call.choices.made)
+    has_any_size = (call.op.rounding is Rounding.NONE or is_scaled) and not half
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
-        _check_usable(data, call.has_special_values or (is_exact and operand.type is F32))
+        if call.special:
+            _check_special(call, data, model, tensors)
+        if data.size or call.special != special.EMPTY:
+            _check_usable(data, bool(call.special) or (has_any_size and operand.type is F32))
         tensor = Tensor(replace(operand, shape=data.shape), data)
         values[operand.name] = DrawnOperand(
             tensor, _stages(call, operand, inputs), ignored=operand.name in call.ignored
@@ -80,6 +87,15 @@ def _check_usable(data: Array, may_be_huge: bool = False) -> None:
         raise IllConditioned("a result is huge, or no number")
 
 
+def _check_special(call: RandomCall, data: Array, model: Model, inputs: Sequence[Tensor]) -> None:
+    """An activation must not hide a NaN, or clamp it."""
+    if call.takes("activation"):
+        given = dict(zip(call.args, (tensor.data for tensor in inputs), strict=True))
+        given["activation"] = np.zeros_like(given["activation"])
+        (data,) = _compute(model, list(given.values()))
+    call.require(special.is_defined(call.special, data))
+
+
 def _check_conditioning(
     call: RandomCall,
     model: Model,
@@ -93,7 +109,7 @@ def _check_conditioning(
     rounds = not call.exact and any(output.tensor.type.is_float for output in outputs)
     # In full precision, bounds cover whatever plain arithmetic makes of its inputs.
     is_full = not half and all(output.tensor.type is F32 for output in outputs)
-    rounds &= call.op.rounding is Rounding.APPROXIMATE or not (is_full or call.has_special_values)
+    rounds &= call.op.rounding is Rounding.APPROXIMATE or not (is_full or bool(call.special))
     rounded = {
         name
         for name, value in inputs.items()
@@ -117,11 +133,11 @@ def _check_conditioning(
     runs = [
         _compute(model, [perturbed_input(name, turn) for name in inputs]) for turn in range(turns)
     ]
-    inherited = max(conditioning.drift(v.tensor, v.perturbations) for v in inputs.values())
+    inherited = max(value.perturbed_drift for value in inputs.values())
     for position, output in enumerate(outputs):
         tensor, versions = output.tensor, [run[position] for run in runs]
         if inexact:
-            drift = conditioning.drift(tensor, versions)
+            output.drift = drift = conditioning.drift(tensor, versions)
             is_fair = not drift if call.exact else conditioning.follows_smoothly(drift, inherited)
         else:
             stages = max(output.stages, units if tensor.type.is_float else 1)
@@ -219,4 +235,5 @@ def _model(call: RandomCall, inputs: Sequence[Operand], outputs: Sequence[Operan
 
 
 def _compute(model: Model, inputs: Sequence[Array]) -> list[Array]:
-    return interpret(model, [data if data.size else None for data in inputs])
+    given = zip(inputs, model.main.operands, strict=False)
+    return interpret(model, [None if each.role is Role.OMITTED else data for data, each in given])

@@ -6,13 +6,14 @@ Discard, and the calls so far stay.
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from nncts.fuzz.build import Link, link_key
-from nncts.fuzz.numbers import LARGE_RANGES
-from nncts.fuzz.random_call import BEYOND, SPECIAL
+from nncts.fuzz.build import link_key
+from nncts.fuzz.choices import Discard
 from nncts.fuzz.sketch import Settled, Sketch, Wire, open_arguments
-from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, Role
+from nncts.fuzz.twins import one_change
+from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
 from nncts.ops.declaration import Types
 
 _CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D GROUPED_CONV_2D TRANSPOSE_CONV_2D"
@@ -23,14 +24,22 @@ _ACTIVATIONS = f"{_CLAMPS} RELU LOGISTIC TANH HARD_SWISH PRELU ELU LEAKY_RELU HA
 _REDUCTIONS = "MEAN REDUCE_SUM REDUCE_MAX REDUCE_MIN"
 _RESHAPES = "RESHAPE RESHAPE EXPAND_DIMS SQUEEZE"
 _ACROSS_AXES = f"{_REDUCTIONS} SOFTMAX PAD SLICE STRIDED_SLICE GATHER SPLIT TILE REVERSE"
-_MOVES = "RESHAPE TRANSPOSE CONCATENATION GATHER SLICE STRIDED_SLICE PAD TILE REVERSE SPLIT NEG ABS"
-_PLAIN = {"activation": 0}
+_ARITHMETIC = "ADD SUB MUL DIV"
+FUSIBLE = (
+    f"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV_2D FULLY_CONNECTED BATCH_MATMUL {_POOLS} "
+    f"{_ARITHMETIC} MAXIMUM MINIMUM POW RELU RELU6 PRELU LOGISTIC TANH NEG ABS EXP SQRT SOFTMAX "
+    "MEAN REDUCE_SUM REDUCE_MAX ARGMAX RESHAPE EXPAND_DIMS TRANSPOSE PAD SLICE STRIDED_SLICE "
+    "GATHER SPLIT CONCATENATION TILE RESIZE_BILINEAR DEPTH_TO_SPACE CAST QUANTIZE DEQUANTIZE"
+).split()
+"""The operations that most of optimizers' rules name."""
+WEIGHTS = ("filter", "weights", "b", "bias")
+PLAIN = {"activation": 0}
 
 
 def _weighted(s: Sketch) -> Settled:
     """For a product: mostly constant weights, and no activation of its own."""
     constant = s.nearly(True, False)
-    weights = {f"{name}.is_constant": constant for name in ("filter", "weights", "b", "bias")}
+    weights = {f"{name}.is_constant": constant for name in WEIGHTS}
     return weights | {"activation": s.nearly(0, 1, 3)}
 
 
@@ -38,14 +47,20 @@ def _by_constant(s: Sketch, names: str, x: Wire) -> Wire:
     """One number for each channel or for all; as a near miss, any shape that broadcasts."""
     settled: dict[str, Any] = {"activation": s.nearly(0, 1, 3)}
     side, other = s.nearly("ab", "ba")
+    if not x.link and s.chance(0.3):  # So that the constant may be the larger one.
+        settled |= {f"{side}.broadcast": True, f"{side}.dropped": 0, f"{other}.is_constant": True}
     if x.link and x.shape:
         settled |= {f"{other}.is_constant": True, f"{other}.broadcast": True}
-        settled |= s.nearly({f"{other}.dropped": len(x.shape) - 1}, {})
+        settled |= {f"{other}.dropped": len(x.shape) - 1} if s.chance(0.55) else {}
     return s.call(names, settled=settled, **{side: x})
 
 
 def _arithmetic(s: Sketch, name: str, a: Wire, b: Wire | float) -> Wire:
-    return s.call(name, a, b if isinstance(b, Wire) else [b], settled=_PLAIN)
+    return s.call(name, a, b if isinstance(b, Wire) else [b], settled=PLAIN)
+
+
+def _power(s: Sketch, x: Wire, exponent: int) -> Wire:
+    return s.call("POW", x, [exponent], settled={"negative_base": True})
 
 
 def _reduced(s: Sketch, name: str, x: Wire, axis: int) -> Wire:
@@ -59,44 +74,62 @@ def _permutation(s: Sketch, rank: int) -> list[int]:
     return s.random.sample(range(rank), rank)
 
 
+def _alike(s: Sketch, x: Wire) -> Wire:
+    """A tensor of the same type and shape, which may be the same one."""
+    alike = [each for each in s.tensors() if (each.type, each.shape) == (x.type, x.shape)]
+    return s.random.choice(alike or [x])
+
+
+def fusible(s: Sketch, x: Wire, name: str) -> Wire:
+    """The operation in the form that optimizers most often merge with its neighbours."""
+    if x.link and name in _ARITHMETIC.split() and s.chance(0.7):
+        return _by_constant(s, name, x)
+    if name in _PRODUCTS.split():
+        return s.call(name, x, settled=_weighted(s))
+    if name == "POW":
+        return _power(s, x, s.random.choice([2, 2, 3, 1]))
+    if name == "DEQUANTIZE" and x.type.is_float:
+        return _rounded(s, x)
+    if name == "QUANTIZE" and x.type.is_quantized:
+        x = s.call("DEQUANTIZE", x)
+    return chain(s, x, name) if x.link else s.call(name, x)
+
+
 def chain(s: Sketch, x: Wire, names: str = "") -> Wire:
     """Any operation, which may also read an earlier tensor of the same shape."""
     takers = s.takers(x.type, names.split() or list(s.ops))
     op = s.ops[s.random.choice(takers)] if takers else None
-    places = open_arguments(op) if op else []
+    places = list(open_arguments(op)) if op else []
     s.random.shuffle(places)
     if not (op and places):
         return x
     wires = {places[0]: x}
-    alike = [
-        Wire(x.type, Link(source, value.tensor))
-        for source, value in s.builder.values.items()
-        if x.link and (value.tensor.type, value.tensor.shape) == (x.type, x.shape)
-        if value.tensor.operand.role is not Role.OMITTED
-    ]
-    if alike and len(places) > 1 and s.chance(0.4):
-        wires[places[1]] = s.random.choice(alike)
+    if x.link and len(places) > 1 and s.chance(0.4):
+        wires[places[1]] = _alike(s, x)
     s.call(op.name, settled=None, **wires)
     return s.random.choice(s.results())
 
 
 def scaled_product(s: Sketch, x: Wire) -> Wire:
-    if s.chance(0.3):
-        x.ranked(4)
-        x = _by_constant(s, "MUL ADD DIV", x)
+    x.ranked(s.random.choice([4, 4, 2]))
+    for _ in range(s.random.choice([0, 0, 0, 1, 1, 2, 2])):
+        x = _by_constant(s, "MUL ADD MUL ADD SUB DIV", x)
     names = "FULLY_CONNECTED BATCH_MATMUL" if x.link and len(x.shape) != 4 else _PRODUCTS
     x = s.call(names, x, settled=_weighted(s))
     for _ in range(s.random.randint(0, 2)):
         x = _by_constant(s, "MUL ADD MUL ADD SUB DIV", x)
-    return s.call(_ACTIVATIONS, x) if s.chance(0.7) else x
+    return s.call(_ACTIVATIONS, x) if s.chance(0.6) else x
 
 
 def padded_window(s: Sketch, x: Wire) -> Wire:
     x.ranked(4)
-    sides = [[s.random.randint(0, 2), s.random.randint(0, 2)] for _ in range(2)]
+    sides = [s.random.choices([0, 1, 1, 2], k=2) for _ in range(2)]
     paddings = [[0, 0], *sides, s.nearly([0, 0], [0, 1], [1, 1])]
     x = s.call(s.nearly("PAD", "PAD_V2", "MIRROR_PAD"), x, paddings=paddings)
     settled = {**_weighted(s), "nchw": s.nearly(False, True)}
+    # The window's own padding can take the PAD in only while it stays less than the window.
+    settled |= s.nearly(dict.fromkeys(["window_height", "window_width"], 3), {})
+    settled |= s.nearly({f"pad_{side}": 0 for side in ("top", "bottom", "left", "right")}, {})
     return s.call(f"{_POOLS} {_POOLS} {_CONVOLUTIONS}", x, settled=settled)
 
 
@@ -122,9 +155,9 @@ def constant_arithmetic(s: Sketch, x: Wire) -> Wire:
 def across_layouts(s: Sketch, x: Wire) -> Wire:
     order = _permutation(s, x.ranked(s.random.choice([3, 4, 4])))
     moved = s.call("TRANSPOSE", x, permutation=order)
-    kind = s.random.randrange(5)
+    kind = s.random.choice([0, 1, 1, 2, 3, 3])
     if kind == 1:
-        moved = s.call(_ACROSS_AXES, moved)
+        moved = s.call(f"{_REDUCTIONS} {_ACROSS_AXES}", moved)
     elif kind == 2:
         moved = _by_constant(s, "ADD MUL", moved) if s.chance(0.6) else s.call(_ACTIVATIONS, moved)
     elif kind > 2:
@@ -196,11 +229,11 @@ def normalization(s: Sketch, x: Wire) -> Wire:
     axis = s.nearly(-1, 0, rank // 2)
     if s.chance(0.6):
         x = _arithmetic(s, "SUB", x, _reduced(s, "MEAN", x, axis))
-    squares = s.call("POW", x, [2], settled={"negative_base": True})
+    squares = _power(s, x, 2)
     variance = _reduced(s, "MEAN", squares, s.nearly(axis, 0))
     spread = _arithmetic(s, "ADD", variance, s.random.choice([1e-5, 0.1, 0.5]))
     if s.chance(0.7):
-        x = s.call("DIV", x, s.call("SQRT", spread), settled={**_PLAIN, "divisors": (0.25, 8)})
+        x = s.call("DIV", x, s.call("SQRT", spread), settled={**PLAIN, "divisors": (0.25, 8)})
     else:
         x = _arithmetic(s, "MUL", x, s.call("RSQRT", spread))
     return _by_constant(s, "ADD", _by_constant(s, "MUL", x))
@@ -211,7 +244,7 @@ def gelu(s: Sketch, x: Wire) -> Wire:
     if "ERF" in s.ops and s.chance(0.6):
         curve = s.call("ERF", _arithmetic(s, "DIV", x, s.nearly(math.sqrt(2), 1.42, 2)))
     else:
-        cubes = s.call("POW", x, [s.nearly(3, 2)], settled={"negative_base": True})
+        cubes = _power(s, x, s.nearly(3, 2))
         inner = _arithmetic(s, "ADD", x, _arithmetic(s, "MUL", cubes, s.nearly(0.044715, 0.05)))
         curve = s.call("TANH", _arithmetic(s, "MUL", inner, s.nearly(math.sqrt(2 / math.pi), 0.8)))
     gate = _arithmetic(s, "ADD", curve, s.nearly(1, 1.01))
@@ -231,7 +264,7 @@ def softmax(s: Sketch, x: Wire) -> Wire:
     x.ranked(s.random.randint(2, 4))
     powers = s.call("EXP", _arithmetic(s, "SUB", x, _reduced(s, "REDUCE_MAX", x, -1)))
     total = _reduced(s, "REDUCE_SUM", powers, s.nearly(-1, 0))
-    return s.call("DIV", powers, total, settled={**_PLAIN, "divisors": (0.25, 8)})
+    return s.call("DIV", powers, total, settled={**PLAIN, "divisors": (0.25, 8)})
 
 
 def attention(s: Sketch, x: Wire) -> Wire:
@@ -239,7 +272,7 @@ def attention(s: Sketch, x: Wire) -> Wire:
     product = {"transpose_a": False, "b.is_constant": False, "b.range": (-1, 1)}
     scores = s.call("BATCH_MATMUL", x, settled={**product, "transpose_b": True})
     scores = _arithmetic(s, "MUL", scores, s.nearly(x.shape[-1] ** -0.5, 0.3))
-    scores = s.call("ADD", scores, settled=_PLAIN) if s.chance(0.6) else scores
+    scores = s.call("ADD", scores, settled=PLAIN) if s.chance(0.6) else scores
     weights = s.call("SOFTMAX", scores, settled={"beta": 1.0, "axis": s.nearly(-1, -2)})
     return s.call("BATCH_MATMUL", weights, settled={**product, "transpose_b": False})
 
@@ -256,10 +289,7 @@ def twins(s: Sketch, x: Wire) -> Wire:
     """Two calls that differ in one choice, and so are no common subexpression."""
     first = s.call(f"{_PRODUCTS} {_POOLS} {_ACROSS_AXES} ELU LEAKY_RELU ADD MUL TRANSPOSE", x)
     step = s.builder.steps[-1]
-    options = [key for key in step.choices if len(step.simplest_first[key]) > 1 and "." not in key]
-    values = [key for key in step.choices if key.endswith(".noise")]
-    changed = s.random.choice([key for key in options + values if key not in s.common] or [BEYOND])
-    given = {key: value for key, value in step.choices.items() if key != changed or key == "type"}
+    given = {**step.choices, **one_change(step, s.random, {*s.common, "relaxed"})}
     second = s.add(s.ops[step.op], given | {link_key(open_arguments(s.ops[step.op])[0]): x.link})
     return s.call("ADD SUB CONCATENATION", first, second)
 
@@ -273,44 +303,18 @@ def residual(s: Sketch, x: Wire) -> Wire:
     return s.call("ADD SUB MUL CONCATENATION", *s.nearly((branch, x), (x, branch)))
 
 
-def long_sums(s: Sketch, x: Wire) -> Wire:
-    """Terms of one sign, which a narrow accumulator stops taking in."""
-    length = s.random.choice([1023, 1024, 1025, 2049, 4096])
-    sizes = {"input.2.size": 2, "input.1.size": length, "a.2.size": 2, "a.1.size": length}
-    sizes |= {"flattened": 1, "columns.size": 2, "U.size": 2, "transpose_a": False}
-    ranges = {f"{name}.range": (0, 8) for name in ("input", "a")}
-    names = "FULLY_CONNECTED BATCH_MATMUL MEAN REDUCE_SUM SOFTMAX L2_NORMALIZATION"
-    return s.call(names, Wire(x.type, rank=2), settled=sizes | ranges)
-
-
-def many_roundings(s: Sketch, x: Wire) -> Wire:
-    """Enough quantized results to show a bias."""
-    sizes = {f"{owner}.{axis}.size": 32 for owner in ("broadcast", "input") for axis in (1, 2)}
-    sizes |= dict.fromkeys(["H.size", "W.size"], 16) | {"N.size": 1, "C.size": 8, "O.size": 8}
-    names = "ADD SUB MUL CONV_2D DEPTHWISE_CONV_2D FULLY_CONNECTED AVERAGE_POOL_2D QUANTIZE"
-    return s.call(names, Wire(x.type, rank=2), settled=sizes | {"U.size": 32, **_PLAIN})
-
-
-def long_axes(s: Sketch, x: Wire) -> Wire:
-    """Past what a byte or a float16 can count."""
-    length, side = s.random.choice([257, 700, 2051, 4000]), s.random.choice([17, 33, 60])
-    sizes = {"input.2.size": 2, "input.1.size": length, "axis": -1, "window": "whole image"}
-    sizes |= {"H.size": side, "W.size": side, "N.size": 1, "C.size": 2, "input.range": (0, 8)}
-    names = "ARGMAX ARGMIN TOPK_V2 GATHER REVERSE REDUCE_MAX AVERAGE_POOL_2D AVERAGE_POOL_2D"
-    return s.call(names, Wire(x.type, rank=2), settled=sizes)
-
-
-def large_values(s: Sketch, x: Wire) -> Wire:
-    """Where the result is exact, or has long reached its limit."""
-    settled = {"input.range": s.random.choice(LARGE_RANGES), "relaxed": False}
-    settled |= {"output.type": Q8, "output.quantization": (0.5, 128)} if s.chance(0.2) else {}
-    names = "QUANTIZE" if "output.type" in settled else "FLOOR CEIL RELU RELU6 TANH LOGISTIC"
-    return s.call(names, Wire(x.type), settled=settled)
-
-
-def special_values(s: Sketch, x: Wire) -> Wire:
-    """Only where the result is the value itself, or its negation."""
-    return s.call(_MOVES, Wire(x.type), settled={SPECIAL: True, "relaxed": False})
+def shared_buffers(s: Sketch, x: Wire) -> Wire:
+    """Views, and calls that could run in place, on tensors of one size that are read again."""
+    s.exposed_chance = 0.25
+    made = [s.call(f"{_ARITHMETIC} RELU", x, settled=PLAIN | {"b.broadcast": False})]
+    for _ in range(s.random.randint(4, 8)):
+        x = made[-1] if s.chance(0.5) else s.random.choice(made)
+        with suppress(Discard):
+            if s.chance(0.35):
+                made.append(s.call("ADD SUB MUL", x, _alike(s, x), settled=PLAIN))
+            else:
+                made.append(s.call(_RESHAPES if s.chance(0.55) else "RELU RELU RELU6 NEG", x))
+    return made[-1]
 
 
 class Motif(NamedTuple):
@@ -319,17 +323,15 @@ class Motif(NamedTuple):
     """The operations without which it is not worth a turn."""
     types: Types = (F32, Q8, F32, Q8_SIGNED, F32, F16)
     """Those that it starts with, in turn."""
-    alone: bool = False
-    """It is a whole case."""
 
 
 _FLOATS = (F32, F32, F32, F16)
 MOTIFS = (
-    Motif(scaled_product, "CONV_2D MUL ADD"),
-    Motif(padded_window, "PAD CONV_2D"),
+    *[Motif(scaled_product, "CONV_2D MUL ADD")] * 4,
+    *[Motif(padded_window, "PAD CONV_2D")] * 2,
     Motif(clamps, "RELU MINIMUM"),
     Motif(constant_arithmetic, "ADD MUL"),
-    Motif(across_layouts, "TRANSPOSE"),
+    *[Motif(across_layouts, "TRANSPOSE")] * 2,
     Motif(rearrangements, "RESHAPE SLICE"),
     Motif(transposed_product, "TRANSPOSE BATCH_MATMUL", _FLOATS),
     Motif(split_and_joined, "SPLIT CONCATENATION"),
@@ -344,9 +346,5 @@ MOTIFS = (
     Motif(folded_constants, "ADD MUL"),
     Motif(twins, "ADD CONV_2D"),
     Motif(residual, "ADD RELU"),
-    Motif(long_sums, "FULLY_CONNECTED", (F32, Q8, F32, Q8_SIGNED), alone=True),
-    Motif(many_roundings, "MUL", (Q8, Q8_SIGNED, Q8, Q8_SIGNED, F32), alone=True),
-    Motif(special_values, "RESHAPE TRANSPOSE", _FLOATS, alone=True),
-    Motif(long_axes, "ARGMAX GATHER", (F32, I32, Q8, F16, Q8_SIGNED), alone=True),
-    Motif(large_values, "FLOOR TANH", (F32,), alone=True),
+    *[Motif(shared_buffers, "RESHAPE RELU ADD", (F32, F32, Q8))] * 2,
 )

@@ -3,7 +3,6 @@
 import math
 from random import Random
 
-import ml_dtypes
 import numpy as np
 
 from nncts.fuzz.choices import Choices, Discard
@@ -15,7 +14,9 @@ Quantization = tuple[float, int]
 
 CALM_RANGES: tuple[Range, ...] = ((-1, 1), (-0.25, 0.25))
 LARGE_RANGES: tuple[Range, ...] = ((-200, 200), (-1e5, 1e5), (-1e10, 1e10))
-"""Past what an exponential, float16 and int32 hold. Only a motif asks for these."""
+"""Past what an exponential, float16 and int32 hold. Only a probe asks for these."""
+MAGNITUDES = (1, 1e3, 1e-4, 1e9, 1e-9, 1e16, 1e-18)
+"""Factors for a tensor's values. The product or quotient of any two is still a normal float32."""
 # Each with how often it is drawn.
 _FLOAT_RANGES: dict[Range, int] = {
     (-4, 4): 6,
@@ -35,6 +36,7 @@ _INTEGER_RANGES: dict[Range, int] = {
     (-9, -1): 1,
     (-30000, 30000): 2,
     (-(2**29), 2**29): 2,
+    (2**29, 2**29 + 8): 0,
 }
 # Past what int32 and float64 hold.
 _INT64_RANGES = _INTEGER_RANGES | {(-(2**40), 2**40): 4, (-(2**60), 2**60): 4}
@@ -73,15 +75,6 @@ def reals(choices: Choices, noise: Array, span: Range) -> Array:
     digits = any_digits(choices) - round(math.log10((high - low) / 8))
     values: Array = np.round(low + noise * (high - low), digits) + 0.0  # Adding 0 turns -0 into 0.
     return np.minimum(np.maximum(values, low), high)
-
-
-def with_special(values: Array, noise: Array, type: OperandType) -> Array:
-    """With half of them replaced by infinities, NaN, -0 and the ends of the normal range."""
-    format = ml_dtypes.finfo(type.dtype)
-    largest, least = float(format.max), float(format.smallest_normal)
-    special = np.array([math.inf, -math.inf, math.nan, -0.0, largest, -largest, least, -least])
-    picks = (noise * 2**16).astype(int) % (2 * special.size)
-    return np.where(picks < special.size, special[picks % special.size], values)
 
 
 def integers(noise: Array, span: Range) -> Array:

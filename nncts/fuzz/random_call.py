@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.fuzz import numbers
+from nncts.fuzz import numbers, special
 from nncts.fuzz.choices import MOST_ELEMENTS, Choices, Discard, Option
 from nncts.fuzz.numbers import Quantization, Range
 from nncts.fuzz.shapes import Shape, Shapes
@@ -27,8 +27,6 @@ _BIAS_RANGES: tuple[Range, ...] = ((-100, 100), (-8000, 8000), (-50000, 50000))
 
 BEYOND = "call.beyond_standard"
 """The choice that opens the wider types and forms to a call."""
-SPECIAL = "special"
-"""The choice that puts infinities and the like among a call's floats."""
 
 
 def values_key(argument: str) -> str:
@@ -91,9 +89,14 @@ class RandomCall:
             if (key := values_key(name)) in choices.given and name not in given:
                 self.set(name, choices.note(key, choices.given[key], ()))
                 self._dictated.add(name)
-        self.has_special_values = SPECIAL in choices.given and choices.flag(SPECIAL)
+        self.special = ""
+        """The kind of special values that it has, if any."""
+        if special.SPECIAL in choices.given:
+            self.special = choices.pick(special.SPECIAL, special.kinds_for(op.name))
         if op.hint:
             op.hint(self)
+        if self.special and self.takes("activation"):
+            self.require(self.number("activation") in special.activations(self.special))
         for name, tensor in given.items():
             self._check_given(name, tensor)
 
@@ -128,7 +131,7 @@ class RandomCall:
         self.require(name not in self.quantizations)
         if name in self._ranges:
             low, high = self._ranges[name]
-            self.require(low <= tensor.real.min() and tensor.real.max() <= high)
+            self.require(((low <= tensor.real) & (tensor.real <= high)).all())
 
     def integer(self, label: str, low: int, high: int) -> int:
         return self.choices.integer(label, low, high)
@@ -144,6 +147,9 @@ class RandomCall:
 
     def takes(self, name: str) -> bool:
         return name in self.args
+
+    def is_computed(self, name: str) -> bool:
+        return name in self._tensors and self._tensors[name].operand.role is Role.INTERNAL
 
     def members(self, name: str) -> list[str]:
         return [member for member, arg in self.args.items() if arg.name == name]
@@ -255,6 +261,8 @@ class RandomCall:
         self.require(0 < math.prod(shape) <= MOST_ELEMENTS)
         operand = self._quantized(name, arg, Operand(name, type, shape, Role.CONSTANT))
         data = np.asarray(self._values(name, arg, operand))
+        if f"{name}.noise" in self.choices.made and name not in {*self.fixed, *self._distinct}:
+            data = self._edited(name, data)
         if self._relaxed and type is F32:
             data = data.astype(np.float16)  # A driver may do so first, and must lose nothing.
         data = data.astype(type.dtype).reshape(shape)
@@ -262,6 +270,15 @@ class RandomCall:
             data = data.transpose(TO_NCHW)
             operand = replace(operand, shape=data.shape)
         return Tensor(operand, data)
+
+    def _edited(self, name: str, data: Array) -> Array:
+        """A twin's tensor may differ in one value only, which a hash of a part of it overlooks."""
+        share = self.choices.pick(f"{name}.edited", (0, 1, 0.6), (1, 0, 0))
+        if share:
+            data = data.copy()
+            place = round(share * (data.size - 1))
+            data.flat[place] = data.max() if data.flat[place] < data.mean() else data.min()
+        return data
 
     def _quantized(self, name: str, arg: Arg, operand: Operand) -> Operand:
         type, choices = operand.type, self.choices
@@ -320,7 +337,11 @@ class RandomCall:
             span = max(span[0], type.limits[0]), min(span[1], type.limits[1])
         if type.is_float:
             reals = numbers.reals(self.choices, noise, span)
-            return numbers.with_special(reals, noise, type) if self.has_special_values else reals
+            if self.special:
+                return special.mixed_in(self.special, name, reals, noise, type)
+            is_full = type is F32 and not self._relaxed
+            magnitude = self.choices.if_given(f"{name}.magnitude", numbers.MAGNITUDES)
+            return reals * magnitude if is_full else reals
         return numbers.integers(noise, span)
 
     def _stored_range(self, operand: Operand, span: Range | None) -> Range:

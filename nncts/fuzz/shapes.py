@@ -15,6 +15,19 @@ _SMALL = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 8)
 # Around the widths of vectors and tiles, where drivers have separate code for what is left over.
 _LONG = (9, 11, 12, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 100, 129, 257, 300, 520)
 _LONG_CHANCE = 0.08
+_CHANNELS = ("C", "O", "D", "U", "columns")
+_FEW = (1, 2, 2, 3)
+
+SIZES = "call.sizes"
+"""The choice that gives the sizes of a whole case something in common, and how often each comes."""
+STYLES: dict[str | int, int] = {"any": 10, "ones": 3, "tiles": 2, "wide": 1, 2: 1, 3: 2, 4: 1}
+"""A number is the size of all axes, so that no shape gives it away if a driver mixes them up."""
+_STYLED = {
+    "ones": ((1, 1, 1, 2, 3, 4), (1, 1, 2, 3, 4)),
+    "tiles": ((4, 8, 16, 16, 16, 32), _FEW),
+    "wide": ((17, 24, 33, 40, 48, 64, 65, 70, 80), _FEW),
+}
+"""The sizes of the axes that drivers vectorize, and those of the others."""
 _SIMPLE_SIZES = (1, 2, 3, 4, 5, 6, 8, 9, 12, 16, 17, 24, 32, 33, 64, 65, 128, 129, 256, 257)
 
 
@@ -30,6 +43,12 @@ class Shapes:
         if dimension not in self._sizes:
 
             def sample(random: Random) -> int:
+                style = self._choices.given.get(SIZES, "any")
+                if isinstance(style, int):
+                    return style
+                if style in _STYLED:
+                    is_inner = dimension in _CHANNELS or dimension.endswith((".1", ".2"))
+                    return random.choice(_STYLED[style][not is_inner])
                 is_long = not self._has_long and random.random() < _LONG_CHANCE
                 self._has_long |= is_long
                 if is_long:
@@ -90,7 +109,7 @@ class Shapes:
         for dimension in names[:-2] if rank > _MOST_RANK else ():
             self.size(dimension, most=3)
         shape = (*batches, *map(self._resolve, names))
-        return self._narrowed(name, shape) if arg.broadcasts and shape else shape
+        return self._broadcasting(name, shape) if arg.broadcasts and shape else shape
 
     def _ranks(self, arg: Arg) -> range:
         least, most = (self._beyond_standard and arg.wider_rank) or arg.rank
@@ -109,16 +128,21 @@ class Shapes:
             return len(self.of(dimension.removeprefix("rank(").removesuffix(")")))
         return self.size(dimension)
 
-    def _narrowed(self, name: str, shape: Shape) -> Shape:
-        """A shape that broadcasts to this one."""
+    def _broadcasting(self, name: str, shape: Shape) -> Shape:
+        """A shape that broadcasts with this one."""
         choices = self._choices
         if not choices.flag(f"{name}.broadcast", 0.4):
             return shape
         kept = shape[choices.integer(f"{name}.dropped", 0, len(shape) - 1) :]
-        return tuple(
-            1 if choices.flag(f"{name}.{len(kept) - axis}.stretched", 0.4) else size
-            for axis, size in enumerate(kept)
-        )
+        ends = range(len(kept), 0, -1)
+        if 1 in kept and choices.flag(f"{name}.grows", 0.3):  # The other operand is stretched.
+            kept = tuple(
+                self.size(f"{name}.grown.{e}") if kept[-e] == 1 else kept[-e] for e in ends
+            )
+        if choices.flag(f"{name}.on_one_axis", 0.4):
+            only = choices.integer(f"{name}.only_axis", 1, len(kept))
+            return tuple(kept[-end] if end == only else 1 for end in ends)
+        return tuple(1 if choices.flag(f"{name}.{e}.stretched", 0.4) else kept[-e] for e in ends)
 
 
 def _owner(name: str, arg: Arg) -> str:

@@ -1,17 +1,17 @@
 """A random graph in the making, as motifs see it: calls with some choices settled."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from random import Random
 from typing import Any
 
 from msgspec import Struct
 
-from nncts.fuzz import conditioning
 from nncts.fuzz.build import CaseBuilder, Link, RecordedCall, link_key
-from nncts.fuzz.choices import Choices, Discard, IllConditioned
+from nncts.fuzz.choices import Choices, Discard, Hopeless, IllConditioned
 from nncts.fuzz.numbers import CALM_RANGES
 from nncts.fuzz.random_call import BEYOND, own_types, values_key
-from nncts.graph.types import OperandType
+from nncts.graph.types import OperandType, Role
 from nncts.ops.declaration import Arg, Op
 
 MOST_CALLS = 40
@@ -45,10 +45,11 @@ class Wire(Struct, eq=False):
 
 
 class Sketch:
-    def __init__(self, ops: Mapping[str, Op], common: Settled, random: Random) -> None:
-        """Only `ops` may be called, and each call gets the `common` choices."""
+    def __init__(self, ops: Mapping[str, Op], common: Settled, random: Random, most: int) -> None:
+        """Only `ops` may be called, at `most` so many times, each with the `common` choices."""
         self.builder, self.random = CaseBuilder(), random
-        self.ops, self.common = ops, common
+        self.ops, self.common, self.most = ops, common, most
+        self.exposed_chance = _EXPOSED_CHANCE
 
     def chance(self, share: float) -> bool:
         return self.random.random() < share
@@ -63,9 +64,7 @@ class Sketch:
 
     def has_room_after(self, wire: Wire) -> bool:
         """Past some error, bounds would let nearly anything pass."""
-        value = self.builder.values[wire.link.source] if wire.link else None
-        drift = conditioning.drift(value.tensor, value.versions) if value else 0
-        return drift <= _MOST_DRIFT
+        return not wire.link or self.builder.values[wire.link.source].drift <= _MOST_DRIFT
 
     def call(self, names: str, *data: Any, settled: Settled | None = None, **named: Any) -> Wire:
         """Add one of the operations named, and give its first result. Raises Discard.
@@ -82,7 +81,7 @@ class Sketch:
         for name, value in arguments.items():
             if isinstance(value, Wire) and value.link:
                 given[link_key(name)] = value.link
-                given[f"{name}.is_output"] = self.chance(_EXPOSED_CHANCE)
+                given[f"{name}.is_output"] = self.chance(self.exposed_chance)
             elif isinstance(value, Wire):
                 given |= {f"{name}.broadcast": False, f"{name}.is_constant": False}
                 given[f"{name}.range"] = self.random.choice([(-4, 4), (-1, 1)])
@@ -100,9 +99,11 @@ class Sketch:
     def add(self, op: Op, given: Settled, tries: int = _TRIES) -> Wire:
         """Raises Discard."""
         number, reason = len(self.builder.steps), "the graph is full"
-        for _ in range(tries if number < MOST_CALLS else 0):
+        for _ in range(tries if number < self.most else 0):
             try:
                 self._add_calmly(RecordedCall(number, op.name, {**self.common, **given}))
+            except Hopeless:
+                raise
             except Discard as discard:
                 reason = str(discard)
             else:
@@ -114,6 +115,16 @@ class Sketch:
         source = len(self.builder.steps) - 1, name
         tensor = self.builder.values[source].tensor
         return Wire(tensor.type, Link(source, tensor))
+
+    def tensors(self) -> list[Wire]:
+        """Those that the calls so far have made, and those that they work on."""
+        return [
+            Wire(value.tensor.type, Link((number, name), value.tensor))
+            for (number, name), value in self.builder.values.items()
+            if not value.ignored
+            if value.stages or name in open_arguments(self.ops[self.builder.steps[number].op])
+            if value.tensor.operand.role is not Role.OMITTED
+        ]
 
     def results(self) -> list[Wire]:
         """Of the last call."""
@@ -127,14 +138,17 @@ class Sketch:
                 return self.builder.add(step, choices)
             except IllConditioned:
                 calmer = {key: calm for key in choices.made if key.endswith(".range")}
+                if not calmer:
+                    raise
                 choices = Choices(choices.made | calmer, self.random)
         return self.builder.add(step, choices)
 
 
-def open_arguments(op: Op) -> list[str]:
+@cache
+def open_arguments(op: Op) -> tuple[str, ...]:
     """The operands that another operation's result may fill: the first, and its peers."""
     own = [arg for arg in op.forms[0].args if arg.types is None and not arg.scalar]
-    return [name for arg in own if _is_peer(arg, own[0]) for name in _operand_names(arg)]
+    return tuple(name for arg in own if _is_peer(arg, own[0]) for name in _operand_names(arg))
 
 
 def _is_peer(arg: Arg, first: Arg) -> bool:

@@ -21,7 +21,7 @@ from nncts.run.pool import BATCH
 _FEW = 512
 """So many cases take less time to make than processes take to start."""
 
-_Recipe = tuple[tuple[str, ...], tuple[str, ...], int, bool]
+_Recipe = tuple[tuple[str, ...], tuple[str, ...], int, bool, int]
 
 
 def jobs(
@@ -29,23 +29,29 @@ def jobs(
 ) -> Stream[Job, None, None]:
     """In the order of their numbers. Close it, to end the processes."""
     own = numbers if processes == 1 else numbers[:_FEW]
-    yield from (generator.case(number).job(number) for number in own)
+    yield from (_job(generator, number, numbers.stop) for number in own)
     if not (rest := numbers[len(own) :]):
         return
-    recipe = tuple(plugins), generator.names, generator.seed, generator.half_device
+    settings = generator.seed, generator.half_device, generator.graph_size
+    recipe = tuple(plugins), generator.names, *settings
     # Not forked, since the coordinator has threads by now.
     pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _follow_parent)
     decode = msgspec.msgpack.Decoder(list[Job]).decode
     pending: deque[Future[bytes]] = deque()
     try:
         for start in range(0, len(rest), BATCH):
-            pending.append(pool.submit(_batch, recipe, rest[start : start + BATCH]))
+            pending.append(pool.submit(_batch, recipe, rest[start : start + BATCH], rest.stop))
             if len(pending) > 2 * processes:
                 yield from decode(pending.popleft().result())
         for batch in pending:
             yield from decode(batch.result())
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _job(generator: Generator, number: int, end: int) -> Job:
+    # The device would still hold the last answers when the same command runs again.
+    return generator.case(number).job(number, runs_once=number < end - BATCH)
 
 
 def _follow_parent() -> None:
@@ -62,10 +68,10 @@ def _follow_parent() -> None:
 
 @cache
 def _generator(recipe: _Recipe) -> Generator:
-    plugins, names, seed, half_device = recipe
+    plugins, names, seed, half_device, graph_size = recipe
     load_plugins(plugins)
-    return Generator(list(map(lookup, names)), seed, half_device)
+    return Generator(list(map(lookup, names)), seed, half_device, graph_size)
 
 
-def _batch(recipe: _Recipe, numbers: range) -> bytes:
-    return msgspec.msgpack.encode([_generator(recipe).case(n).job(n) for n in numbers])
+def _batch(recipe: _Recipe, numbers: range, end: int) -> bytes:
+    return msgspec.msgpack.encode([_job(_generator(recipe), n, end) for n in numbers])

@@ -44,6 +44,9 @@ class Call(Protocol):
     def takes(self, name: str) -> bool:
         """Whether the call's form has this argument."""
 
+    def is_computed(self, name: str) -> bool:
+        """Whether the argument is another operation's result, which a driver has rounded."""
+
     def members(self, name: str) -> list[str]:
         """A name for each operand of a repeated argument."""
 

@@ -63,6 +63,8 @@ class Job(Struct, frozen=True, array_like=True, gc=False):
     """For a case whose bounds the worker is to work out."""
     confirms: bool = False
     """The driver died on other data. Execute twice on the case's own, to see if that is why."""
+    is_unique: bool = False
+    """No later case has the same answer, so the device may keep it."""
 
 
 class Answer(Struct, frozen=True, array_like=True, gc=False):

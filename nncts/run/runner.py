@@ -71,6 +71,7 @@ class JobRunner:
             on_verdict,
             self._launch.defers_bounds,
             job.confirms,
+            job.is_unique,
         )
         observed = trial.observe()
         return Answer(

@@ -60,10 +60,11 @@ class Trial:
         on_verdict: Callable[[Observation], None] = lambda observed: None,
         defers_bounds: bool = False,
         confirms: bool = False,
+        is_unique: bool = False,
     ) -> None:
         """`on_verdict` gets the verdict so far, before each step that may die without blame."""
         self._made = case if isinstance(case, MadeCase) else MadeCase(case)
-        self._defers_bounds, self._confirms = defers_bounds, confirms
+        self._defers_bounds, self._confirms, self._is_unique = defers_bounds, confirms, is_unique
         self.case = self._made.case
         self.outputs: list[Array] = []
         """What the backend gave, once `observe` has run."""
@@ -223,7 +224,7 @@ class Trial:
 
     def _overwrite(self, prepared: Prepared, verdict: Observation) -> bool:
         """Whether the driver has executed the model on other data, and is fit to go on."""
-        if self.case.expect_failure or not may_hold_buffers(self._backend):
+        if self.case.expect_failure or self._is_unique or not may_hold_buffers(self._backend):
             return False
         self._on_verdict(verdict)
         self._enter(OVERWRITE)

@@ -7,7 +7,7 @@ def gather(call: Call) -> None:
     call.set_shape(
         "indices",
         [
-            call.integer(f"indices.{axis}", 1, 4)
+            call.pick(f"indices.{axis}", (1, 1, 1, 2, 3, 4))
             for axis in range(call.pick("indices.rank", (1, 1, 2, 3)))
         ],
     )

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from nncts.ops.hints import Call
 
 
@@ -25,6 +27,13 @@ def product(call: Call) -> None:
 
 
 def search(call: Call) -> None:
-    """Runtimes differ on which of equal values wins; `specs/` has the ties that NNAPI defines."""
-    call.distinct("input")
-    call.between("k", 1, call.shape("input")[-1])
+    """Of equal values the first wins, but runtimes differ on their order among the top k."""
+    if call.takes("k") or not (call.is_computed("input") or call.flag("ties")):
+        call.distinct("input")
+        call.between("k", 1, call.shape("input")[-1])
+    elif call.is_computed("input") and call.shape("input")[axis := call.number("axis")] > 1:
+        # Rounding would decide between computed values that are close.
+        input = call.tensor("input")
+        values = np.sort(input.real.astype(np.float64), axis)
+        gaps = np.diff(values, axis=axis).take([0, -1], axis)
+        call.require(gaps.min() > max(0.02 * np.abs(values).max(), 0.02, 4 * input.scale))
