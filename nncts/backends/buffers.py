@@ -22,11 +22,7 @@ def memory_at(address: int, size: int) -> Array:
     """A view of bytes that the runtime owns."""
     if not size:
         return np.empty(0, np.uint8)
-<<<<<<< HEAD
-    return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
-=======
     return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
->>>>>>> 468ec9e (Time the fuzzer beside NNSmith)
 
 
 def packed(values: Array) -> Array:
