@@ -8,8 +8,11 @@ from typer import Option
 from nncts.cli import options as o
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
     from nncts.fuzz.filing import Filed
     from nncts.results.records import Run
+    from nncts.run.messages import Job
 
 DEFAULT_CASES = 2000
 _GRACE = 120
@@ -82,7 +85,8 @@ def fuzz(
         raise UsageError("--time needs a number of seconds")
     config = load_config(config_file)
     launch = replace(
-        settings.launch_for(config, choice, o.Execution(tolerance)), defers_bounds=True
+        settings.launch_for(config, choice, o.Execution(tolerance), control.cluster),
+        defers_bounds=True,
     )
     setup = launch.setup
     names = settings.split_commas("--op", filters.op)
@@ -107,6 +111,11 @@ def fuzz(
     def share_done() -> float:
         return min(max(len(record.results) / count, (time.monotonic() - started) / limit), 1)
 
+    def timely(jobs: "Iterable[Job]") -> "Iterator[Job]":
+        nonlocal started
+        started = time.monotonic()  # A cluster's workers may have waited in a queue until now.
+        yield from takewhile(lambda _: time.monotonic() - started < limit + _GRACE, jobs)
+
     # The user's baseline knows none of these cases, so they are judged by one made from it.
     for_cases = Baseline(path=baseline) if baseline else None
     with (
@@ -130,9 +139,8 @@ def fuzz(
                     on_verdict=lambda verdict, _: on_verdict(verdict, share_done()),
                 )
                 reporting.retire_old_reports(conditions, where)
-                timely = takewhile(lambda _: time.monotonic() - started < limit + _GRACE, made)
                 session.conduct(
-                    (job for job in timely if known.may_run(job, where.baseline)), limit
+                    (job for job in timely(made) if known.may_run(job, where.baseline)), limit
                 )
             ran = replace(record, results=[r for r in record.results if not r.is_shutdown])
             filing = Filing(ran, generator, launch, out, where.baseline, _say)

@@ -170,6 +170,9 @@ class Execution:
 @dataclass
 class RunControl:
     jobs: Jobs = None
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None
     fail_fast: Annotated[bool, Option("--fail-fast", "-x", help="Stop at the first failure.")] = (
         False
     )

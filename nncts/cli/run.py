@@ -52,7 +52,7 @@ def run(
         hint = "without it, the reference kernels would pass every case and empty the baseline"
         raise UsageError("--update-baseline needs --backend", hint)
     config = load_config(config_file)
-    launch = settings.launch_for(config, choice, execution)
+    launch = settings.launch_for(config, choice, execution, control.cluster)
     cases = SelectedCases(selection, config)
     failures = cases.failures
     if failures and choice.backend is None and failures.run.conditions.backend != "ref":

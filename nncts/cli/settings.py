@@ -102,14 +102,22 @@ def _text(flag: str, value: str) -> str:
 
 
 def launch_for(
-    config: Config, choice: o.BackendChoice, execution: o.Execution | None = None
+    config: Config,
+    choice: o.BackendChoice,
+    execution: o.Execution | None = None,
+    cluster: str | None = None,
 ) -> Launch:
     execution = execution or o.Execution()
     if choice.timeout is not None and math.isnan(choice.timeout):
         raise UsageError("--timeout needs a number")
     name = _text("--backend", choice.backend or "ref")
     setup: Setup = config.setups.get(name) or Setup(name)
-    resolve(setup.backend, config.setups)
+    if cluster:
+        from nncts.cli.cluster import prepare
+
+        prepare(execution)
+    else:
+        resolve(setup.backend, config.setups)
     options = pairs("--backend-option", choice.backend_option)
     for key, value in options.items():
         # A backend would take it for its default, and test the CPU in place of a delegate.
@@ -137,6 +145,7 @@ def launch_for(
         dump=_text("--dump", str(execution.dump or "")),
         in_process=execution.in_process,
         op_places=places,
+        cluster=_text("--cluster", cluster or ""),
     )
 
 
@@ -180,8 +189,8 @@ def conditions(
         options=launch.setup.options,
         tolerances=launch.rules,
         half_precision=launch.setup.half_precision,
-        driver_files=driver_files(launch.setup),
-        resolved_backend=resolved_backend(launch.setup),
+        driver_files=() if launch.cluster else driver_files(launch.setup),
+        resolved_backend="" if launch.cluster else resolved_backend(launch.setup),
         plugins=launch.setup.plugins,
         env_digest=env_digest(launch.setup.env),
         working_folder=working_folder(launch.setup, config_file, spec),

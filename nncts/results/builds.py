@@ -52,7 +52,8 @@ def resume_difference(stored: Run, run: Run) -> str:
     if not run.labels.items() <= stored.labels.items():
         return f"labels, which are {_labels(stored)}"
     digests = {file.name: file.digest for file in run.conditions.driver_files}
-    for file in stored.conditions.driver_files:
+    # On a cluster, the backend and its files are known only once a host has started it.
+    for file in stored.conditions.driver_files if run.conditions.resolved_backend else ():
         if digests.get(file.name) != file.digest:
             return f"driver: {file.name} has changed"
     return ""

@@ -14,10 +14,12 @@ _JOBS_AHEAD = 1024
 class Backlog:
     """One thread adds jobs, and several take them."""
 
-    def __init__(self, largest_batch: int) -> None:
+    def __init__(self, largest_batch: int, longest_batch: float) -> None:
+        """A batch takes `longest_batch` seconds only while there is plenty left for all."""
         self.unfinished = 0
         """How many jobs wait, or are with a worker."""
-        self._largest_batch, self._batch_size = largest_batch, 1
+        self._largest_batch, self._longest_batch = largest_batch, longest_batch
+        self._jobs_per_second = 0.0
         self._waiting: deque[Job] = deque()
         self._is_sealed = self._is_dropped = False
         lock = threading.Lock()
@@ -30,7 +32,7 @@ class Backlog:
             self._for_takers.notify(len(jobs))
 
     def wait_for_room(self, workers: int, seconds: float) -> bool:
-        most = max(_JOBS_AHEAD, 2 * workers * self._batch_size)
+        most = max(_JOBS_AHEAD, 2 * workers * self._fitting(self._longest_batch))
         with self._for_adder:
             return self._for_adder.wait_for(
                 lambda: self._is_dropped or len(self._waiting) < most, seconds
@@ -53,11 +55,13 @@ class Backlog:
             self._for_takers.notify_all()
             self._for_adder.notify()
 
-    def take(self) -> list[Job]:
+    def take(self, workers: int) -> list[Job]:
         """Wait for a batch. It is empty only at the end, since others may yet give jobs back."""
         with self._for_takers:
             self._for_takers.wait_for(lambda: self._waiting or self._has_ended)
-            size = 0 if self._is_dropped else min(self._batch_size, len(self._waiting))
+            count = 0 if self._is_dropped else len(self._waiting)
+            share = min(self._fitting(self._longest_batch), count // (2 * workers))
+            size = min(max(self._fitting(BATCH_SECONDS), share), count)
             self._for_adder.notify()
             return [self._waiting.popleft() for _ in range(size)]
 
@@ -67,11 +71,13 @@ class Backlog:
             self._waiting.extendleft(reversed(batch[done:]))
             self.unfinished -= done
             if done:
-                fitting = BATCH_SECONDS * done / max(seconds, 1e-6)
-                self._batch_size = max(1, min(int(fitting), self._largest_batch))
+                self._jobs_per_second = done / max(seconds, 1e-6)
             if done < len(batch) or self._has_ended:
                 self._for_takers.notify_all()
                 self._for_adder.notify()
+
+    def _fitting(self, seconds: float) -> int:
+        return max(1, min(int(seconds * self._jobs_per_second), self._largest_batch))
 
     @property
     def _has_ended(self) -> bool:

@@ -35,6 +35,8 @@ class Launch(Struct, frozen=True):
     """For native nodes that their format's own reference lacks."""
     defers_bounds: bool = False
     """Work a case's bounds out only if it may have failed. A pass's error then means little."""
+    cluster: str = ""
+    """The address of a Dask scheduler, if the workers are not to run on this machine."""
 
 
 class Ready(Struct, frozen=True):

@@ -10,10 +10,10 @@ from typing import Self
 
 from nncts.graph.info import BackendInfo
 from nncts.results.records import Conditions, Observation, Outcome
-from nncts.run.backlog import BATCH_SECONDS, Backlog
+from nncts.run.backlog import Backlog
 from nncts.run.messages import SHUTDOWN, Job, Launch, Ready
 from nncts.run.sites import BATCH as BATCH
-from nncts.run.sites import AnyWorker, WorkerLost, site_for
+from nncts.run.sites import AnyWorker, SiteLost, WorkerLost, site_for
 
 RIG_FAULTS_IN_A_ROW = 3
 _RIG_FAILED = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
@@ -42,7 +42,7 @@ class Pool:
         """Held during each call of `on_result`."""
         self._launch, self._on_result = launch, on_result
         self._site = site_for(launch, jobs)
-        self._backlog = Backlog(self._site.largest_batch)
+        self._backlog = Backlog(self._site.largest_batch, self._site.longest_batch)
         self._workers: dict[AnyWorker, threading.Thread] = {}
         self._started = threading.Event()
         self._ready: Ready | None = None
@@ -63,11 +63,12 @@ class Pool:
 
     def driver(self) -> BackendInfo:
         """Wait for the backend to start, or raise BackendUnavailable."""
-        while not self._started.wait(_TICK_SECONDS):
+        while not (self.stopped or self._started.wait(_TICK_SECONDS)):
             self._grow()
+        self._grow()
         while not (self.stopped or self._site.is_settled()):
-            self._grow()
             time.sleep(_TICK_SECONDS)
+            self._grow()
         self._raise_failure()
         return (self._ready or Ready()).driver
 
@@ -91,6 +92,7 @@ class Pool:
         self._backlog.seal()
         while not self._backlog.wait_for_end(_TICK_SECONDS):
             self._tick()
+        self._site.wind_down()
         self._join(None)
         self._raise_failure()
         if self._added and not (self._has_shut_down or self.stopped):
@@ -115,11 +117,22 @@ class Pool:
             self._grow()
 
     def _grow(self) -> None:
-        while not self.stopped and (worker := self._site.new_worker(self._is_short, self._ready)):
-            thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
-            with self.lock:
-                self._workers[worker] = thread
-                thread.start()
+        site = self._site
+        try:
+            while not self.stopped and (worker := site.new_worker(self._is_short, self._ready)):
+                thread = threading.Thread(target=self._serve, args=[worker], daemon=True)
+                with self.lock:
+                    self._workers[worker] = thread
+                    thread.start()
+        except SiteLost as error:
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        with self.lock:
+            # Like a dead rig, a site that goes in mid-run only leaves the run incomplete.
+            if not (self.stopped or (isinstance(error, SiteLost) and self._added)):
+                self._failure = error
+            self.stop(str(error) or type(error).__name__)
 
     @property
     def _is_short(self) -> bool:
@@ -138,7 +151,7 @@ class Pool:
         try:
             self._ready = worker.start()
             self._started.set()
-            while batch := self._backlog.take():
+            while batch := self._backlog.take(len(self._workers)):
                 self._run_batch(worker, batch)
             failure = worker.close()
             with self.lock:
@@ -147,9 +160,7 @@ class Pool:
         except WorkerLost:
             pass
         except BaseException as error:
-            if not self.stopped:
-                self._failure = error
-                self.stop(str(error) or type(error).__name__)
+            self._fail(error)
             self._started.set()
             worker.close()
         finally:
@@ -160,7 +171,7 @@ class Pool:
     def _run_batch(self, worker: AnyWorker, batch: Sequence[Job]) -> None:
         """What is left when the cases prove slow goes back, for others."""
         done, started, rig = 0, time.monotonic(), self._site.rig_of(worker)
-        seconds = min(2 * BATCH_SECONDS, self._deadline - started)
+        seconds = min(2 * self._site.longest_batch, self._deadline - started)
         try:
             for job, observed in worker.run(batch, seconds) if self._goes_on() else ():
                 done += 1

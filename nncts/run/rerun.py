@@ -82,6 +82,12 @@ def _marks(run: Run, results: Sequence[Result]) -> set[object]:
     return {mark for r in results for mark in _marks_of(r.case, r.mode, run.specs[r.spec].origin)}
 
 
+def require_same_build(stored: Run, run: Run, name: str = "the stored run") -> None:
+    if difference := resume_difference(stored, run):
+        message = f"--resume: {name} differs in its {difference}"
+        raise UsageError(message, "leave --resume out, to run every case anew")
+
+
 def resumable(path: Path | None, run: Run) -> Run | None:
     """The stored run to go on with, or None if there is none yet."""
     if path is None:
@@ -92,9 +98,7 @@ def resumable(path: Path | None, run: Run) -> Run | None:
     # Its passes may be of an earlier build of the driver.
     if stored.not_started or not stored.gap:
         raise UsageError(f"--resume: the run in {path} is complete", "leave --resume out")
-    if difference := resume_difference(stored, run):
-        message = f"--resume: the run in {path} differs in its {difference}"
-        raise UsageError(message, "leave --resume out, to run every case anew")
+    require_same_build(stored, run, f"the run in {path}")
     if missing := {r.spec for r in stored.results if not r.is_shutdown} - run.specs.keys():
         raise UsageError(f"--resume: the run in {path} has other specs, such as {min(missing)}")
     return stored

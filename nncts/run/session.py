@@ -15,7 +15,7 @@ from nncts.results.store import Journal
 from nncts.results.verdicts import Verdict, judge
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import Pool
-from nncts.run.rerun import Failures
+from nncts.run.rerun import Failures, require_same_build
 from nncts.run.selection import Selected
 
 _Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...], tuple[str, ...]]
@@ -75,7 +75,9 @@ class Session:
                     had = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
                     message = f"--resume: the stored run had another runtime or device: {had}"
                     raise UsageError(message, "leave --resume out, to run every case on this one")
-                run.driver = driver
+                run.driver, run.conditions = driver, pool.completed(run.conditions)
+                if self._resumes:
+                    require_same_build(self._resumes, run)
                 pool.run(filter(self._needs_running, jobs), seconds)
                 run.incomplete = pool.stopped
             self._record_shutdown()

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from nncts.errors import UsageError
 from nncts.processes import cores
 from nncts.results.records import Conditions, Observation
+from nncts.run.backlog import BATCH_SECONDS
 from nncts.run.messages import Job, Launch, Ready
 from nncts.run.process import worker_server
 from nncts.run.worker import Worker
@@ -17,6 +19,10 @@ BATCH = 32
 
 class WorkerLost(Exception):
     """The worker can no longer be used, for a reason that is no verdict on its cases."""
+
+
+class SiteLost(UsageError):
+    """No worker can be had any more."""
 
 
 class AnyWorker(Protocol):
@@ -35,6 +41,8 @@ class AnyWorker(Protocol):
 
 class Site(Protocol):
     largest_batch: int
+    longest_batch: float
+    """In seconds."""
 
     def new_worker(self, is_needed: bool, ready: Ready | None) -> AnyWorker | None:
         """One that has yet to start, if there is room. `ready` is what an earlier one said.
@@ -54,6 +62,9 @@ class Site(Protocol):
     def gives_up(self, rig: str, reason: str) -> bool:
         """Stop using a rig, if others can go on without it."""
 
+    def wind_down(self) -> None:
+        """No job is left."""
+
     def release(self, worker: AnyWorker) -> None:
         """Its place is free again."""
 
@@ -61,7 +72,7 @@ class Site(Protocol):
 
 
 class ThisMachine:
-    largest_batch = BATCH
+    largest_batch, longest_batch = BATCH, BATCH_SECONDS
 
     def __init__(self, launch: Launch, jobs: int | None) -> None:
         self._launch = launch
@@ -88,6 +99,9 @@ class ThisMachine:
     def gives_up(self, rig: str, reason: str) -> bool:
         return False
 
+    def wind_down(self) -> None:
+        """A driver that is still starting is left to finish, and to shut down in order."""
+
     def release(self, worker: AnyWorker) -> None:
         """No worker here is ever lost, so none is replaced."""
 
@@ -97,9 +111,17 @@ class ThisMachine:
 
 def site_for(launch: Launch, jobs: int | None) -> Site:
     """`jobs` is the most workers, if the command line says."""
-    return ThisMachine(launch, jobs)
+    if not launch.cluster:
+        return ThisMachine(launch, jobs)
+    from nncts.run.cluster.site import ClusterSite
+
+    return ClusterSite(launch, jobs)
 
 
 def one_worker(launch: Launch) -> AbstractContextManager[AnyWorker]:
     """For cases that must run one after the other, on the driver that the launch names."""
-    return Worker(launch)
+    if not launch.cluster:
+        return Worker(launch)
+    from nncts.run.cluster.site import OneWorker
+
+    return OneWorker(launch)

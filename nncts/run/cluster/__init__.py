@@ -1,0 +1,1 @@
+"""`--cluster`: workers on the hosts of a Dask cluster. `docs/cluster.md` describes it."""
