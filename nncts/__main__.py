@@ -1,5 +1,6 @@
 """The entry point, which does only what cannot wait for the command line to be parsed."""
 
+import contextlib
 import os
 import sys
 
@@ -11,6 +12,11 @@ def main() -> None:
             os.set_inheritable(number := os.open(os.devnull, os.O_RDWR), True)
             setattr(sys, name, os.fdopen(number, mode))
     try:
+        if sys.argv[1:2] == ["run"] and "--help" not in sys.argv:
+            from nncts.run.worker_server import start_early
+
+            with contextlib.suppress(OSError):  # The command tries again, and reports it.
+                start_early()
         from nncts.cli import app
 
         app.main()

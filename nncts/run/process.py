@@ -3,11 +3,10 @@
 import contextlib
 import math
 import os
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 
 from nncts.errors import BackendUnavailable
 from nncts.files import writing
-from nncts.processes import SINGLE_THREADED, describe_exit, signal_name
+from nncts.processes import describe_exit, signal_name
 from nncts.processes.forks import START_SECONDS, ForkServer
 from nncts.processes.streams import receive, send
 from nncts.results.records import REFERENCE_PHASE, Observation, Outcome
@@ -40,12 +39,6 @@ _OVERWRITE_SECONDS, _OVERWRITE_FACTOR = 3.0, 10
 _REFERENCE_SECONDS = 1800
 _ready = msgspec.msgpack.Decoder(Ready)
 _answers = msgspec.msgpack.Decoder(Answer)
-
-
-def worker_server(variables: Mapping[str, str]) -> ForkServer:
-    """It imports nncts but no driver. Outside Linux, a driver is not safe after a fork."""
-    environment = {**SINGLE_THREADED, **os.environ, **variables}
-    return ForkServer("nncts.run.worker_main", ["-u"], environment, sys.platform == "linux")
 
 
 class WorkerProcess:

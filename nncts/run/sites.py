@@ -10,8 +10,8 @@ from nncts.processes import cores
 from nncts.results.records import Conditions, Observation
 from nncts.run.backlog import BATCH_SECONDS
 from nncts.run.messages import Job, Launch, Ready
-from nncts.run.process import worker_server
 from nncts.run.worker import Worker
+from nncts.run.worker_server import worker_server
 
 BATCH = 32
 """The most cases that a worker on this machine gets at once."""

@@ -17,7 +17,8 @@ from nncts.processes import adopt_variables, describe_exit
 from nncts.processes.forks import ForkServer
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import SHUTDOWN, Answer, Job, Launch, Ready, log_tail
-from nncts.run.process import WorkerProcess, worker_server
+from nncts.run.process import WorkerProcess
+from nncts.run.worker_server import worker_server
 
 RECOVER_SECONDS = 600
 LOG_SECONDS = 60

@@ -20,8 +20,8 @@ from nncts.results.records import Observation, Outcome
 from nncts.run.cluster.messages import Append, Build, Close, Link, Reply, Request, RunJobs, Start
 from nncts.run.driver_files import driver_files, resolved_backend
 from nncts.run.messages import Launch, Ready
-from nncts.run.process import worker_server
 from nncts.run.worker import Worker
+from nncts.run.worker_server import worker_server
 
 _WATCH_SECONDS = 0.1
 _ENDING = Status.closing, Status.closed, Status.failed
