@@ -25,6 +25,8 @@ _SILENCE_SECONDS = 60
 _DEFAULTS = {"distributed": {"comm": {"timeouts": {"connect": "10s"}}}}
 _PATIENCE = "distributed.scheduler.no-workers-timeout"
 _PATIENCE_SECONDS = 60.0
+_ADDRESS_HINT = "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786"
+_TLS_HINT = "check the address, and the certificates in Dask's setting distributed.comm.tls"
 # A task names its function in text. A pickled one would make the scheduler need nncts too.
 _CALL = "__import__('pkgutil').resolve_name(function)(*arguments)"
 
@@ -63,7 +65,7 @@ class Connection:
             cause = f": {error.__cause__}" if error.__cause__ else ""
             raise UsageError(
                 f"--cluster: cannot reach a Dask scheduler at {address}: {error}{cause}",
-                "give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786",
+                _TLS_HINT if address.startswith("tls:") else _ADDRESS_HINT,
             ) from None
         atexit.register(self._close)
         threading.Thread(target=self._follow, daemon=True).start()
