@@ -1,7 +1,9 @@
 """The commands of the pipelines in docs/ci.md, run as their CI systems would run them."""
 
+import os
 import re
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -9,7 +11,8 @@ import yaml
 from conftest import NNCTS, ROOT, environment
 
 PAGE = (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
-GITHUB, GITLAB = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))
+PIPELINES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+GITHUB, GITLAB = map(yaml.safe_load, PIPELINES)
 
 
 def github_script(job):
@@ -43,3 +46,11 @@ def test_the_report_job_gives_the_verdict(cli, three_cases, tmp_path, run, repor
     assert job(report) == 1
     cli("report", "run.json", "--baseline", "known.yaml", "--update-baseline")
     assert job(report) == 0
+
+
+def test_actionlint_accepts_the_workflow(tmp_path):
+    if not (os.environ.get("CI") or shutil.which("actionlint")):
+        pytest.skip("this needs actionlint")
+    command, workflow = ["actionlint", "-"], PIPELINES[0]
+    linted = subprocess.run(command, input=workflow, cwd=tmp_path, capture_output=True, text=True)
+    assert linted.returncode == 0, linted.stdout + linted.stderr

@@ -19,6 +19,7 @@ from nncts.ops.declaration import (
     with_rounding,
 )
 from nncts.ops.fuzzing import lookup as hints
+from nncts.ops.kernels.farmhash import fingerprints
 from nncts.ops.levels import Since, typed
 from nncts.ops.rules import Fixed, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
@@ -51,17 +52,16 @@ def hashtable_lookup(lookups: Tensor, keys: Tensor, values: Tensor) -> tuple[Arr
 
 def lsh_projection(seeds: Tensor, input: Tensor, weights: Tensor | None, projection: int) -> Array:
     """Each seed gives a bit: the sign of the weighted sum of the hashes of the input's rows."""
-    import farmhash
-
     functions, bits = seeds.shape
     require(bits <= _SIGNATURE_BITS, "seeds", "must have at most 32 columns")
     fits = weights is None or weights.shape == input.shape[:1]
     require(fits, "weights", 'needs one for each row of "input"')
     limit_size((functions, bits, input.shape[0]))
 
-    rows = [row.tobytes() for row in input.data]
-    prefixes = [seed.tobytes() for seed in seeds.real.ravel()]
-    hashes = np.fromiter((farmhash.Fingerprint64(p + row) for p in prefixes for row in rows), "u8")
+    rows = np.frombuffer(input.data.tobytes(), np.uint8).reshape(
+        len(input.data), input.data[:1].nbytes
+    )
+    hashes = fingerprints(seeds.real.ravel().view(np.uint32), rows)
     terms = hashes.view(np.int64).astype(np.float64).reshape(functions, bits, len(rows))
     signs: Array = (terms if weights is None else terms * weights.real).sum(axis=2) > 0
     if projection == _DENSE:
