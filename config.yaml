@@ -42,3 +42,5 @@ nncts:
   #     jobs: 1
   #     tolerance: cts
   #     half_precision: true       # for a device without float32
+  #     unsupported: [layer * too wide]  # the driver's words for a model that it declines
+  #     rejected: [shapes differ]        # and for an invalid one

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,10 +12,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from nncts.backends.catalog import BUILT_IN
+from nncts.backends.refusals import classify, names_failure, setup_table
 from nncts.backends.setup import JobCount, Seconds, Setup
 from nncts.cache import DEFAULT_MIB
 from nncts.compare.tolerances import Preset, Rule, listed
-from nncts.errors import UsageError, did_you_mean
+from nncts.errors import Rejected, UsageError, did_you_mean
 from nncts.files import read_bytes
 from nncts.graph.types import OperandType
 from nncts.spec.discovery import printable_path
@@ -148,8 +149,9 @@ def _setup(file: "YamlFile", name: str) -> Setup:
     # Or a folder's config.yaml could make `--backend ref` run code of its choosing.
     if name.lower() in BUILT_IN or ":" in name:
         raise file.error(place, f'a setup cannot be named "{name}", like a backend')
-    setup = file.convert(Setup, *place)
     given = file.data[_SECTION]["setups"][name]
+    _check_messages(file, given if isinstance(given, dict) else {}, place)
+    setup = file.convert(Setup, *place)
     # A backend would take an empty value for its default, and test something else.
     for key, value in (("backend", setup.backend), *setup.options.items()):
         if not value.strip():
@@ -165,6 +167,29 @@ def _setup(file: "YamlFile", name: str) -> Setup:
         except ValueError as error:
             raise file.error((*place, key), f'"{key}": cannot read the command: {error}') from None
     return setup
+
+
+def _check_messages(file: "YamlFile", setup: dict[str, Any], place: "Place") -> None:
+    for key in "unsupported", "rejected":
+        texts = setup.get(key) or []
+        if not isinstance(texts, list):
+            raise file.error((*place, key), f'"{key}" needs a list', 'such as ["no kernel for *"]')
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                problem, hint = "is no text", 'quote a message that has ": " or brackets in it'
+            elif not any(map(str.isalnum, text)):
+                problem, hint = "has no words, so it would fit nearly any message", ""
+            elif names_failure(text):
+                problem, hint = "names a failure, which stays an error", "list it in a baseline"
+            elif key == "rejected" and not _can_reject(text, setup.get("unsupported") or ()):
+                problem, hint = "reads as a lack of support, which never passes a case", ""
+            else:
+                continue
+            raise file.error((*place, key, index), f'"{key}": {json.dumps(text)} {problem}', hint)
+
+
+def _can_reject(text: str, unsupported: Sequence[str]) -> bool:
+    return isinstance(classify(setup_table(unsupported, [text]), text), Rejected)
 
 
 def _refuse_nul(file: "YamlFile", data: Any, place: "Place") -> None:

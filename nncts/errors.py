@@ -50,6 +50,14 @@ class DriverError(Exception):
     """The driver failed, without calling the model invalid. Never a pass."""
 
 
+class Refused(DriverError):
+    """The runtime would not run the model, in words that may mean anything."""
+
+
+class ConfirmedFailure(DriverError):
+    """A failure that nncts saw for itself, such as a missing output. No setup can excuse it."""
+
+
 class DriverCrash(Exception):
     """A driver that runs in a process of its own died."""
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nncts import api
 from nncts.backends.nnapi_levels import BEYOND_STANDARD, has_unsized_control_flow, level_needed
-from nncts.backends.nnapi_probes import probes
+from nncts.backends.probes import probes
 from nncts.errors import WrongFormat
 from nncts.graph.model import Native
 

@@ -22,11 +22,12 @@ CHANGED_PLUGIN = """
 
 @pytest.mark.parametrize("script", re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL))
 def test_the_guides_commands_pass(script, built, write, three_cases, tmp_path):
-    for word, package in ("onert", "onert"), ("format=onnx", "onnxruntime"):
+    for word, package in ("onert", "onert"), ("onnx", "onnxruntime"):
         if word in script and not find_spec(package):
             pytest.skip(f"this needs {package}")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     (tmp_path / "libneuralnetworks.so").symlink_to(built.library())
+    write("my_runtime.py", re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1])
     write("config.yaml", re.search(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)[1])
     # Stands in for a board, so that no name is looked up; test_exec.py uses the real ssh.
     write(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nncts.graph.model import Array
+from nncts.errors import ConfirmedFailure, Unsupported
+from nncts.graph.model import Array, Operand
 from nncts.graph.types import OperandType
 
 DType = np.dtype[Any]
@@ -67,3 +68,14 @@ def pass_on_changes(given: Array, now: Array) -> None:
     """The runtime works on a copy of an input, but it is `given` that is checked for changes."""
     if now.size == given.size and now.tobytes() != given.tobytes():
         given[...] = now.reshape(given.shape)
+
+
+def require_raw_size(name: str, size: int, operand: Operand, hint: str = "") -> None:
+    """For an output that comes as bare bytes, whose size is all that can be checked."""
+    needed = operand.size * operand.type.itemsize
+    if size and not needed:
+        raise Unsupported(f"a raw output cannot tell its unknown shape{hint}")
+    if size != needed:
+        raise ConfirmedFailure(
+            f"{name} has {size:,} bytes, but {operand.type} {list(operand.shape)} needs {needed:,}"
+        )

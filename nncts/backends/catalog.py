@@ -53,6 +53,14 @@ BUILT_IN = {
         "ExecuTorch with any partitioner, or eager PyTorch",
         ("executorch", "torch"),
     ),
+    "onnx": BuiltIn(
+        "nncts.backends.any_onnx:AnyOnnx", "any ONNX runtime that Python can call", ("onnx",)
+    ),
+    "tflite": BuiltIn(
+        "nncts.backends.any_tflite:AnyTFLite",
+        "any TFLite runtime that Python can call",
+        ("ai_edge_litert",),
+    ),
     "nnapi": BuiltIn("nncts.backends.nnapi:Nnapi", "a libneuralnetworks.so"),
     "exec": BuiltIn("nncts.backends.exec:Exec", "a program that speaks the driver protocol"),
     "command": BuiltIn("nncts.backends.command:Command", "a simulator that takes a model file"),

@@ -13,11 +13,14 @@ import numpy as np
 from msgspec import Struct
 
 from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.backends.buffers import require_raw_size
 from nncts.backends.packages import require_converter
 from nncts.backends.programs import command_words, start
+from nncts.backends.refusals import LAST_EXIT_STATUS
 from nncts.convert.converted import FORMATS, Converted, convert
 from nncts.errors import (
     BackendUnavailable,
+    ConfirmedFailure,
     DriverCrash,
     DriverError,
     Rejected,
@@ -99,7 +102,8 @@ class Command(Backend[SimulatorProgram]):
         except BackendUnavailable as error:
             raise RigFault(str(error)) from None
         if status:
-            kind = DriverCrash if status < 0 else self._refusals.get(status, DriverError)
+            failure = ConfirmedFailure if status > LAST_EXIT_STATUS else DriverError
+            kind = DriverCrash if status < 0 else self._refusals.get(status, failure)
             raise kind(f"{Path(words[0]).name}: {describe_exit(status)}")
 
 
@@ -170,25 +174,20 @@ def _read_back(file: Path, values: Array) -> None:
 
 def _read(file: Path, operand: Operand) -> Array:
     if not file.is_file():
-        raise DriverError(f"the simulator wrote no {file.name}")
+        raise ConfirmedFailure(f"the simulator wrote no {file.name}")
     size = file.stat().st_size
     if file.suffix == ".npy":
         return _read_npy(file, size, operand.type)
-    needed = operand.size * operand.type.itemsize
-    if size and not needed:
-        raise Unsupported("a raw file cannot tell an output's unknown shape; use tensors=npy")
-    if size != needed:
-        raise DriverError(
-            f"{file.name} has {size:,} bytes, but {operand.type} {list(operand.shape)} "
-            f"needs {needed:,}"
-        )
+    require_raw_size(file.name, size, operand, "; use tensors=npy")
     return np.fromfile(file, operand.type.dtype).reshape(operand.shape)
 
 
 def _read_npy(file: Path, size: int, type: OperandType) -> Array:
     if size > _MAX_FILE_BYTES:
-        raise DriverError(f"{file.name} has {size:,} bytes, past the limit of {_MAX_FILE_BYTES:,}")
+        raise ConfirmedFailure(
+            f"{file.name} has {size:,} bytes, past the limit of {_MAX_FILE_BYTES:,}"
+        )
     try:
         return npy.read(file.read_bytes(), type)
     except Exception as error:  # NumPy lets through whatever parsing the header raises.
-        raise DriverError(f"{file.name} is no NumPy array file: {error}") from None
+        raise ConfirmedFailure(f"{file.name} is no NumPy array file: {error}") from None

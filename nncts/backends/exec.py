@@ -15,7 +15,7 @@ from nncts.backends.protocol.first_version import require_first_version
 from nncts.backends.protocol.frames import FrameKind
 from nncts.backends.protocol.messages import NEWEST_VERSION, Hello, decode_tensors, encode_tensors
 from nncts.backends.protocol.models import encode_model
-from nncts.errors import BackendUnavailable, DriverError
+from nncts.errors import BackendUnavailable, ConfirmedFailure
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Graph, Model
 
@@ -133,9 +133,9 @@ def _request(
     try:
         return read(connection.ask(kind, payload))
     except Malformed as error:
-        raise DriverError(f"the reply to {kind.name} is malformed: {error}") from None
+        raise ConfirmedFailure(f"the reply to {kind.name} is malformed: {error}") from None
     except BackendUnavailable as error:
-        raise DriverError(str(error)) from None
+        raise ConfirmedFailure(str(error)) from None
 
 
 def _ignore(reply: Reader) -> None:

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import ClassVar
 
-import numpy as np
-
 from nncts.backends.base import Backend, Inputs, Prepared
 from nncts.backends.nnapi_device import Device
 from nncts.backends.nnapi_execution import NnapiExecution
@@ -13,9 +11,10 @@ from nncts.backends.nnapi_levels import beyond_standard, has_unsized_control_flo
 from nncts.backends.nnapi_library import BAD_DATA, MISSED_DEADLINES, OP_FAILED, CallFailed, Library
 from nncts.backends.nnapi_memory import android_library
 from nncts.backends.nnapi_model import RELAX, ModelWriter
-from nncts.backends.nnapi_probes import probes
+from nncts.backends.probes import probes, runs_right
 from nncts.errors import (
     BackendUnavailable,
+    ConfirmedFailure,
     DriverCrash,
     DriverError,
     LoopTimeout,
@@ -44,7 +43,6 @@ _JUDGES = (
     "Execution_setInputFromMemory",
     *_DRIVER_JUDGES,
 )
-_PROBE_LOOP_TIMEOUT = 1.0
 
 
 class Nnapi(Backend[Model]):
@@ -124,7 +122,7 @@ class Nnapi(Backend[Model]):
                 self._require_alive(str(error))
                 if self._runs_a_probe():
                     raise Rejected(str(error)) from None
-                raise DriverError(f"{error}, and the device then ran no valid model") from None
+                raise ConfirmedFailure(f"{error}, and the device then ran no valid model") from None
             raise
 
     def _compile(self, handle: int, cleanup: ExitStack) -> int:
@@ -177,17 +175,14 @@ class Nnapi(Backend[Model]):
 
     def _runs(self, probe: Model) -> bool:
         graph = probe.main
-        operands = [graph.operands[index] for index in graph.inputs]
-        zeros = [np.zeros(operand.shape, operand.type.dtype) for operand in operands]
         with suppress(DriverError, Unsupported), ExitStack() as cleanup:
             handle = ModelWriter(self.library, probe, cleanup).write(graph)
             if self._device and not self._device.supports(handle, 1)[0]:
                 return False
             compilation = self._compile(handle, cleanup)
-            (output,) = NnapiExecution(
-                self.library, compilation, graph, zeros, _PROBE_LOOP_TIMEOUT
-            ).run()
-            return output.size == 1 and not output.any()
+            return runs_right(
+                probe, lambda *given: NnapiExecution(self.library, compilation, graph, *given).run()
+            )
         return False
 
 

@@ -16,7 +16,7 @@ from nncts.backends.nnapi_library import (
 )
 from nncts.backends.nnapi_memory import Buffer, MemoryPool
 from nncts.backends.nnapi_model import c_type
-from nncts.errors import DriverError, Unsupported
+from nncts.errors import ConfirmedFailure, Unsupported
 from nncts.graph.model import MAX_RANK, Array, Graph, Operand
 
 FIRST_CAPACITY = 2**12
@@ -48,7 +48,7 @@ class _Output:
 
     def values(self) -> Array:
         if self.size > self.capacity:
-            raise DriverError(
+            raise ConfirmedFailure(
                 f"output {self.position} is said to have shape {list(self.shape)}, "
                 f"which does not fit its {self.capacity} bytes"
             )
@@ -84,11 +84,13 @@ class NnapiExecution:
             try:
                 self._compute(second=True)
             except CallFailed as error:  # It has run the model, so this is no verdict on it.
-                raise DriverError(f"on a second run, {error}") from None
+                raise ConfirmedFailure(f"on a second run, {error}") from None
             for output, suspect in zip(self._outputs, suspects, strict=True):
                 again = output.still_filled()
                 if again.shape != suspect.shape or (again & suspect).any():
-                    raise DriverError(f"the driver left part of output {output.position} unwritten")
+                    raise ConfirmedFailure(
+                        f"the driver left part of output {output.position} unwritten"
+                    )
         return results
 
     def _compute(self, second: bool) -> list[Array]:
@@ -163,7 +165,7 @@ class NnapiExecution:
         rank = c_uint32()
         self._query(_RANK, execution, position, byref(rank))
         if rank.value > MAX_RANK:
-            raise DriverError(f"output {position} is said to have rank {rank.value}")
+            raise ConfirmedFailure(f"output {position} is said to have rank {rank.value}")
         dimensions = words((0,) * rank.value)
         if rank.value:
             self._query(_DIMENSIONS, execution, position, dimensions)

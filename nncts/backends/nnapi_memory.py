@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 
 from nncts.backends.nnapi_library import Library
-from nncts.errors import DriverError
+from nncts.errors import ConfirmedFailure
 from nncts.graph.model import Array
 
 GUARD_BYTES = 64
@@ -44,7 +44,7 @@ class Buffer:
     def check_guards(self, name: str) -> None:
         for guard, where in (self._after, "past the end"), (self._before, "before the start"):
             if (guard != self.fill).any():
-                raise DriverError(f"the driver wrote {where} of {name}")
+                raise ConfirmedFailure(f"the driver wrote {where} of {name}")
 
 
 class MemoryPool:
@@ -89,7 +89,7 @@ def _shared(library: Library, size: int, cleanup: ExitStack) -> tuple[Array, int
         descriptor = _new_file(size, cleanup)
         pool = np.frombuffer(mmap.mmap(descriptor, size), np.uint8)
     except OSError as error:
-        raise DriverError(f"cannot make {size} bytes of shared memory: {error}") from None
+        raise ConfirmedFailure(f"cannot make {size} bytes of shared memory: {error}") from None
     # Writable even for inputs, so that a write is seen and does not kill the driver.
     access = mmap.PROT_READ | mmap.PROT_WRITE
     handle = library.get(ctypes.c_void_p, "Memory_createFromFd", size, access, descriptor, 0)

@@ -40,6 +40,11 @@ TABLE = (
         r"|Provider type for \w+ node .* is not set",
         "ONNX Runtime lacks this version, operator or type",
     ),
+    Refusal(
+        Meaning.UNSUPPORTED,
+        r"Numpy_type \d+ can't be converted|No corresponding Numpy type",
+        "ONNX Runtime's run() has no NumPy array of this type",
+    ),
     # LRN's kernel asks more of its arguments than ONNX does.
     Refusal(
         Meaning.UNSUPPORTED,

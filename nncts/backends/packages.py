@@ -120,7 +120,7 @@ def _distribution(module: str) -> "Distribution | None":
     except PackageNotFoundError:
         # It may come under another name, as onnxruntime does in onnxruntime-gpu.
         names = packages_distributions().get(module)
-        return distribution(names[0]) if names else None
+        return distribution(min(names)) if names else None
 
 
 def _release(found: "Distribution") -> str:

@@ -28,10 +28,9 @@ def working_folder(setup: Setup, config_file: Path | None, spec: Path | None) ->
 
 def _named(setup: Setup, checkout: Path) -> Iterator[str]:
     """What may be a file that the backend finds from the working folder."""
-    for target in setup.backend, *setup.plugins:
-        if ":" in target or target in setup.plugins:
-            package = re.split("[.:]", target)[0]
-            yield from (package, f"{package}.py")
+    for module in setup.modules:
+        package = module.partition(".")[0]
+        yield from (package, f"{package}.py")
     for value in *setup.options.values(), *setup.env.values(), setup.recover, setup.log:
         for word in value, *option_words(value):
             for path in map(Path, filter(None, re.split("[=,:]", word))):

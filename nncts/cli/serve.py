@@ -38,14 +38,14 @@ def serve(
         )
 
     def start() -> "Backend[Any]":
-        from nncts.backends.catalog import start_backend
+        from nncts.backends.listed_messages import start_setup
         from nncts.backends.plugins import load_plugins
 
         choice = options.BackendChoice(backend, backend_options, plugins)
         setup = settings.launch_for(load_config(config_file), choice).setup
         adopt_variables(setup.env)
         load_plugins(setup.plugins)
-        return start_backend(setup.backend, setup.options)
+        return start_setup(setup)
 
     streams = supervise()
     os.environ.update(SINGLE_THREADED | dict(os.environ))

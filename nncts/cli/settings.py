@@ -194,6 +194,8 @@ def conditions(
         plugins=launch.setup.plugins,
         env_digest=env_digest(launch.setup.env),
         working_folder=working_folder(launch.setup, config_file, spec),
+        unsupported=tuple(sorted(launch.setup.unsupported)),
+        rejected=tuple(sorted(launch.setup.rejected)),
         rerun_arguments=(
             *repeated("--backend", [backend]),
             *repeated("--backend-option", choice.backend_option),

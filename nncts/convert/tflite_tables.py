@@ -31,8 +31,12 @@ def packed(table: Any, size: int = 256) -> bytes:
 
 def signature(inputs: tuple[int, ...], outputs: tuple[int, ...]) -> Any:
     def named(side: str, indices: tuple[int, ...]) -> list[Any]:
-        # With leading zeros, since some readers sort by name.
-        digits = len(str(len(indices) - 1))
-        return [schema.TensorMapT(f"{side}_{n:0{digits}}", at) for n, at in enumerate(indices)]
+        return list(map(schema.TensorMapT, signature_names(side, len(indices)), indices))
 
     return schema.SignatureDefT(named("input", inputs), named("output", outputs), "serving_default")
+
+
+def signature_names(side: str, count: int) -> list[str]:
+    # With leading zeros, since some readers sort by name.
+    digits = len(str(count - 1))
+    return [f"{side}_{n:0{digits}}" for n in range(count)]

@@ -29,7 +29,7 @@ _SAME = (
     "filters",
     "model_arguments",
 )
-_SETUP = "resolved_backend", "plugins", "env_digest"
+_SETUP = "resolved_backend", "plugins", "env_digest", "unsupported", "rejected"
 
 
 def env_digest(env: Mapping[str, str]) -> str:
@@ -91,6 +91,8 @@ def _differing(one: Run, other: Run, *fields: str) -> str:
         "half_precision": "uses of --half-precision",
         "resolved_backend": "setups' backends",
         "env_digest": "setups' variables (env)",
+        "unsupported": 'setups\' "unsupported" messages',
+        "rejected": 'setups\' "rejected" messages',
     }
     has_setups = one.conditions.resolved_backend and other.conditions.resolved_backend
     for field in fields + (_SETUP if has_setups else ()):

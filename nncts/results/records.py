@@ -209,6 +209,9 @@ class Conditions(Struct, frozen=True):
     """Of the setup's variables, apart from those that pick a board. Values may be secret."""
     working_folder: WorkingFolder | None = None
     """Where the run's relative paths start. Older files lack it."""
+    unsupported: tuple[str, ...] = ()
+    """With `rejected`: the driver's messages that the setup lists."""
+    rejected: tuple[str, ...] = ()
     sample: int | None = None
     """The N of `--sample`, which `filters` has too."""
 

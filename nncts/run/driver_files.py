@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nncts.backends.catalog import BUILT_IN, resolve
 from nncts.backends.setup import Setup
 from nncts.files import file_digest
@@ -29,11 +31,9 @@ def driver_files(setup: Setup) -> tuple[DriverFile, ...]:
         with contextlib.suppress(OSError, ValueError):  # Most words name no file.
             if path.is_file():
                 found[name] = DriverFile(printable_path(name), file_digest(path), on_path)
-    backend = resolved_backend(setup)
-    targets = setup.plugins if backend in BUILT_IN else (backend, *setup.plugins)
     searched = filter(None, setup.env.get("PYTHONPATH", "").split(os.pathsep))
     folders = [*searched, *sys.path, str(Path.cwd())]
-    for module in (target.partition(":")[0] for target in targets):
+    for module in replace(setup, backend=resolved_backend(setup)).modules:
         digests = []
         for name, path in sorted(module_files(module, folders).items()):
             with contextlib.suppress(OSError):

@@ -11,6 +11,7 @@ import numpy as np
 
 from nncts.backends.base import Backend, Inputs
 from nncts.backends.catalog import BUILT_IN
+from nncts.backends.listed_messages import adapter_class
 from nncts.errors import DriverCrash, RigFault, WrongFormat
 from nncts.graph.case import Case
 from nncts.graph.model import Array, Operand
@@ -25,12 +26,12 @@ _FLOAT_MARGIN, _QUANTIZED_MARGIN = 0.05, 3
 
 def may_hold_buffers(backend: Backend[Any]) -> bool:
     """True of subclasses too, which may do anything."""
-    return _target(type(backend)) not in _WITHOUT_BUFFERS
+    return _target(adapter_class(backend)) not in _WITHOUT_BUFFERS
 
 
 def holds_several_models(backend: Backend[Any]) -> bool:
     """The driver protocol promises a driver that it gets one at a time."""
-    return BUILT_IN["exec"].target not in map(_target, type(backend).__mro__)
+    return BUILT_IN["exec"].target not in map(_target, adapter_class(backend).__mro__)
 
 
 def _target(kind: type) -> str:

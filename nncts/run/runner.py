@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from nncts.backends.catalog import start_backend
+from nncts.backends.listed_messages import start_setup
 from nncts.backends.plugins import load_plugins
 from nncts.errors import BackendUnavailable, Unsupported, UsageError, WrongFormat, did_you_mean
 from nncts.files import file_stem, replacing
@@ -34,7 +34,7 @@ class JobRunner:
         try:
             load_plugins(setup.plugins)
             _check_operations(launch.op_places)
-            self._backend = start_backend(setup.backend, setup.options)
+            self._backend = start_setup(setup)
             self.ready = Ready(self._backend.describe(), self._backend.default_jobs)
         except UsageError:
             raise

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nncts import errors
 from nncts.backends.base import Backend, Inputs, Prepared
+from nncts.backends.listed_messages import adapter_class, is_built_in
 from nncts.backends.ref import Reference
 from nncts.compare.bias import steady_bias
 from nncts.compare.bounds import least_bound
@@ -32,6 +33,7 @@ from nncts.run.overwrite import holds_several_models, may_hold_buffers, overwrit
 
 # As in Android's tests, so that an endless loop that is meant to fail does so quickly.
 FAILING_LOOP_TIMEOUT = 0.001
+_NOT_LISTED = 'it refuses the invalid model, in words that no setup lists as "rejected"'
 
 _OUTCOMES: dict[type[Exception], Outcome] = {
     errors.Unsupported: Outcome.UNSUPPORTED,
@@ -351,7 +353,7 @@ class Trial:
         )
         return (
             "the backend is its own reference here"
-            if is_own and self._backend.__class__ is not Reference
+            if is_own and adapter_class(self._backend) is not Reference
             else ""
         )
 
@@ -375,6 +377,8 @@ class Trial:
                 message = message if outcome is Outcome.TIMEOUT else f"rejected: {message}"
             elif outcome is Outcome.ERROR or self.case.model.has_loop:
                 outcome = Outcome.PASS
+        elif isinstance(error, errors.Refused) and self.case.expect_failure:
+            outcome, message = Outcome.UNSUPPORTED, f"{_NOT_LISTED}: {message}"
         if outcome is not None:
             return Observation(outcome, message or type(error).__name__, phase)
         return _bug(self._backend, error, phase)
@@ -406,7 +410,7 @@ def _outcome(error: Exception) -> Outcome | None:
 
 
 def _bug(backend: Backend[Any], error: Exception, phase: str) -> Observation:
-    ours = phase in ("", REFERENCE_PHASE) or type(backend).__module__.startswith("nncts.")
+    ours = phase in ("", REFERENCE_PHASE) or is_built_in(backend)
     ours = ours and not isinstance(error, errors.AdapterFault)
     culprit = "nncts" if ours else "the backend's adapter"
     message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {_text(str(error))}"

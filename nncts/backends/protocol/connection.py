@@ -21,7 +21,7 @@ from nncts.backends.protocol.frames import (
     FrameKind,
 )
 from nncts.backends.protocol.messages import FIRST_VERSION, decode_failure
-from nncts.errors import DriverCrash, DriverError, RigFault, Unsupported
+from nncts.errors import ConfirmedFailure, DriverCrash, RigFault, Unsupported
 from nncts.processes import describe_exit
 
 _FIRST_PROBE_SECONDS = 0.25
@@ -72,7 +72,7 @@ class Connection:
         try:
             self._await_end(time.monotonic() + _SHUTDOWN_SECONDS)
         except Malformed as error:
-            raise DriverError(f"its last message is malformed: {error}") from None
+            raise ConfirmedFailure(f"its last message is malformed: {error}") from None
         finally:
             self.close()
 
@@ -122,7 +122,7 @@ class Connection:
         try:
             status = self._process.wait(max(deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
-            raise DriverError(f"it did not end within {_SHUTDOWN_SECONDS:g} s") from None
+            raise ConfirmedFailure(f"it did not end within {_SHUTDOWN_SECONDS:g} s") from None
         # With no case left to retry, only ssh itself gets the benefit of the doubt.
         if status == _SSH_FAILURE and self._program != "ssh":
             raise DriverCrash(f"{self._program}: {describe_exit(status)}")
@@ -138,7 +138,9 @@ class Connection:
                 if frame.sequence == sequence:
                     return frame
                 if PARTING < sequence < frame.sequence <= self._sequence:
-                    raise DriverError("the driver's reply was garbled, cut short or never sent")
+                    raise ConfirmedFailure(
+                        "the driver's reply was garbled, cut short or never sent"
+                    )
         return None
 
     def _transfer(self, seconds: float) -> bool:

@@ -11,6 +11,7 @@ from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, sev
 from nncts.errors import (
     AdapterFault,
     BackendUnavailable,
+    ConfirmedFailure,
     DriverCrash,
     DriverError,
     LoopTimeout,
@@ -39,6 +40,7 @@ REASONS: dict[int, type[Exception]] = {
     7: BackendUnavailable,
     8: AdapterFault,
     9: WrongFormat,
+    10: ConfirmedFailure,
 }
 _REASON_OF = {kind: reason for reason, kind in REASONS.items()}
 
@@ -84,6 +86,8 @@ def encode_texts(texts: Sequence[str]) -> bytes:
 def encode_failure(error: Exception, version: int = NEWEST_VERSION) -> bytes:
     if isinstance(error, WrongFormat) and version == 1:
         error = Unsupported(str(error))
+    if isinstance(error, ConfirmedFailure) and version == 1:
+        error = DriverError(str(error))
     kind = next((kind for kind in type(error).__mro__ if kind in _REASON_OF), None)
     if kind is None:
         return encode_failure(AdapterFault(f"{type(error).__name__}: {error}"))

@@ -36,6 +36,7 @@ from nncts.backends.protocol.models import decode_model
 from nncts.backends.protocol.supervisor import Streams
 from nncts.errors import (
     BackendUnavailable,
+    ConfirmedFailure,
     DriverError,
     Rejected,
     TooLarge,
@@ -87,7 +88,7 @@ class Server:
         try:
             payload = self._dispatch(request.kind, Reader(request.payload))
             if len(payload) > MAX_PAYLOAD:
-                raise DriverError("the outputs are past the driver protocol's limit of 1 GiB")
+                raise ConfirmedFailure("the outputs are past the driver protocol's limit of 1 GiB")
             return Frame(FrameKind.DONE, request.sequence, payload)
         except Exception as error:
             return self._failure(request.sequence, error)
@@ -182,9 +183,11 @@ def _execute(prepared: Prepared, graph: Graph, reader: Reader) -> bytes:
 def _require_declared_types(outputs: list[Array], graph: Graph) -> None:
     """Tensors travel without their types, so the host could not tell."""
     if len(outputs) != len(graph.outputs):
-        raise DriverError(f"got {len(outputs)} outputs, but the model has {len(graph.outputs)}")
+        raise ConfirmedFailure(
+            f"got {len(outputs)} outputs, but the model has {len(graph.outputs)}"
+        )
     for position, (values, index) in enumerate(zip(outputs, graph.outputs, strict=True)):
         needed = graph.operands[index].type.dtype
         found = values.dtype if type(values) is np.ndarray else type(values).__name__
         if type(values) is not np.ndarray or found != needed:
-            raise DriverError(f"output {position} is {found}, but needs an array of {needed}")
+            raise ConfirmedFailure(f"output {position} is {found}, but needs an array of {needed}")

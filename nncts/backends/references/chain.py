@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.backends.base import Backend, Prepared
-from nncts.backends.catalog import start_backend
+from nncts.backends.listed_messages import start_setup
 from nncts.backends.setup import Setup
 from nncts.errors import BackendUnavailable, DriverError, Rejected, Unsupported
 from nncts.graph.cut import cut_out
@@ -68,7 +68,7 @@ class References:
         key = model.native.format, origin
         if key not in self._started:
             if setup := self._named if origin is Origin.NAMED else _SETUPS.get(key):
-                self._started[key] = _OnBackend(start_backend(setup.backend, setup.options))
+                self._started[key] = _OnBackend(start_setup(setup))
             else:
                 from nncts.backends.references.onnx_reference import OnnxReference
 

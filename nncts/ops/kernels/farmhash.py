@@ -47,11 +47,11 @@ def fingerprints(prefixes: Array, rows: Array) -> Array:
 
 
 def _turn(x: Array, bits: int) -> Array:
-    return x >> bits | x << 64 - bits
+    return np.asarray(x >> bits | x << 64 - bits)
 
 
 def _fold(x: Array) -> Array:
-    return x ^ x >> 47
+    return np.asarray(x ^ x >> 47)
 
 
 def _merge(one: Array, other: Array, factor: Array | int) -> Array:
@@ -68,7 +68,7 @@ def _of_four(
 
 def _of_blocks(word: Words, length: int) -> Array:
     """The last block ends with the key, so it may overlap the one before."""
-    seed = np.array([_SEED], np.uint64)
+    seed: Array = np.array([_SEED], np.uint64)
     x, y = seed * _K2 + word(0), seed * _K1 + 113
     z = _fold(y * _K2 + 113) * _K2
     low = high = (seed * 0, seed * 0)

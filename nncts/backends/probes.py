@@ -1,14 +1,18 @@
-"""Tiny valid models that show whether an NNAPI device still works. Each turns zeros into a zero."""
+"""Tiny valid models that show whether a driver works. Each turns zeros into a zero."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
 
-from nncts.graph.model import Graph, Model, Operand, Operation
+import numpy as np
+
+from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F16, F32, I32, Q8, Q8_SIGNED, OperandType, Role
 
 # A letter for each argument: an Input, constant Weights, a Bias, or the integer 0 or 1.
 _ARGUMENTS = {"ADD": "II0", "CONV_2D": "IWB1110", "MAX_POOL_2D": "I111110", "RELU": "I", "NEG": "I"}
 _SHAPE = (1, 1, 1, 1)
 _SCALE = 0.5
+_LOOP_TIMEOUT = 1.0
 
 
 @cache
@@ -20,6 +24,13 @@ def probes() -> list[Model]:
         for name in _ARGUMENTS
         if type.is_float or name != "NEG"
     ]
+
+
+def runs_right(probe: Model, execute: Callable[[list[Array], float], Sequence[Array]]) -> bool:
+    """`execute` takes the inputs and a loop timeout."""
+    operands = [probe.main.operands[index] for index in probe.main.inputs]
+    (output,) = execute([np.zeros(each.shape, each.type.dtype) for each in operands], _LOOP_TIMEOUT)
+    return output.size == 1 and not output.any()
 
 
 def _probe(name: str, type: OperandType) -> Model:
