@@ -29,7 +29,8 @@ def within_opset(converted: Converted, newest: int, is_native: bool) -> Converte
         shape_inference.InferenceError,
         checker.ValidationError,
     ) as error:
-        raise Unsupported(f"opset {newest} cannot express the model: {error}") from None
+        reason = str(error).rpartition("` failed: ")[2]  # Without the text of its assertion.
+        raise Unsupported(f"the model cannot be lowered to opset {newest}: {reason}") from None
     older.ir_version = ir_version(newest)
     rewrites = (*converted.rewrites, f"opset {newest}")
     return replace(converted, content=older.SerializeToString(), rewrites=rewrites)
