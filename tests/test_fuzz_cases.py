@@ -20,11 +20,12 @@ from nncts.fuzz.motifs import FUSIBLE, MOTIFS
 from nncts.fuzz.probes import PROBES
 from nncts.fuzz.shrink import Failure, Shrinker
 from nncts.fuzz.special import KINDS
-from nncts.graph.case import fingerprint, pack, unpack
+from nncts.graph.case import fingerprint, unpack
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret, trace
 from nncts.ops.registry import lookup
+from nncts.ops.summary import pack
 from nncts.results.records import Observation, Outcome, Result
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits

@@ -148,7 +148,7 @@ def test_uses_beyond_the_standard_keep_to_their_own_folders(cases):
         for path, case in cases
         if not case.expect_failure
         for _, _, signature in calls(case)
-        if signature.beyond_standard or not signature.op.standard
+        if signature.departures or not signature.op.standard
     }
     assert folders == {"one", "modern"}
 

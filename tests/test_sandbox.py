@@ -13,8 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nncts import api
-from nncts.graph.case import pack, unpack
+from nncts.graph.case import unpack
 from nncts.graph.info import Lifetimes, PackedCase
+from nncts.ops.summary import pack
 from nncts.spec.messages import Family, Reply
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")

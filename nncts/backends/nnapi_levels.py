@@ -102,11 +102,8 @@ def _operation_levels(graph: Graph, operation: Operation) -> Iterator[int]:
         signature = decode(graph, operation)
     except InvalidModel:  # Its number of operands is wrong at every level.
         return
-    sides = (signature.inputs, operation.inputs), (signature.outputs, operation.outputs)
-    operands = {
-        arg.name: [graph.operands[index] for index in indices[positions]]
-        for slots, indices in sides
-        for arg, positions in slots
-    }
+    operands: dict[str, list[Operand]] = {}
+    for arg, index in signature.paired(operation.inputs, operation.outputs):
+        operands.setdefault(arg.name, []).append(graph.operands[index])
     usage = Usage(signature.type, operands)
     yield from (since.level for since in op.later if since.applies(usage))

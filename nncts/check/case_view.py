@@ -1,7 +1,7 @@
 """A case as text: its graph with named arguments, types and values."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from nncts.errors import InvalidModel, UnknownOperation
@@ -55,31 +55,25 @@ def variable_of(operand: Operand, spec: Path) -> str:
 def _graph_lines(graph: Graph, given: Mapping[int, Operand], all_values: bool) -> Iterator[str]:
     for operation in graph.operations:
         yield operation.type + ("  (inserted by a variation)" if operation.helper else "")
-        for arrow, indices, args in zip(
-            ("", "-> "), (operation.inputs, operation.outputs), _args(graph, operation), strict=True
-        ):
-            for position, index in enumerate(indices):
-                arg = args[position] if args else Arg(str(position))
-                operand = given.get(index, graph.operands[index])
-                yield f"  {arrow}{arg.name}: {_operand_text(operand, index, arg, index in given)}"
-                if operand.value is not None and operand.type.is_tensor:
-                    flat = operand.value.ravel()
-                    shown = flat if all_values else flat[:VALUES_SHOWN]
-                    rest = flat.size - shown.size
-                    more = f" and {rest:,} more (--all-values)" if rest else ""
-                    yield from wrapped("      ", shown, more).splitlines()
+        for position, (arg, index) in enumerate(_declared(graph, operation)):
+            arrow = "-> " * (position >= len(operation.inputs))
+            operand = given.get(index, graph.operands[index])
+            yield f"  {arrow}{arg.name}: {_operand_text(operand, index, arg, index in given)}"
+            if operand.value is not None and operand.type.is_tensor:
+                flat = operand.value.ravel()
+                shown = flat if all_values else flat[:VALUES_SHOWN]
+                rest = flat.size - shown.size
+                more = f" and {rest:,} more (--all-values)" if rest else ""
+                yield from wrapped("      ", shown, more).splitlines()
 
 
-def _args(graph: Graph, operation: Operation) -> Sequence[list[Arg]]:
-    """The declaration of each input and each output; none, if the call fits no form."""
+def _declared(graph: Graph, operation: Operation) -> list[tuple[Arg, int]]:
+    """Each input and each output with its argument, or its position if the call fits no form."""
+    sides = operation.inputs, operation.outputs
     try:
-        signature = decode(graph, operation)
+        return decode(graph, operation).paired(*sides)
     except (InvalidModel, UnknownOperation):
-        return [], []
-    return [
-        [arg for arg, places in slots for _ in range(places.start, places.stop)]
-        for slots in (signature.inputs, signature.outputs)
-    ]
+        return [(Arg(str(at)), index) for side in sides for at, index in enumerate(side)]
 
 
 def _operand_text(operand: Operand, index: int, arg: Arg, of_the_case: bool) -> str:

@@ -90,7 +90,7 @@ def _against_declarations(graph: Graph, beyond_standard: bool) -> Iterator[Probl
             yield Problem(operation.line, f"{operation.type}: {fault}")
         if beyond_standard or signature.missing_line:
             continue
-        uses = [f"{operation.type} with {use}" for use in signature.beyond_standard[:1]]
+        uses = [f"{operation.type} with {use}" for use in signature.departures[:1]]
         for use in uses if signature.op.standard else [operation.type]:
             yield Problem(operation.line, f"{use} {_BEYOND}", warning=True)
 

@@ -23,7 +23,7 @@ def labels(types: Types) -> str:
 
 
 def argument_counts(op: Op) -> str:
-    variants = [args for form in op.forms for args in form.variants()]
+    variants = op.argument_lists
     if any(arg.repeated for args in variants for arg in args):
         return "any"
     return ",".join(map(str, sorted({len(args) for args in variants})))

@@ -8,10 +8,9 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from nncts.graph.info import CaseInfo, Lifetimes, PackedCase
+from nncts.graph.info import Lifetimes, PackedCase
 from nncts.graph.lifetimes import move_operands
-from nncts.graph.model import Graph, Model, Operand, Operation
-from nncts.graph.types import B8, F8_E4M3, F8_E5M2, I32, I64, Kind, Role
+from nncts.graph.model import Model, Operand
 
 
 class Case(Struct, frozen=True, array_like=True, gc=False):
@@ -36,11 +35,6 @@ class Case(Struct, frozen=True, array_like=True, gc=False):
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Case).decode
 _UNMOVED = Lifetimes()
-_RARE_KINDS = (Kind.PER_CHANNEL, Kind.PER_BLOCK)
-
-
-def pack(case: Case) -> PackedCase:
-    return PackedCase(replace(summary(case), fingerprint=fingerprint(case)), packed_body(case))
 
 
 def packed_body(case: Case) -> Raw:
@@ -97,64 +91,6 @@ def check_structure(model: Model) -> None:
 def _check_size(operand: Operand, data: bytes) -> None:
     if len(data) != math.prod(operand.shape) * operand.type.itemsize:
         raise ValueError(f'the data of "{operand.name}" does not fit its shape')
-
-
-def summary(case: Case) -> CaseInfo:
-    """All that the graph alone tells. `nncts.ops.summary` adds what declarations do."""
-    graphs = case.model.graphs
-    operations = {op.type: None for graph in graphs for op in graph.operations if not op.helper}
-    types = _data_types(case.model.main)
-    about = _subjects(case.model.main) if len(operations) > 1 else ()
-    return CaseInfo(
-        name=case.name,
-        line=case.line,
-        fingerprint="",
-        operations=tuple(operations),
-        type=types[0] if types else "none",
-        types=tuple(sorted(set(types))),
-        variations=case.variations,
-        expect_failure=case.expect_failure,
-        about=() if about == tuple(operations) else about,
-    )
-
-
-def _subjects(graph: Graph) -> tuple[str, ...]:
-    """The operations that a model is about.
-
-    Those are its IF and WHILE, if it has any. Otherwise they are all but those that only change a
-    type, and those that only make an empty tensor for a later one.
-    """
-    tested = [operation for operation in graph.operations if not operation.helper]
-
-    def has_subgraph(operation: Operation) -> bool:
-        return any(graph.operands[index].role is Role.SUBGRAPH for index in operation.inputs)
-
-    def is_empty(index: int) -> bool:
-        return 0 in graph.operands[index].shape
-
-    read = {index for operation in tested for index in operation.inputs}
-    only_empty = all(map(is_empty, graph.outputs[-1:]))
-    chosen = list(filter(has_subgraph, tested)) or [
-        operation
-        for operation in tested
-        if operation.type not in ("CAST", "CAST_EX")
-        if not (only_empty and any(i in read and is_empty(i) for i in operation.outputs))
-    ]
-    return tuple(dict.fromkeys(operation.type for operation in chosen or tested))
-
-
-def _data_types(graph: Graph) -> list[str]:
-    """Labels of the graph's data tensors, the most telling first.
-
-    Int32, int64 and bool tensors are mostly shapes, indices, biases and conditions, so they count
-    only in a graph that has nothing else, or as its outputs.
-    """
-    tensors = [o.type for o in graph.operands if o.type.is_tensor and o.role != "omitted"]
-    data = [type for type in tensors if type not in (I32, I64, B8)]
-    data.sort(key=lambda type: not (type.kind in _RARE_KINDS or type in (F8_E4M3, F8_E5M2)))
-    integers = [type for type in tensors if type is I64] + [t for t in tensors if t is I32]
-    data = data or integers or tensors
-    return [type.label for type in data] + [graph.operands[i].type.label for i in graph.outputs]
 
 
 _OPERAND_CONTENT = attrgetter(

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.backends.references.chain import References
-from nncts.compare.bounds import Bounds, Rounding
+from nncts.compare.bounds import Bounds
 from nncts.convert.native.files import OPAQUE, Signature
 from nncts.convert.native.formats import format_of
 from nncts.convert.native.operators import (
@@ -29,6 +29,7 @@ from nncts.graph.model import Operation
 from nncts.graph.types import Role
 from nncts.models.store import Recorded, read_store
 from nncts.models.trace import COPY, Trace, trace
+from nncts.ops.declaration import Rounding
 
 
 class Part(Struct, frozen=True, array_like=True):

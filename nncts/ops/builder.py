@@ -106,16 +106,15 @@ class ModelBuilder:
         if value is None:
             return self._operand(Role.OMITTED, type, name=arg.name)
         if isinstance(value, str) and isinstance(arg.values, OneOf):
-            codes = {word.lower(): code for code, word in arg.values.names.items()}
-            if value.lower() not in codes:
+            if (code := arg.values.code_of(value)) is None:
                 raise InvalidModel(f'"{arg.name}" is "{value}", but must be {arg.values}')
-            value = codes[value.lower()]
+            value = code
         return self.constant(value, type, name=arg.name)
 
 
 def _in_order(op: Op, given: Sequence[Any], named: dict[str, Any]) -> list[tuple[Arg, Any]]:
     """Each operand's argument and value, in the shortest form that takes these."""
-    variants = [args for form in op.forms for args in form.variants()]
+    variants = op.argument_lists
     fitting = []
     for args in sorted(variants, key=len):
         rest = {arg.name: arg for arg in args[len(given) :]}

@@ -2,7 +2,7 @@
 read these declarations; no other code knows an argument by its position."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -58,6 +58,15 @@ NUMBER: TypeRule = {
 BIAS: TypeRule = {type: (I32 if type.is_quantized else type,) for type in OperandType}
 
 
+class Freedom(IntEnum):
+    """How far values may change, while a call stays valid and its results keep their shapes."""
+
+    FIXED = 0
+    HALVED = 1
+    """They may only shrink together, which keeps boxes' corners in order, and their overlaps."""
+    FREE = 2
+
+
 class Arg(Struct, frozen=True):
     """An input or output. Kernels get a `Tensor` for it, or a Python number if it is `scalar`."""
 
@@ -103,6 +112,10 @@ class Arg(Struct, frozen=True):
     """`quantization` does not hold in a model beyond the standard."""
     block_axis: int | None = None
     """The dimension that its blocks must lie along, if it is quantized per block."""
+    freedom: Freedom = Freedom.FREE
+    """For runs on other data. Scalars, indices and what has a rule for its `values` are fixed."""
+    divisor: bool = False
+    """As integers, it must not hold 0."""
 
     def allowed(self, own_type: OperandType) -> Types:
         return _resolve(self.types, own_type)
@@ -237,6 +250,10 @@ class Op(Struct, frozen=True, eq=False):
     """For a vendor's operation, how other operations compute it."""
     rounding: Rounding = Rounding.APPROXIMATE
     """Of its float results. A quantized one may always be a step off."""
+    reads_shape: bool = False
+    """Its result follows from its input's shape, whatever the values."""
+    casts: bool = False
+    """It only changes a type, so beside other operations it is not what a case is about."""
 
     def __post_init__(self) -> None:
         foreign = self.code is None or self.extension or self.tflite_custom or self.onnx
@@ -251,6 +268,11 @@ class Op(Struct, frozen=True, eq=False):
     def all_types(self) -> Types:
         """Its own types in every dialect."""
         return tuple(dict.fromkeys(self.types + self.also + self.wider))
+
+    @property
+    def argument_lists(self) -> list[tuple[Arg, ...]]:
+        """Every variant of every form."""
+        return [args for form in self.forms for args in form.variants()]
 
     def dialect_of(self, own_type: OperandType) -> Dialect | None:
         """The first dialect in which it has this own type, if there is one."""

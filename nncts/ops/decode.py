@@ -62,7 +62,7 @@ class Signature(Struct, frozen=True, eq=False):
     defaults: dict[str, Any]
     """The arguments that the call leaves off."""
     type_faults: tuple[TypeFault, ...]
-    beyond_standard: tuple[Departure, ...]
+    departures: tuple[Departure, ...]
 
     def fault(self, beyond_standard: bool) -> str:
         """Why the call's operation or types are invalid in such a model; empty if they are not."""
@@ -75,13 +75,20 @@ class Signature(Struct, frozen=True, eq=False):
         """What to tell a spec that has this call and keeps to the standard, if the two conflict."""
         if self.op.dialect is Dialect.MODERN:
             return f"NNAPI has no such operation, so it {NEEDS_LINE}"
-        for use in self.beyond_standard:
+        for use in self.departures:
             if use.dialect is not Dialect.MODERN:
                 continue
             if use.arg.keyword:
                 return f"the option {use} {NEEDS_LINE}"
             return f"{TypeFault(use.arg, use.type, use.allowed)}; {use.type} {NEEDS_LINE}"
         return ""
+
+    def paired(
+        self, inputs: Sequence[Given], outputs: Sequence[Given] = ()
+    ) -> list[tuple[Arg, Given]]:
+        """Each of a call's inputs, and then each output, with the argument that declares it."""
+        sides = (self.inputs, inputs), (self.outputs, outputs)
+        return [(arg, each) for slots, given in sides for arg, at in slots for each in given[at]]
 
     def arguments(
         self, values: Sequence[Given | None], number: Callable[[Given], Any]
@@ -117,14 +124,18 @@ def _signature(
 ) -> Signature:
     outputs = next(_fitting(op.outputs, len(output_types)), None)
     if outputs is None:
-        raise InvalidModel(f"has {len(output_types)} outputs, but needs {_counts([op.outputs])}")
+        raise InvalidModel(
+            f"has {len(output_types)} outputs, but needs {_counts([*op.outputs.variants()])}"
+        )
     candidates = [
         _judge(op, form, inputs, outputs, input_types, output_types, omitted)
         for form in op.forms
         for inputs in _fitting(form, len(input_types))
     ]
     if not candidates:
-        raise InvalidModel(f"has {len(input_types)} arguments, but needs {_counts(op.forms)}")
+        raise InvalidModel(
+            f"has {len(input_types)} arguments, but needs {_counts(op.argument_lists)}"
+        )
     # Forms of one length differ in their types.
     return min(candidates, key=lambda signature: len(signature.type_faults))
 
@@ -143,8 +154,7 @@ def _fitting(form: Form, count: int) -> Iterator[Slots]:
         yield tuple(slots)
 
 
-def _counts(forms: Sequence[Form]) -> str:
-    variants = [args for form in forms for args in form.variants()]
+def _counts(variants: Sequence[Sequence[Arg]]) -> str:
     counts = sorted({sum(arg.least if arg.repeated else 1 for arg in args) for args in variants})
     if any(arg.repeated for args in variants for arg in args):
         return f"at least {counts[0]}"
@@ -172,11 +182,13 @@ def _judge(
             dialect = Dialect.MODERN
         uses.append((arg, type, dialect, arg.allowed(own_type) or arg.wider_types(own_type)))
     faults = [TypeFault(arg, type, allowed) for arg, type, dialect, allowed in uses if not dialect]
-    beyond = [
+    departures = [
         Departure(arg, type, dialect, allowed)
         for arg, type, dialect, allowed in uses
         if dialect and dialect is not Dialect.NNAPI
     ]
     given = {arg.name for arg, _ in inputs}
     defaults = {a.name: a.default for group in form.optional for a in group if a.name not in given}
-    return Signature(op, form, own_type, inputs, outputs, defaults, tuple(faults), tuple(beyond))
+    return Signature(
+        op, form, own_type, inputs, outputs, defaults, tuple(faults), tuple(departures)
+    )

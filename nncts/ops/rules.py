@@ -43,6 +43,10 @@ class OneOf(Struct, frozen=True):
     def allows(self, value: float, arguments: Arguments) -> bool:
         return value in self.names
 
+    def code_of(self, word: str) -> int | None:
+        """In any letter case."""
+        return next((c for c, name in self.names.items() if name.lower() == word.lower()), None)
+
     def __str__(self) -> str:
         return "one of " + ", ".join(f"{code} ({name})" for code, name in self.names.items())
 

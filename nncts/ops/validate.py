@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
@@ -86,8 +87,8 @@ def _validate(signature: Signature, arguments: Arguments, outputs: Sequence[Oper
 
 @lru_cache(maxsize=4096)
 def _with_rules(signature: Signature) -> list[Arg]:
-    args = (arg for arg, _ in signature.inputs)
-    return [a for a in args if (a.values, a.quantization, a.channel_axis) != (None, None, None)]
+    rules = attrgetter("values", "quantization", "channel_axis", "block_axis")
+    return [arg for arg, _ in signature.inputs if any(rule is not None for rule in rules(arg))]
 
 
 @lru_cache(maxsize=4096)

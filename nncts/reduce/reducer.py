@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from nncts.compare.declared import with_bounds
 from nncts.errors import InvalidModel, LoopTimeout, TooLarge, UnknownOperation
-from nncts.graph.case import Case, pack, unpack
+from nncts.graph.case import Case, unpack
 from nncts.graph.cut import Crop, Wiring, cropped, cut_out
 from nncts.graph.info import PackedCase
 from nncts.graph.model import Model
 from nncts.ops.interpreter import trace
+from nncts.ops.summary import pack
 from nncts.reduce.search import Nodes, fewest_nodes, tightest_crops
 from nncts.results.records import Result
 from nncts.results.traits import symptom

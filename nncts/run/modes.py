@@ -69,6 +69,6 @@ def _is_coupled(graph: Graph) -> bool:
     except InvalidModel:
         return False
     return all(
-        s.op.standard and s.op.signed_twin and not (s.type_faults or s.beyond_standard)
+        s.op.standard and s.op.signed_twin and not (s.type_faults or s.departures)
         for s in signatures
     )

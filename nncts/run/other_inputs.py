@@ -5,79 +5,26 @@ An index, a shape or a loop's condition has none, and nor has anything that it i
 """
 
 from collections.abc import Iterator, Sequence
-from enum import IntEnum
 
 import numpy as np
 from msgspec.structs import replace
 
+from nncts.convert.native.operators import free_inputs
 from nncts.errors import InvalidModel
 from nncts.graph.case import Case
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
-from nncts.graph.types import I32, I64, Kind, OperandType
-from nncts.ops.declaration import Arg
-from nncts.ops.decode import Signature, decode
+from nncts.graph.types import Kind, OperandType
+from nncts.ops.declaration import Arg, Freedom
+from nncts.ops.decode import decode
 
 VARIANTS = 4
-
-
-class _Freedom(IntEnum):
-    FIXED = 0
-    HALVED = 1
-    """Boxes may only shrink together, which keeps their corners in order and their overlaps."""
-    FREE = 2
-
-
-_BY_ARGUMENT = {
-    "boxes": _Freedom.HALVED,
-    "anchors": _Freedom.HALVED,
-    "image_sizes": _Freedom.FIXED,
-    "equation": _Freedom.FIXED,
-    "data_format": _Freedom.FIXED,
-}
-# Their data decides how many boxes they give. Only halving this one argument leaves that alone.
-_SUPPRESSIONS = {
-    "BOX_WITH_NMS_LIMIT": "boxes",
-    "GENERATE_PROPOSALS": "scores",
-    "DETECTION_POSTPROCESSING": "anchors",
-}
-_DIVISIONS = {
-    "DIV",
-    "MOD",
-    "onnx.Div",
-    "onnx.Mod",
-    "tflite.DIV",
-    "tflite.FLOOR_DIV",
-    "tflite.FLOOR_MOD",
-}
-_SHAPE_READERS = {"RANK", "SHAPE_EX", "onnx.Shape", "onnx.Size", "tflite.RANK", "tflite.SHAPE"}
-
-# A native node has no declaration. These types are taken for indices and shapes in any of them.
-_INDEX_TYPES = {I32, I64, OperandType.TENSOR_INT16}
-_ALL, _FIRST, _AFTER_FIRST = slice(None), slice(1), slice(1, None)
-_NATIVE_FIXED = {
-    f"{format}.{name}": positions
-    for format, positions, names in (
-        ("onnx", _ALL, "If Loop NonMaxSuppression NonZero Range Unique"),
-        ("onnx", _AFTER_FIRST, "Compress Dropout MaxRoiPool Resize RoiAlign Upsample"),
-        ("onnx", _AFTER_FIRST, "DequantizeLinear QuantizeLinear"),
-        ("onnx", slice(2), "OneHot"),
-        ("tflite", _ALL, "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 RANGE UNIQUE WHERE WHILE"),
-        ("tflite", _FIRST, "IF"),
-    )
-    for name in names.split()
-}
-# The indices that these give are valid for any data.
-_NATIVE_SEARCHES = {
-    *("onnx.ArgMax", "onnx.ArgMin", "onnx.TopK"),
-    *("tflite.ARG_MAX", "tflite.ARG_MIN", "tflite.TOPK_V2"),
-}
 
 
 def other_inputs(case: Case) -> Iterator[list[Array | None]]:
     """Up to VARIANTS sets of fresh arrays, each further from the case's own. None comes if no input
     may change. A variant may happen to give the same outputs, which only running it shows."""
     main = case.model.main
-    freedoms = _Analysis(case.model).of_inputs(0, (_Freedom.FREE,) * len(main.outputs))
+    freedoms = _Analysis(case.model).of_inputs(0, (Freedom.FREE,) * len(main.outputs))
     seen = [[operand.data for operand in case.inputs]]
     for variant in range(VARIANTS):
         inputs = [
@@ -95,10 +42,10 @@ def with_other_constants(model: Model) -> Model:
     if model.native:
         return model
     main = model.main
-    freedoms = _Analysis(model).of_operands(main, (_Freedom.FREE,) * len(main.outputs))
+    freedoms = _Analysis(model).of_operands(main, (Freedom.FREE,) * len(main.outputs))
     operands = tuple(
         operand
-        if freedom is not _Freedom.FREE or (values := _varied(operand, freedom, 0, 0)) is None
+        if freedom is not Freedom.FREE or (values := _varied(operand, freedom, 0, 0)) is None
         else replace(operand, data=values.tobytes())
         for operand, freedom in zip(main.operands, freedoms, strict=True)
     )
@@ -106,13 +53,13 @@ def with_other_constants(model: Model) -> Model:
 
 
 @np.errstate(all="ignore")
-def _varied(operand: Operand, freedom: _Freedom, variant: int, position: int) -> Array | None:
+def _varied(operand: Operand, freedom: Freedom, variant: int, position: int) -> Array | None:
     values, type = operand.value, operand.type
     if values is None:
         return None
-    if freedom is _Freedom.HALVED and type.is_float:
+    if freedom is Freedom.HALVED and type.is_float:
         return np.array(values.astype(np.float64) / 2, values.dtype)
-    if freedom is not _Freedom.FREE or not type.is_tensor or not values.size:
+    if freedom is not Freedom.FREE or not type.is_tensor or not values.size:
         return values.copy()
     numbers = values.ravel().astype(np.float64)
     if type.kind is Kind.BOOL:
@@ -143,19 +90,19 @@ def _other_numbers(numbers: Array, variant: int, position: int, reach: float) ->
 class _Analysis:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._known: dict[tuple[int, tuple[_Freedom, ...]], list[_Freedom]] = {}
+        self._known: dict[tuple[int, tuple[Freedom, ...]], list[Freedom]] = {}
 
-    def of_inputs(self, number: int, of_outputs: tuple[_Freedom, ...]) -> list[_Freedom]:
+    def of_inputs(self, number: int, of_outputs: tuple[Freedom, ...]) -> list[Freedom]:
         """The freedom of each input of the model's graph of that number."""
         key, graph = (number, of_outputs), self._model.graphs[number]
         if key not in self._known:
-            self._known[key] = [_Freedom.FIXED] * len(graph.inputs)  # For a graph within itself.
+            self._known[key] = [Freedom.FIXED] * len(graph.inputs)  # For a graph within itself.
             freedoms = self.of_operands(graph, of_outputs)
             self._known[key] = [freedoms[index] for index in graph.inputs]
         return self._known[key]
 
-    def of_operands(self, graph: Graph, of_outputs: tuple[_Freedom, ...]) -> list[_Freedom]:
-        freedoms = [_Freedom.FREE] * len(graph.operands)
+    def of_operands(self, graph: Graph, of_outputs: tuple[Freedom, ...]) -> list[Freedom]:
+        freedoms = [Freedom.FREE] * len(graph.operands)
         _restrict(freedoms, graph.outputs, of_outputs)
         for operation in reversed(graph.operations):
             results = tuple(freedoms[index] for index in operation.outputs)
@@ -163,35 +110,27 @@ class _Analysis:
         return freedoms
 
     def _allowed(
-        self, graph: Graph, operation: Operation, results: tuple[_Freedom, ...]
-    ) -> Sequence[_Freedom]:
+        self, graph: Graph, operation: Operation, results: tuple[Freedom, ...]
+    ) -> Sequence[Freedom]:
         """What an operation allows each of its inputs, given what its results are allowed."""
         name, operands = operation.type, [graph.operands[index] for index in operation.inputs]
-        least = min(results, default=_Freedom.FREE)
+        least = min(results, default=Freedom.FREE)
         if name == "IF":
             return self._in_branches(operands, results)
         if name == "WHILE":
             return self._in_loop(operands, results)
         if operation.helper and name == "ADD":  # It adds zero.
             return [least] * len(operands)
-        if name in _SHAPE_READERS:
-            return [_Freedom.FREE] * len(operands)
-        if least is not _Freedom.FREE and name not in _NATIVE_SEARCHES:
-            return ()
-        allowed = _native(name, operands) if self._model.native else _declared(graph, operation)
-        if name in _DIVISIONS and len(allowed) > 1 and not operands[1].type.is_float:
-            allowed[1] = _Freedom.FIXED  # Only floats can be divided by zero.
-        return allowed
+        allowed = _native if self._model.native else _declared
+        return allowed(graph, operation, least is Freedom.FREE)
 
     def _in_branches(
-        self, operands: Sequence[Operand], results: tuple[_Freedom, ...]
-    ) -> list[_Freedom]:
+        self, operands: Sequence[Operand], results: tuple[Freedom, ...]
+    ) -> list[Freedom]:
         branches = [self._of_subgraph(operand, results) for operand in operands[1:3]]
-        return [_Freedom.FIXED] * 3 + [min(each) for each in zip(*branches, strict=False)]
+        return [Freedom.FIXED] * 3 + [min(each) for each in zip(*branches, strict=False)]
 
-    def _in_loop(
-        self, operands: Sequence[Operand], results: tuple[_Freedom, ...]
-    ) -> list[_Freedom]:
+    def _in_loop(self, operands: Sequence[Operand], results: tuple[Freedom, ...]) -> list[Freedom]:
         if len(operands) < 2:
             return []
         carried = list(self._of_subgraph(operands[0], ()))
@@ -200,49 +139,41 @@ class _Analysis:
         while True:
             narrowed = list(map(min, carried, self._of_subgraph(operands[1], tuple(carried))))
             if narrowed == carried:
-                return [_Freedom.FIXED] * 2 + carried
+                return [Freedom.FIXED] * 2 + carried
             carried = narrowed
 
-    def _of_subgraph(self, operand: Operand, of_outputs: tuple[_Freedom, ...]) -> list[_Freedom]:
+    def _of_subgraph(self, operand: Operand, of_outputs: tuple[Freedom, ...]) -> list[Freedom]:
         return (
             self.of_inputs(operand.subgraph + 1, of_outputs) if operand.role == "subgraph" else []
         )
 
 
-def _restrict(
-    freedoms: list[_Freedom], indices: Sequence[int], allowed: Sequence[_Freedom]
-) -> None:
+def _restrict(freedoms: list[Freedom], indices: Sequence[int], allowed: Sequence[Freedom]) -> None:
     """An operand past the end of `allowed` is fixed."""
     for position, index in enumerate(indices):
-        most = allowed[position] if position < len(allowed) else _Freedom.FIXED
+        most = allowed[position] if position < len(allowed) else Freedom.FIXED
         freedoms[index] = min(freedoms[index], most)
 
 
-def _native(name: str, operands: Sequence[Operand]) -> list[_Freedom]:
-    fixed = range(len(operands))[_NATIVE_FIXED.get(name, slice(0))]
-    return [
-        _Freedom.FIXED if position in fixed or operand.type in _INDEX_TYPES else _Freedom.FREE
-        for position, operand in enumerate(operands)
-    ]
+def _native(graph: Graph, operation: Operation, results_are_free: bool) -> list[Freedom]:
+    free = free_inputs(graph, operation, results_are_free)
+    return [Freedom.FREE if is_free else Freedom.FIXED for is_free in free]
 
 
-def _declared(graph: Graph, operation: Operation) -> list[_Freedom]:
+def _declared(graph: Graph, operation: Operation, results_are_free: bool) -> list[Freedom]:
     try:
         signature = decode(graph, operation)
     except InvalidModel:
         return []
-    return [
-        _of_argument(signature, arg, graph.operands[index].type)
-        for arg, positions in signature.inputs
-        for index in operation.inputs[positions]
-    ]
+    if not (results_are_free or signature.op.reads_shape):
+        return []
+    pairs = signature.paired(operation.inputs)
+    return [_of_argument(arg, graph.operands[index].type) for arg, index in pairs]
 
 
-def _of_argument(signature: Signature, arg: Arg, type: OperandType) -> _Freedom:
-    if (halved := _SUPPRESSIONS.get(signature.op.name)) is not None:
-        return _Freedom.HALVED if arg.name == halved else _Freedom.FIXED
+def _of_argument(arg: Arg, type: OperandType) -> Freedom:
     # Plain integers are data only where they have the operation's own type, as in an int32 ADD.
     is_index = type.kind is Kind.INTEGER and arg.types is not None
-    if arg.scalar or arg.values is not None or is_index:
-        return _Freedom.FIXED
-    return _BY_ARGUMENT.get(arg.name, _Freedom.FREE)
+    if arg.scalar or arg.values is not None or is_index or (arg.divisor and not type.is_float):
+        return Freedom.FIXED
+    return arg.freedom

@@ -7,10 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from nncts.graph import npy
-from nncts.graph.case import Case, pack, unpack
+from nncts.graph.case import Case, unpack
 from nncts.graph.info import BackendInfo, PackedCase
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F32, OperandType, Role
+from nncts.ops.summary import pack
 from nncts.results.records import Observation, Outcome
 from nncts.run.messages import Job, Launch
 from nncts.run.worker import Worker

@@ -12,12 +12,12 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import RuntimeImplementationError
 
 from nncts.backends.references.onnx_mends import MENDS
-from nncts.compare.bounds import Rounding
 from nncts.convert.native.files import OPAQUE, TENSOR_TYPES
 from nncts.convert.native.operators import rounding
 from nncts.errors import Rejected, Unsupported
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Model, Operand, Operation
+from nncts.ops.declaration import Rounding
 
 _ROUNDS_OFTEN = (Rounding.SUM, Rounding.PRODUCTS, Rounding.APPROXIMATE)
 _FIRST_OPSETS = {"RoiAlign": 16, "Resize": 11, "GridSample": 20, "GroupNormalization": 21}

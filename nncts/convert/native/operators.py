@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from nncts.compare.bounds import Rounding
 from nncts.graph.model import Array, Graph, Operation
-from nncts.graph.types import Q16_SYMM
+from nncts.graph.types import I32, I64, Q16_SYMM, OperandType
+from nncts.ops.declaration import Rounding
 
 
 def _named(onnx: str = "", tflite: str = "") -> frozenset[str]:
@@ -88,6 +88,24 @@ _INT16_TABLE_STEPS = 16
 HAS_RELATIVE_ERROR = _named("Exp Softmax", "EXP SOFTMAX")
 """Unlike a sigmoid's, their small results are as precise as their large ones."""
 
+_INDEX_TYPES = (I32, I64, OperandType.TENSOR_INT16)
+"""These are taken for indices and shapes in any node."""
+_SEARCHES = _named("ArgMax ArgMin TopK", "ARG_MAX ARG_MIN TOPK_V2")
+"""The indices that these give are valid for any data."""
+_FIXED_INPUTS = {
+    kind: positions
+    for positions, kinds in (
+        (slice(None), _named("If Loop NonMaxSuppression NonZero Range Unique")),
+        (slice(None), _named(tflite="NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 RANGE UNIQUE")),
+        (slice(None), _named(tflite="WHERE WHILE")),
+        (slice(1, None), _named("Compress Dropout MaxRoiPool Resize RoiAlign Upsample")),
+        (slice(1, None), _named("DequantizeLinear QuantizeLinear")),
+        (slice(2), _named("OneHot")),
+        (slice(1), _named(tflite="IF")),
+    )
+    for kind in kinds
+}
+
 
 def rounding(graph: Graph, operation: Operation) -> Rounding:
     kind = operation.type
@@ -148,6 +166,17 @@ def open_result(operation: Operation, inputs: Sequence[Any]) -> str:
     if operation.type in _LOSES_NAN and any(np.any(values != values) for values in inputs):
         return "its inputs hold NaN, for which its result is open"
     return ""
+
+
+def free_inputs(graph: Graph, operation: Operation, results_are_free: bool) -> list[bool]:
+    """For each input, whether the node stays valid and keeps its shapes on other values."""
+    kind, types = operation.type, [graph.operands[index].type for index in operation.inputs]
+    if kind in READS_SHAPE or not (results_are_free or kind in _SEARCHES):
+        return [kind in READS_SHAPE] * len(types)
+    fixed = set(range(len(types))[_FIXED_INPUTS.get(kind, slice(0))])
+    if kind in _DIVIDES and not types[-1].is_float:  # Only floats can be divided by zero.
+        fixed.add(1)
+    return [at not in fixed and type not in _INDEX_TYPES for at, type in enumerate(types)]
 
 
 def allowed_steps(graph: Graph, operation: Operation) -> int:

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
@@ -92,7 +93,8 @@ def squared_difference(a: Tensor, b: Tensor) -> Array:
     return result
 
 
-_FUSED = takes(*broadcasting("a", "b", rank=(0, 4)), ACTIVATION)
+_A, _B = broadcasting("a", "b", rank=(0, 4))
+_FUSED = takes(_A, _B, ACTIVATION)
 _PAIR = takes(*broadcasting("a", "b"))
 _ADD = Op(
     "ADD",
@@ -137,7 +139,7 @@ _DECLARED = (
         "DIV",
         30,
         (*FLOATS, I32),
-        _FUSED,
+        takes(_A, replace(_B, divisor=True), ACTIVATION),
         OUTPUT,
         divide,
         hint=hints.divide,

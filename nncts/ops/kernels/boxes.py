@@ -7,7 +7,7 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import I32, Q16_ASYMM, Q16_SYMM, OperandType
-from nncts.ops.declaration import FLOAT, Arg, scalar
+from nncts.ops.declaration import FLOAT, Arg, Freedom, scalar
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, Fixed
 from nncts.ops.tensor import require
 
@@ -20,10 +20,12 @@ BATCHES = Arg("batches", (I32,), shape="R", values=NOT_NEGATIVE)
 STRIDES = (scalar("stride_height", FLOAT, POSITIVE), scalar("stride_width", FLOAT, POSITIVE))
 
 
-def pixels(name: str, shape: str, quantized: OperandType = Q16_ASYMM) -> Arg:
+def pixels(
+    name: str, shape: str, quantized: OperandType = Q16_ASYMM, freedom: Freedom = Freedom.HALVED
+) -> Arg:
     """A tensor of coordinates, which a quantized operation counts in eighths of a pixel."""
     types = {type: (quantized if type.is_quantized else type,) for type in OperandType}
-    return Arg(name, types, shape=shape, quantization=_EIGHTHS)
+    return Arg(name, types, shape=shape, quantization=_EIGHTHS, freedom=freedom)
 
 
 def check_corners(boxes: Array, argument: str) -> None:

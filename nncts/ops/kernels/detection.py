@@ -6,7 +6,18 @@ import numpy as np
 
 from nncts.graph.model import Array
 from nncts.graph.types import F16, F32, I32, Q16_ASYMM, Q16_SYMM
-from nncts.ops.declaration import BOOL, FLOAT, FLOATS, QUANT8, Arg, Op, gives, scalar, takes
+from nncts.ops.declaration import (
+    BOOL,
+    FLOAT,
+    FLOATS,
+    QUANT8,
+    Arg,
+    Freedom,
+    Op,
+    gives,
+    scalar,
+    takes,
+)
 from nncts.ops.fuzzing import detection as hints
 from nncts.ops.kernels.boxes import (
     BATCHES,
@@ -219,9 +230,11 @@ def detection_postprocessing(
 
 
 _KEPT = (Arg("output_scores", quantization=SameAs("scores")), pixels("output_boxes", "_ 4"))
+_IMAGE_SIZES = pixels("image_sizes", "N 2", freedom=Freedom.FIXED)
 _CLASSES = Arg("output_classes", (I32,))
 _OUTPUT_BATCHES = Arg("output_batches", (I32,))
 
+# Data decides how many boxes a suppression keeps, so each lets only one argument be halved.
 OPERATIONS = (
     Op(
         "AXIS_ALIGNED_BBOX_TRANSFORM",
@@ -231,7 +244,7 @@ OPERATIONS = (
             pixels("boxes", "R 4"),
             Arg("deltas", {F32: (F32,), F16: (F16,), Q16_ASYMM: QUANT8}, shape="R _"),
             BATCHES,
-            pixels("image_sizes", "N 2"),
+            _IMAGE_SIZES,
         ),
         gives(pixels("output", "R _")),
         bbox_transform,
@@ -243,7 +256,7 @@ OPERATIONS = (
         44,
         (*FLOATS, *QUANT8),
         takes(
-            Arg("scores", shape="R K"),
+            Arg("scores", shape="R K", freedom=Freedom.FIXED),
             pixels("boxes", "R _"),
             BATCHES,
             scalar("score_threshold", FLOAT),
@@ -265,10 +278,10 @@ OPERATIONS = (
         52,
         (*FLOATS, *QUANT8),
         takes(
-            Arg("scores", shape="N H W A", layout=True),
-            Arg("deltas", shape="N H W _", layout=True),
-            pixels("anchors", "A 4", Q16_SYMM),
-            pixels("image_sizes", "N 2"),
+            Arg("scores", shape="N H W A", layout=True, freedom=Freedom.HALVED),
+            Arg("deltas", shape="N H W _", layout=True, freedom=Freedom.FIXED),
+            pixels("anchors", "A 4", Q16_SYMM, Freedom.FIXED),
+            _IMAGE_SIZES,
             *STRIDES,
             scalar("max_before_nms"),
             scalar("max_after_nms"),
@@ -285,9 +298,9 @@ OPERATIONS = (
         47,
         FLOATS,
         takes(
-            Arg("scores", shape="N A K"),
-            Arg("deltas", shape="N A _"),
-            Arg("anchors", shape="A 4"),
+            Arg("scores", shape="N A K", freedom=Freedom.FIXED),
+            Arg("deltas", shape="N A _", freedom=Freedom.FIXED),
+            Arg("anchors", shape="A 4", freedom=Freedom.HALVED),
             *(scalar(f"scale_{part}", FLOAT, POSITIVE) for part in ("y", "x", "height", "width")),
             scalar("regular_nms", BOOL),
             scalar("max_detections", values=POSITIVE),

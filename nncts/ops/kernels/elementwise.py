@@ -133,6 +133,7 @@ _CAST = Op(
     gives(Arg("output", _CASTS, wider=_WIDER_CASTS)),
     cast,
     copies=True,
+    casts=True,
     signed_twin=False,
     hint=hints.cast,
     later=[Since(4, typed(B8, Q8_SYMM, Q16_SYMM, Q16_ASYMM))],

@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 import numpy as np
+from msgspec.structs import replace
 
 from nncts.graph.model import Array
 from nncts.graph.types import F16, I32, OperandType
@@ -102,6 +103,7 @@ def mod(a: Tensor, b: Tensor, fmod: bool) -> Array:
 
 
 _INPUT = Arg("input", rank=ANY_RANK)
+_A, _B = broadcasting("a", "b", rank=ANY_RANK)
 _REALS = (*ALL_FLOATS, *QUANTIZED)
 _INTEGERS = (I32, *WIDER_INTEGERS)
 _BOUND: TypeRule = {
@@ -173,7 +175,7 @@ _DECLARED = (
     modern(
         "MOD",
         (*ALL_FLOATS, *_INTEGERS),
-        takes(*broadcasting("a", "b", rank=ANY_RANK), options=[flag_option("fmod")]),
+        takes(_A, replace(_B, divisor=True), options=[flag_option("fmod")]),
         OUTPUT,
         mod,
         hint=hints.mod,

@@ -41,11 +41,9 @@ def widened_to_int64(draft: Draft) -> list[Operand]:
 def _staying(signature: Signature, operation: DraftOperation, draft: Draft) -> list[int]:
     own = I64 if signature.type in (F32, I32) and I64 in signature.op.all_types else signature.type
     staying = []
-    for args, keys in (signature.inputs, operation.inputs), (signature.outputs, operation.outputs):
-        for arg, positions in args:
-            for key in keys[positions]:
-                type = draft.slots[key].type.type
-                still_fits = not type.is_tensor and arg.dialect_of(type, own)
-                if still_fits or not arg.dialect_of(I64, own):
-                    staying.append(key)
+    for arg, key in signature.paired(operation.inputs, operation.outputs):
+        type = draft.slots[key].type.type
+        still_fits = not type.is_tensor and arg.dialect_of(type, own)
+        if still_fits or not arg.dialect_of(I64, own):
+            staying.append(key)
     return staying

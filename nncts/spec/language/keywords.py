@@ -52,7 +52,7 @@ def in_declared_order(name: str, given: Sequence[Any], keywords: Mapping[str, An
 
 def _named(op: Op, keywords: Mapping[str, Any]) -> dict[str, Any]:
     """By the declaration's own names."""
-    names = dict.fromkeys(arg.name for form in op.forms for arg in [*form.variants()][-1])
+    names = dict.fromkeys(arg.name for args in op.argument_lists for arg in args)
     named: dict[str, Any] = {}
     for keyword, value in keywords.items():
         word = keyword.lower()
@@ -84,7 +84,7 @@ def _argument_list(op: Op, positional: int, named: Mapping[str, Any]) -> Sequenc
         rest = (arg for arg in args[positional:] if arg.name not in named)
         return [arg.name for arg in rest if not arg.omittable and arg.default is None]
 
-    lists = [args for form in op.forms for args in form.variants()]
+    lists = op.argument_lists
     if any(arg.repeated for args in lists for arg in args):
         raise SpecError("it takes any number of operands, so all go by position")
     lists = [args for args in lists if len(args) >= positional]
@@ -113,11 +113,10 @@ def _operand(op: Op, arg: Arg, value: Any) -> Any:
     if value is None:
         return Option(arg.name, (types[0], [0] * types[0].is_tensor), None)
     if isinstance(value, str) and isinstance(arg.values, OneOf):
-        codes = {word.lower(): code for code, word in arg.values.names.items()}
-        if value.lower() not in codes:
+        if (code := arg.values.code_of(value)) is None:
             words = ", ".join(f'"{word}"' for word in arg.values.names.values())
             raise SpecError(f'"{arg.name}" is "{value}", but must be one of {words}')
-        value = codes[value.lower()]
+        value = code
     if isinstance(value, Operand) or OperandType.SUBGRAPH in types:
         return value
     try:
