@@ -318,7 +318,8 @@ def gives(*outputs: Arg, optional: Sequence[Sequence[Arg]] = ()) -> Form:
     return Form(outputs, optional)
 
 
-ACTIVATION = scalar("activation", values=OneOf({0: "none", 1: "relu", 2: "relu1", 3: "relu6"}))
+FUSED_ACTIVATIONS = OneOf({0: "none", 1: "relu", 2: "relu1", 3: "relu6"})
+ACTIVATION = scalar("activation", values=FUSED_ACTIVATIONS)
 NCHW = scalar("nchw", BOOL, default=False)
 OUTPUT = gives(Arg("output"))
 MOVED_OUTPUT = gives(Arg("output", quantization=SameAs()))

@@ -8,14 +8,19 @@ import numpy as np
 
 from nncts.graph.model import Array, Operand
 from nncts.graph.quantization import quantize
-from nncts.graph.types import I64, Q8_PER_CHANNEL, Q8_SIGNED, Q8_SYMM, Q16_SYMM
-from nncts.ops.declaration import BIAS, Arg
+from nncts.graph.types import BF16, I64, Q8_PER_CHANNEL, Q8_SIGNED, Q8_SYMM, Q16_SYMM
+from nncts.ops.declaration import BIAS, FLOATS, QUANT8, Arg, TypeRule
 from nncts.ops.fixed_point import activate, finish, rescale
 from nncts.ops.rules import BiasOf
 from nncts.ops.tensor import Tensor
 
 INT8_WEIGHTS = (Q8_SYMM, Q8_SIGNED, Q8_PER_CHANNEL)
 """What int16 activations are multiplied by."""
+FILTER_TYPES: TypeRule = {
+    **{type: (type,) for type in (*FLOATS, BF16)},
+    **{type: (type, Q8_PER_CHANNEL) for type in QUANT8},
+    Q16_SYMM: INT8_WEIGHTS,
+}
 
 
 def bias_of(weights: str) -> Arg:

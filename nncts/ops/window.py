@@ -81,6 +81,13 @@ class Span(Struct, frozen=True, gc=False):
         """Where the image lies in the padded one."""
         return slice(self.before, self.before + self.size)
 
+    def same(self, more_before: bool = False) -> "Span":
+        """With SAME padding, whose odd cell by default comes after the image."""
+        # The last window starts at the last multiple of the stride that is inside the image.
+        overhang = max(self.extent - 1 - (self.size - 1) % self.stride, 0)
+        before = (overhang + more_before) // 2
+        return Span(self.size, self.taps, self.stride, self.dilation, before, overhang - before)
+
 
 class Window(Struct, frozen=True, gc=False):
     """A window's geometry, made without checks or data. Images are [batch, *axes, channel]."""
@@ -163,9 +170,6 @@ class Window(Struct, frozen=True, gc=False):
 
 def _span(size: int, taps: int, arguments: Mapping[str, Any], names: AxisNames) -> Span:
     stride, dilation = arguments[names.stride], arguments.get(names.dilation, 1)
-    if arguments.get("padding") != SAME:
-        before, after = arguments.get(names.before, 0), arguments.get(names.after, 0)
-        return Span(size, taps, stride, dilation, before, after)
-    # The last window starts at the last multiple of the stride that is inside the image.
-    overhang = max((taps - 1) * dilation - (size - 1) % stride, 0)
-    return Span(size, taps, stride, dilation, overhang // 2, overhang - overhang // 2)
+    before, after = arguments.get(names.before, 0), arguments.get(names.after, 0)
+    span = Span(size, taps, stride, dilation, before, after)
+    return span.same() if arguments.get("padding") == SAME else span

@@ -6,9 +6,9 @@ import numpy as np
 
 from nncts.convert.lowering.decompositions import Results, require_float32
 from nncts.convert.lowering.graph import Scaling, Symbol, constant
-from nncts.convert.lowering.resolving import InputQuantization
 from nncts.convert.lowering.rewriter import Rewriter, decomposes
 from nncts.graph.types import F32
+from nncts.ops.kernels.matrix import InputQuantization
 
 
 @decomposes("DEQUANTIZE")

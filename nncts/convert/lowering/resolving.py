@@ -1,7 +1,6 @@
 """NNAPI's calling convention, resolved once for every target."""
 
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import Rewrite
 from nncts.graph.types import B8, I32, Q8, Q8_SYMM, Kind
 from nncts.ops.decode import Signature
+from nncts.ops.kernels.matrix import InputQuantization
 from nncts.ops.kernels.modern import AutoPad
+from nncts.ops.kernels.normalization import LEAST_NORM
 from nncts.ops.kernels.resize import resized
 from nncts.ops.kernels.windows_nd import window_over
 from nncts.ops.rules import BiasOf
@@ -24,14 +25,7 @@ REDUCTIONS = (
 POOLS = ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
 RENAMED = {"GROUPED_CONV_2D": "CONV_2D"}
 _TRUE_BYTE = 255
-_LEAST_NORM = 1e-6
 _LARGEST_SIZE = 2**31 - 1
-
-
-class InputQuantization(IntEnum):
-    """How a FULLY_CONNECTED with quantized weights rounds a float input."""
-
-    NONE, SYMMETRIC, ASYMMETRIC, TENSOR = range(4)
 
 
 def resolve(r: Rewriter, node: Node, signature: Signature, beyond_standard: bool) -> None:
@@ -274,7 +268,7 @@ def _equal(r: Rewriter, node: Node) -> None:
 
 def _l2_normalization(r: Rewriter, node: Node) -> None:
     input = node["input"]
-    node.attributes["least_norm"] = input.scale if input.type.is_quantized else _LEAST_NORM
+    node.attributes["least_norm"] = input.scale if input.type.is_quantized else LEAST_NORM
 
 
 def _text(name: str) -> Callable[[Rewriter, Node], None]:

@@ -6,6 +6,7 @@ from nncts.convert.lowering import Rewrite, Symbol
 from nncts.convert.lowering.graph import require
 from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import B8, I32, I64
+from nncts.ops.kernels.scatter import SCATTER_REDUCTIONS
 
 # Slice clamps its bounds, so these reach the ends of any axis.
 _PAST_LAST, _BEFORE_FIRST = 2**63 - 1, -(2**63)
@@ -135,7 +136,7 @@ def gather_nd(g: OnnxWriter, input: Symbol, indices: Symbol, batch_dims: int, **
 
 
 def scatter_nd(g: OnnxWriter, input: Symbol, indices: Symbol, **named: Any) -> Symbol:
-    reduction = ("none", "add", "mul", "max", "min")[named["reduction"]]
+    reduction = list(SCATTER_REDUCTIONS)[named["reduction"]]
     return g.op("ScatterND", input, g.as_type(indices, I64), named["updates"], reduction=reduction)
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from nncts.convert.lowering import Rewrite, Scaling, Symbol
 from nncts.convert.lowering.graph import constant, require
-from nncts.convert.lowering.resolving import InputQuantization, distinct_axes
+from nncts.convert.lowering.resolving import distinct_axes
 from nncts.convert.onnx.writer import NodeWriter, OnnxWriter
 from nncts.graph.types import F16, F32, I32, I64, Q8
+from nncts.ops.kernels.matrix import InputQuantization
 from nncts.ops.window import SAME, Span
 
 Spans = tuple[Span, ...]

@@ -6,8 +6,7 @@ from typing import Any
 from nncts.convert.lowering import Rewrite, Symbol
 from nncts.convert.onnx.writer import OnnxWriter
 from nncts.graph.types import I32
-
-_DENSE = 0
+from nncts.ops.kernels.sparse import DENSE
 
 
 def _count_to(g: OnnxWriter, limit: int) -> Symbol:
@@ -43,7 +42,7 @@ def densify(
     for level, (format, size) in enumerate(zip(formats.parameters, sizes, strict=True)):
         starts = g.op("Mul", places, size)
         segments, indices = levels[2 * level : 2 * level + 2]
-        if format == _DENSE:
+        if format == DENSE:
             places = g.op(
                 "Reshape", g.op("Add", g.op("Reshape", starts, [-1, 1]), _count_to(g, size)), [-1]
             )

@@ -8,7 +8,6 @@ from nncts import __version__
 from nncts.convert.converted import Converted, Written
 from nncts.convert.lowering import Lowered, Node, Rewrite, Symbol, Target, adaptations
 from nncts.convert.lowering.decompositions import REFLECT
-from nncts.convert.lowering.resolving import InputQuantization
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.onnx import control_flow, indexing, layers, sparse, vendor
@@ -16,6 +15,7 @@ from nncts.convert.onnx.opsets import ir_version
 from nncts.convert.onnx.rules import breaks_rules
 from nncts.convert.onnx.writer import ELEMENT_TYPES, NodeWriter, OnnxFile, OnnxWriter, describe
 from nncts.graph.types import BF16, F32, I32, I64
+from nncts.ops.kernels.matrix import InputQuantization
 
 
 def direct(kind: str, *names: str, **attributes: str) -> NodeWriter:

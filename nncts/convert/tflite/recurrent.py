@@ -12,8 +12,8 @@ from nncts.convert.outline import Limit
 from nncts.convert.tflite.writer import Operator, OperatorWriter, TFLiteWriter
 from nncts.graph.types import Q16_SYMM
 from nncts.ops.kernels.lstm_cell import GATES
+from nncts.ops.kernels.recurrence import SIGMOID
 
-_SIGMOID = 6
 _NORM_WEIGHTS = [f"{gate}_norm_weights" for gate in GATES]
 _ANY_NORM_WEIGHTS = {side + name for side in ("", "fw_", "bw_") for name in _NORM_WEIGHTS}
 _LSTM_STATES = ("output_state", "cell_state")
@@ -30,7 +30,7 @@ _FIELDS = {
 def _compute(w: TFLiteWriter, node: Node, table: str, outputs: Sequence[Symbol]) -> Operator:
     """TFLite takes the tensors in NNAPI's order."""
     named: dict[str, Any] = {"activation": ActivationFunctionType.TANH, **node.attributes}
-    require(named["activation"] != _SIGMOID, "has a sigmoid activation")
+    require(named["activation"] != SIGMOID, "has a sigmoid activation")
     inputs = [symbol for name, symbol in node.inputs.items() if name not in _ANY_NORM_WEIGHTS]
     if _NORM_WEIGHTS[0] in node.inputs or _NORM_WEIGHTS[0] in named:
         inputs += [node[name] for name in _NORM_WEIGHTS]

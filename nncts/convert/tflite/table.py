@@ -13,7 +13,7 @@ from nncts.convert.lowering import (
     integers,
 )
 from nncts.convert.lowering.graph import constant, require
-from nncts.convert.lowering.resolving import POOLS, REDUCTIONS, InputQuantization
+from nncts.convert.lowering.resolving import POOLS, REDUCTIONS
 from nncts.convert.outline import Limit
 from nncts.convert.tflite import lookup, recurrent
 from nncts.convert.tflite.writer import OperatorWriter, TFLiteWriter, builtin
@@ -24,6 +24,7 @@ from nncts.graph.types import (
     Q4_PER_BLOCK,
     Q16_SYMM,
 )
+from nncts.ops.kernels.matrix import InputQuantization
 from nncts.ops.window import SAME
 
 

@@ -12,7 +12,7 @@ from nncts.convert.lowering import (
     gathering,
 )
 from nncts.convert.lowering.graph import require
-from nncts.convert.lowering.resolving import POOLS, REDUCTIONS, InputQuantization, padding_of
+from nncts.convert.lowering.resolving import POOLS, REDUCTIONS, padding_of
 from nncts.convert.lowering.rewriter import Rewriter
 from nncts.convert.lowering.target import SPEC_TYPES, Adaptation
 from nncts.convert.tflite.table import ARITHMETIC, CLAMPS, ENTRIES
@@ -28,6 +28,7 @@ from nncts.graph.types import (
     U8,
     Kind,
 )
+from nncts.ops.kernels.matrix import InputQuantization
 
 _ORDERINGS = ("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 _COMPARISONS = (*_ORDERINGS, "EQUAL", "NOT_EQUAL")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +11,19 @@ from nncts.graph.types import BF16, Q8, Q16_SYMM
 from nncts.ops.declaration import (
     FLOAT,
     FLOATS,
+    MOVED_OUTPUT,
+    OUTPUT,
     QUANT8,
     Arg,
+    Form,
+    Kernel,
     Op,
     Rounding,
+    family,
     gives,
     ranked,
     scalar,
     takes,
-    with_rounding,
 )
 from nncts.ops.fixed_functions import fixed_logistic, fixed_tanh
 from nncts.ops.fixed_point import (
@@ -34,7 +39,6 @@ from nncts.ops.fixed_point import (
 )
 from nncts.ops.kernels.normalization import MINUS_ONE_TO_ONE, ZERO_TO_ONE
 from nncts.ops.levels import Since, typed
-from nncts.ops.rules import SameAs
 from nncts.ops.tensor import Tensor, require
 
 _CENTERED = np.arange(-255, 256)
@@ -60,11 +64,15 @@ def _look_up(table: Array, input: Tensor, out: Operand) -> Array:
     return np.asarray(finish(table, out).take(places))
 
 
+def sigmoid(x: Array) -> Array:
+    result: Array = 1 / (1 + np.exp(-x))
+    return result
+
+
 def logistic(input: Tensor, out: Operand) -> Array:
     if input.type in QUANT8:
         return _look_up(_table(fixed_logistic, input.scale, 8), input, out)
-    result: Array = 1 / (1 + np.exp(-input.real))
-    return result
+    return sigmoid(input.real)
 
 
 def tanh(input: Tensor, out: Operand) -> Array:
@@ -110,89 +118,35 @@ def _hard_swish_table(scale: float, output_scale: float) -> Array:
 
 _TYPES = (*FLOATS, *QUANT8)
 _UP_TO_4D = takes(ranked("input", (0, 4)))
-_CLAMPED = gives(Arg("output", quantization=SameAs()))
-_RESULT = gives(Arg("output"))
 
-_DECLARED = (
-    Op(
-        "RELU",
-        19,
-        _TYPES,
-        _UP_TO_4D,
-        _CLAMPED,
-        partial(clamp, 1),
-        level=1,
-        family="activations",
-        wider=(BF16, Q16_SYMM),
-    ),
-    Op(
-        "RELU1",
-        20,
-        _TYPES,
-        _UP_TO_4D,
-        _CLAMPED,
-        partial(clamp, 2),
-        level=1,
-        family="activations",
-        wider=(BF16, Q16_SYMM),
-    ),
-    Op(
-        "RELU6",
-        21,
-        _TYPES,
-        _UP_TO_4D,
-        _CLAMPED,
-        partial(clamp, 3),
-        level=1,
-        family="activations",
-        wider=(BF16, Q16_SYMM),
-    ),
-    Op(
-        "LOGISTIC",
-        14,
-        _TYPES,
-        _UP_TO_4D,
-        gives(Arg("output", quantization=ZERO_TO_ONE)),
-        logistic,
-        level=1,
-        family="activations",
-        wider=(BF16, Q16_SYMM),
-    ),
-    Op(
+
+def _first_level(name: str, code: int, outputs: Form, kernel: Kernel, **more: Any) -> Op:
+    wider = (BF16, Q16_SYMM)
+    return Op(name, code, _TYPES, _UP_TO_4D, outputs, kernel, level=1, wider=wider, **more)
+
+
+OPERATIONS = family(
+    "activations",
+    _first_level("RELU", 19, MOVED_OUTPUT, partial(clamp, 1), rounding=Rounding.NONE),
+    _first_level("RELU1", 20, MOVED_OUTPUT, partial(clamp, 2), rounding=Rounding.NONE),
+    _first_level("RELU6", 21, MOVED_OUTPUT, partial(clamp, 3), rounding=Rounding.NONE),
+    _first_level("LOGISTIC", 14, gives(Arg("output", quantization=ZERO_TO_ONE)), logistic),
+    _first_level(
         "TANH",
         28,
-        _TYPES,
-        _UP_TO_4D,
         gives(Arg("output", quantization=MINUS_ONE_TO_ONE)),
         tanh,
-        level=1,
         later=[Since(3, typed(Q8))],
-        family="activations",
-        wider=(BF16, Q16_SYMM),
     ),
     Op(
         "ELU",
         98,
         FLOATS,
         takes(Arg("input"), scalar("alpha", FLOAT)),
-        _RESULT,
+        OUTPUT,
         elu,
         level=4,
-        family="activations",
         wider=(BF16,),
     ),
-    Op(
-        "HARD_SWISH",
-        99,
-        _TYPES,
-        takes(Arg("input")),
-        _RESULT,
-        hard_swish,
-        level=4,
-        family="activations",
-        wider=(BF16,),
-    ),
-)
-OPERATIONS = with_rounding(
-    _DECLARED, Rounding.APPROXIMATE, RELU=Rounding.NONE, RELU1=Rounding.NONE, RELU6=Rounding.NONE
+    Op("HARD_SWISH", 99, _TYPES, takes(Arg("input")), OUTPUT, hard_swish, level=4, wider=(BF16,)),
 )

@@ -17,6 +17,7 @@ from nncts.ops.declaration import (
     OUTPUT,
     QUANT8,
     WIDER_NUMBERS,
+    Kernel,
     Op,
     Rounding,
     broadcasting,
@@ -94,47 +95,38 @@ def squared_difference(a: Tensor, b: Tensor) -> Array:
 
 
 _A, _B = broadcasting("a", "b", rank=(0, 4))
-_FUSED = takes(_A, _B, ACTIVATION)
 _PAIR = takes(*broadcasting("a", "b"))
-_ADD = Op(
-    "ADD",
-    0,
-    NUMBERS,
-    _FUSED,
-    OUTPUT,
-    partial(add_or_subtract, np.add),
-    level=1,
-    later=[Since(4, typed(I32))],
-    family="arithmetic operations",
-    wider=(*WIDER_NUMBERS, Q16_SYMM),
-)
+_WIDER = (*WIDER_NUMBERS, Q16_SYMM)
+
+
+def _fused(name: str, code: int, kernel: Kernel, *later: Since, level: int = 1) -> Op:
+    return Op(
+        name,
+        code,
+        NUMBERS,
+        takes(_A, _B, ACTIVATION),
+        OUTPUT,
+        kernel,
+        level=level,
+        later=[*later, Since(4, typed(I32))],
+        family="arithmetic operations",
+        wider=_WIDER,
+    )
+
+
+def _extreme(name: str, code: int, pick: np.ufunc) -> Op:
+    kernel = partial(extreme, pick)
+    return Op(
+        name, code, NUMBERS, _PAIR, OUTPUT, kernel, family="MAXIMUM and MINIMUM", wider=_WIDER
+    )
+
+
+_ADD = _fused("ADD", 0, partial(add_or_subtract, np.add))
 
 _DECLARED = (
     _ADD,
-    Op(
-        "SUB",
-        36,
-        NUMBERS,
-        _FUSED,
-        OUTPUT,
-        partial(add_or_subtract, np.subtract),
-        level=2,
-        later=[Since(3, typed(Q8)), Since(4, typed(I32))],
-        family="arithmetic operations",
-        wider=(*WIDER_NUMBERS, Q16_SYMM),
-    ),
-    Op(
-        "MUL",
-        18,
-        NUMBERS,
-        _FUSED,
-        OUTPUT,
-        multiply,
-        level=1,
-        later=[Since(4, typed(I32))],
-        family="arithmetic operations",
-        wider=(*WIDER_NUMBERS, Q16_SYMM),
-    ),
+    _fused("SUB", 36, partial(add_or_subtract, np.subtract), Since(3, typed(Q8)), level=2),
+    _fused("MUL", 18, multiply),
     Op(
         "DIV",
         30,
@@ -149,26 +141,8 @@ _DECLARED = (
         wider=WIDER_NUMBERS,
     ),
     Op("POW", 70, FLOATS, _PAIR, OUTPUT, power, hint=hints.power, wider=(BF16,)),
-    Op(
-        "MAXIMUM",
-        65,
-        NUMBERS,
-        _PAIR,
-        OUTPUT,
-        partial(extreme, np.maximum),
-        family="MAXIMUM and MINIMUM",
-        wider=(*WIDER_NUMBERS, Q16_SYMM),
-    ),
-    Op(
-        "MINIMUM",
-        66,
-        NUMBERS,
-        _PAIR,
-        OUTPUT,
-        partial(extreme, np.minimum),
-        family="MAXIMUM and MINIMUM",
-        wider=(*WIDER_NUMBERS, Q16_SYMM),
-    ),
+    _extreme("MAXIMUM", 65, np.maximum),
+    _extreme("MINIMUM", 66, np.minimum),
     Op(
         "PRELU",
         71,

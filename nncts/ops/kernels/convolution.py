@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from nncts.errors import InvalidModel
 from nncts.graph.info import Dialect
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import BF16, F32, Q8, Q8_PER_CHANNEL, Q16_SYMM
+from nncts.graph.types import BF16, F32, Q8, Q16_SYMM
 from nncts.ops.declaration import (
     ACTIVATION,
     FLOATS,
@@ -22,7 +22,6 @@ from nncts.ops.declaration import (
     Form,
     Op,
     Rounding,
-    TypeRule,
     gives,
     integers,
     option,
@@ -32,7 +31,7 @@ from nncts.ops.declaration import (
 )
 from nncts.ops.fuzzing import convolution as hints
 from nncts.ops.levels import LARGE_FILTER_SCALE
-from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
+from nncts.ops.products import FILTER_TYPES, bias_of, factors, finish_sums
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE
 from nncts.ops.tensor import Tensor, limit_size
 from nncts.ops.window import (
@@ -168,12 +167,7 @@ def transpose_conv(
 
 
 _TYPES = (*FLOATS, *QUANT8)
-_FILTER_TYPES: TypeRule = {
-    **{type: (type,) for type in (*FLOATS, BF16)},
-    **{type: (type, Q8_PER_CHANNEL) for type in QUANT8},
-    Q16_SYMM: INT8_WEIGHTS,
-}
-_FILTER = Arg("filter", _FILTER_TYPES, "O KH KW C", nonzero_from=0, channel_axis=0)
+_FILTER = Arg("filter", FILTER_TYPES, "O KH KW C", nonzero_from=0, channel_axis=0)
 _BIAS = bias_of("filter")
 _OUTPUT_SHAPE = integers("output_shape", "4", values=NOT_NEGATIVE)
 _RESULT = gives(Arg("output", layout=True))

@@ -172,9 +172,8 @@ _DECLARED = (
     _function("SIN", 85, np.sin, wider=(BF16,)),
     _function("SQRT", 88, np.sqrt, hint=within(input=(0, 50)), wider=(BF16,)),
     _function("COS_EX", 50032, np.cos, dialect=Dialect.ONE, wider=(BF16,)),
-    _function(
-        "ROUND_EX", 50027, np.rint, hint=exact, dialect=Dialect.ONE, wider=(BF16,)
-    ),  # Halves go to the even neighbour.
+    # Halves go to the even neighbour.
+    _function("ROUND_EX", 50027, np.rint, hint=exact, dialect=Dialect.ONE, wider=(BF16,)),
     _CAST,
     _CAST.alias("CAST_EX", 50000),
     Op(

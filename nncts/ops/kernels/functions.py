@@ -24,6 +24,7 @@ from nncts.ops.declaration import (
 from nncts.ops.error_function import erf, erfc
 from nncts.ops.fuzzing import functions as hints
 from nncts.ops.hints import exact, within
+from nncts.ops.kernels.activation import sigmoid
 from nncts.ops.kernels.elementwise import apply
 from nncts.ops.kernels.modern import (
     ALL_FLOATS,
@@ -38,16 +39,11 @@ from nncts.ops.kernels.modern import (
 from nncts.ops.tensor import Tensor, require
 
 
-def _logistic(x: Array) -> Array:
-    result: Array = 1 / (1 + np.exp(-x))
-    return result
-
-
 def gelu(input: Tensor, approximate: int) -> Array:
     x = doubles(input)
     if approximate:
         # (1 + tanh(u)) / 2 is the logistic of 2u, which does not cancel where x is negative.
-        gate = _logistic(2 * math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))
+        gate = sigmoid(2 * math.sqrt(2 / math.pi) * x * (1 + 0.044715 * x * x))
     else:
         gate = erfc(x * -math.sqrt(0.5))
         gate /= 2
@@ -57,7 +53,7 @@ def gelu(input: Tensor, approximate: int) -> Array:
 
 def silu(input: Tensor, alpha: float) -> Array:
     x = doubles(input)
-    result: Array = x * _logistic(alpha * x)
+    result: Array = x * sigmoid(alpha * x)
     return result
 
 

@@ -44,17 +44,18 @@ def select(condition: Tensor, a: Tensor, b: Tensor, out: Operand) -> Array:
     return np.where(condition.data, if_true, if_false)
 
 
-def _relation(
-    name: str, code: int, relation: np.ufunc, types: Types = (*NUMBERS, B8), **more: Any
-) -> Op:
-    forms = takes(*broadcasting("a", "b"))
-    truth = gives(Arg("output", (B8,)))
-    return Op(
-        name, code, types, forms, truth, partial(relate, relation), hint=hints.relation, **more
-    )
+def _relation(name: str, code: int, relation: np.ufunc, types: Types, **more: Any) -> Op:
+    forms, truth = takes(*broadcasting("a", "b")), gives(Arg("output", (B8,)))
+    kernel = partial(relate, relation)
+    return Op(name, code, types, forms, truth, kernel, hint=hints.relation, **more)
 
 
-_EQUAL = _relation("EQUAL", 48, np.equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM))
+def _comparison(name: str, code: int, relation: np.ufunc) -> Op:
+    wider = (*WIDER_NUMBERS, Q16_SYMM)
+    return _relation(name, code, relation, (*NUMBERS, B8), family="comparisons", wider=wider)
+
+
+_EQUAL = _comparison("EQUAL", 48, np.equal)
 _SELECT = Op(
     "SELECT",
     84,
@@ -72,21 +73,11 @@ _SELECT = Op(
 
 _DECLARED = (
     _EQUAL,
-    _relation(
-        "NOT_EQUAL", 68, np.not_equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)
-    ),
-    _relation("GREATER", 53, np.greater, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)),
-    _relation(
-        "GREATER_EQUAL",
-        54,
-        np.greater_equal,
-        family="comparisons",
-        wider=(*WIDER_NUMBERS, Q16_SYMM),
-    ),
-    _relation("LESS", 58, np.less, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)),
-    _relation(
-        "LESS_EQUAL", 59, np.less_equal, family="comparisons", wider=(*WIDER_NUMBERS, Q16_SYMM)
-    ),
+    _comparison("NOT_EQUAL", 68, np.not_equal),
+    _comparison("GREATER", 53, np.greater),
+    _comparison("GREATER_EQUAL", 54, np.greater_equal),
+    _comparison("LESS", 58, np.less),
+    _comparison("LESS_EQUAL", 59, np.less_equal),
     _relation("LOGICAL_AND", 61, np.logical_and, (B8,), family="logical operations"),
     _relation("LOGICAL_OR", 63, np.logical_or, (B8,), family="logical operations"),
     Op(

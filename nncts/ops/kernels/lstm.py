@@ -8,6 +8,7 @@ import numpy as np
 from nncts.graph.model import Array, Operand
 from nncts.ops.declaration import BOOL, FLOAT, FLOATS, Arg, Op, gives, scalar, takes
 from nncts.ops.fuzzing import lstm as hints
+from nncts.ops.kernels.activation import sigmoid
 from nncts.ops.kernels.lstm_cell import Cell, CellArgs, LstmGate, read_cell
 from nncts.ops.kernels.recurrence import (
     ACTIVATIONS,
@@ -19,7 +20,6 @@ from nncts.ops.kernels.recurrence import (
     in_order,
     join,
     link,
-    sigmoid,
     squash,
 )
 from nncts.ops.levels import Since, given

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from enum import IntEnum
 from functools import partial
 
 import numpy as np
@@ -29,13 +30,13 @@ from nncts.ops.declaration import (
     BOOL,
     FLOATS,
     INT,
+    OUTPUT,
     QUANT8,
     Arg,
     Freedom,
     Op,
     Rounding,
     TypeRule,
-    gives,
     option,
     ranked,
     scalar,
@@ -52,7 +53,10 @@ _TERM = r"[a-zA-Z]*(?:\.\.\.[a-zA-Z]*)?"
 _EQUATION = re.compile(f"({_TERM}(?:,{_TERM})?)->({_TERM})")
 
 
-_AS_IT_IS, _SYMMETRIC, _ASYMMETRIC, _TENSOR = range(4)
+class InputQuantization(IntEnum):
+    """How a FULLY_CONNECTED with quantized weights rounds a float input."""
+
+    NONE, SYMMETRIC, ASYMMETRIC, TENSOR = range(4)
 
 
 def fully_connected(
@@ -80,7 +84,8 @@ def fully_connected(
         require(fits, "weights", f"can be {Q8_SYMM} only for a float or {Q16_SYMM} input")
         return finish_sums(rows @ factors(weights).T, input, weights, bias, activation, out)
     if input_quantization is None:
-        input_quantization = _SYMMETRIC if weights.type is Q8_SYMM else _AS_IT_IS
+        is_hybrid = weights.type is Q8_SYMM
+        input_quantization = InputQuantization.SYMMETRIC if is_hybrid else InputQuantization.NONE
     if input_quantization and rows.size:
         rows = _ROUNDINGS[input_quantization](rows.astype(np.float32))
     real_weights = factors(weights) * scales(weights.operand, 2)
@@ -104,10 +109,10 @@ def _on_byte_grid(rows: Array, axis: int | None, rounded: Callable[[Array], Arra
 
 
 _ROUNDINGS: dict[int, Callable[[Array], Array]] = {
-    _SYMMETRIC: _symmetric_rows,
+    InputQuantization.SYMMETRIC: _symmetric_rows,
     # As TFLite's `asymmetric_quantize_inputs`, and as ONNX's DynamicQuantizeLinear.
-    _ASYMMETRIC: partial(_on_byte_grid, axis=1, rounded=round_half_away),
-    _TENSOR: partial(_on_byte_grid, axis=None, rounded=np.rint),
+    InputQuantization.ASYMMETRIC: partial(_on_byte_grid, axis=1, rounded=round_half_away),
+    InputQuantization.TENSOR: partial(_on_byte_grid, axis=None, rounded=np.rint),
 }
 
 
@@ -161,15 +166,12 @@ def _labels(term: str, rank: int) -> list[str | int]:
     return [*head, *range(len(head) + len(tail) - rank, 0), *tail]
 
 
-_RESULT = gives(Arg("output"))
 _WIDER_WEIGHTS: TypeRule = {
     **dict.fromkeys((*FLOATS, BF16), (*INT8_WEIGHTS, Q4_PER_BLOCK, Q8_PER_BLOCK)),
     **dict.fromkeys(QUANT8, (Q8_PER_CHANNEL,)),
     Q16_SYMM: INT8_WEIGHTS,
 }
-_INPUT_QUANTIZATIONS = OneOf(
-    {_AS_IT_IS: "none", _SYMMETRIC: "symmetric", _ASYMMETRIC: "asymmetric", _TENSOR: "tensor"}
-)
+_INPUT_QUANTIZATIONS = OneOf({each.value: each.name.lower() for each in InputQuantization})
 _TRANSPOSES = [scalar(name, BOOL, default=False) for name in ("transpose_a", "transpose_b")]
 
 _DECLARED = (
@@ -192,7 +194,7 @@ _DECLARED = (
             ACTIVATION,
             options=[option("input_quantization", INT, None, _INPUT_QUANTIZATIONS)],
         ),
-        _RESULT,
+        OUTPUT,
         fully_connected,
         hint=hints.fully_connected,
         level=1,
@@ -215,7 +217,7 @@ _DECLARED = (
             ),
             *_TRANSPOSES,
         ),
-        _RESULT,
+        OUTPUT,
         batch_matmul,
         hint=hints.matmul,
         level=6,
@@ -226,7 +228,7 @@ _DECLARED = (
         50035,
         (F32,),
         takes(*[Arg(name, rank=(2, 5), nonzero_from=0) for name in "ab"], *_TRANSPOSES),
-        _RESULT,
+        OUTPUT,
         batch_matmul,
         same_as="BATCH_MATMUL",
         hint=hints.matmul,
@@ -237,7 +239,7 @@ _DECLARED = (
         50037,
         (F32,),
         takes(Arg("inputs", repeated=True), Arg("equation", (Q8,), "_", freedom=Freedom.FIXED)),
-        _RESULT,
+        OUTPUT,
         einsum,
         not_fuzzed="its equation is text",
         dialect=Dialect.ONE,

@@ -14,6 +14,7 @@ from nncts.ops.declaration import (
     FLOAT,
     FLOATS,
     NCHW,
+    OUTPUT,
     QUANT8,
     Arg,
     Freedom,
@@ -34,14 +35,14 @@ from nncts.ops.window import IMAGE
 ZERO_TO_ONE = Fixed({Q8: (1 / 256, 0), Q8_SIGNED: (1 / 256, -128), Q16_SYMM: (2**-15, 0)})
 MINUS_ONE_TO_ONE = Fixed({Q8: (1 / 128, 128), Q8_SIGNED: (1 / 128, 0), Q16_SYMM: (2**-15, 0)})
 
-_LEAST_NORM = 1e-6
+LEAST_NORM = 1e-6
 
 
 def l2_normalization(input: Tensor, axis: int, out: Operand) -> Array:
     x = input.centered if input.type.is_quantized else input.data.astype(np.float64)
     squares = (x * x).sum(axis, keepdims=True)
     if not input.type.is_quantized:
-        normal: Array = x / np.maximum(np.sqrt(squares), _LEAST_NORM)
+        normal: Array = x / np.maximum(np.sqrt(squares), LEAST_NORM)
         return normal
     mantissa, shift = inverse_root(squares)
     # The output counts 128ths. For signed values along the last axis alone, NNAPI takes those
@@ -139,7 +140,6 @@ _AXIS = scalar("axis", values=Axis(), default=-1)
 _BETA = scalar("beta", FLOAT, POSITIVE)
 _FILLED = ranked("input", (1, 4), 1, nonzero_from=0)
 _FILLED_IMAGE = replace(IMAGE, nonzero_from=0)
-_RESULT = gives(Arg("output"))
 
 OPERATIONS = (
     Op(
@@ -164,7 +164,7 @@ OPERATIONS = (
             *[scalar(name, FLOAT) for name in ("bias", "alpha", "beta")],
             optional=[[_AXIS]],
         ),
-        _RESULT,
+        OUTPUT,
         local_response_normalization,
         hint=hints.local_response,
         level=1,
@@ -192,7 +192,7 @@ OPERATIONS = (
             Arg("data_format", (Q8, I32), "_", freedom=Freedom.FIXED),
             scalar("epsilon", (OperandType.FLOAT32, F32), NOT_NEGATIVE),
         ),
-        _RESULT,
+        OUTPUT,
         fused_batch_norm,
         hint=hints.batch_norm,
         dialect=Dialect.ONE,
@@ -215,7 +215,7 @@ OPERATIONS = (
         64,
         FLOATS,
         takes(Arg("input", rank=(1, None), nonzero_from=0), _BETA, scalar("axis", values=Axis())),
-        _RESULT,
+        OUTPUT,
         log_softmax,
         hint=hints.along_axis,
         also=(Q8,),

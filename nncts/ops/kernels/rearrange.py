@@ -5,6 +5,7 @@ from nncts.graph.model import Array
 from nncts.ops.declaration import (
     FLOATS,
     MOVABLE,
+    MOVED_OUTPUT,
     NCHW,
     QUANT8,
     Arg,
@@ -142,7 +143,7 @@ _DECLARED = (
             scalar("groups", values=POSITIVE),
             scalar("axis", values=Axis()),
         ),
-        gives(Arg("output", quantization=SameAs())),
+        MOVED_OUTPUT,
         channel_shuffle,
         hint=hints.shuffle,
         wider=MOVABLE,

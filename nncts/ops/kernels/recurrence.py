@@ -6,12 +6,13 @@ import numpy as np
 
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array, Operand
-from nncts.ops.declaration import Arg, gives
+from nncts.ops.declaration import FUSED_ACTIVATIONS, Arg, gives
 from nncts.ops.fixed_point import activate
+from nncts.ops.kernels.activation import sigmoid
 from nncts.ops.tensor import Tensor, require
 
-_TANH, _SIGMOID = 4, 6
-ACTIVATIONS = {0: "none", 1: "relu", 2: "relu1", 3: "relu6", _TANH: "tanh", _SIGMOID: "sigmoid"}
+_TANH, SIGMOID = 4, 6
+ACTIVATIONS = {**FUSED_ACTIVATIONS.names, _TANH: "tanh", SIGMOID: "sigmoid"}
 
 # The first two dimensions are time and batch, in the order that `time_major` gives.
 SEQUENCE = Arg("input", shape="P Q I")
@@ -23,15 +24,10 @@ Run = tuple[Array, ...]
 """A layer's outputs at each time step, and then its final states."""
 
 
-def sigmoid(values: Array) -> Array:
-    result: Array = 1 / (1 + np.exp(-values))
-    return result
-
-
 def squash(values: Array, activation: int) -> Array:
     if activation == _TANH:
         return np.asarray(np.tanh(values))
-    return sigmoid(values) if activation == _SIGMOID else activate(values, activation)
+    return sigmoid(values) if activation == SIGMOID else activate(values, activation)
 
 
 def in_order(sequence: Array, time_major: bool, backward: bool = False) -> Array:

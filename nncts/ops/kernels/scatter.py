@@ -33,7 +33,7 @@ from nncts.ops.kernels.modern import (
 from nncts.ops.rules import NOT_NEGATIVE, Axis, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
-_REDUCTIONS = {
+SCATTER_REDUCTIONS = {
     "none": None,
     "add": np.add,
     "mul": np.multiply,
@@ -100,7 +100,7 @@ def scatter_nd(input: Tensor, indices: Tensor, updates: Tensor, reduction: int) 
     needed = list(places.shape + slices.shape[1:])
     given = list(updates.shape)
     require(given == needed, "updates", f"has shape {given}, but needs {needed}")
-    word, combine = list(_REDUCTIONS.items())[reduction]
+    word, combine = list(SCATTER_REDUCTIONS.items())[reduction]
     if combine is None:
         twice = 'names a place twice, whose value is undefined without a "reduction"'
         require(np.unique(places).size == places.size, "indices", twice)
@@ -152,7 +152,7 @@ _DECLARED = (
     modern(
         "SCATTER_ND",
         _MOVABLE,
-        takes(_INPUT, _INDICES, _UPDATES, options=[word_option("reduction", *_REDUCTIONS)]),
+        takes(_INPUT, _INDICES, _UPDATES, options=[word_option("reduction", *SCATTER_REDUCTIONS)]),
         MOVED_OUTPUT,
         scatter_nd,
         hint=hints.scatter_nd,

@@ -7,12 +7,21 @@ import numpy as np
 from nncts.errors import InvalidModel
 from nncts.graph.model import Array
 from nncts.graph.types import B8, I32, Q8_SYMM, Q16_ASYMM, Q16_SYMM
-from nncts.ops.declaration import FLOATS, QUANT8, Arg, Op, Rounding, gives, takes, with_rounding
+from nncts.ops.declaration import (
+    FLOATS,
+    MOVED_OUTPUT,
+    QUANT8,
+    Arg,
+    Op,
+    Rounding,
+    takes,
+    with_rounding,
+)
 from nncts.ops.levels import EXPERIMENTAL
-from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf, SameAs
+from nncts.ops.rules import NOT_NEGATIVE, POSITIVE, OneOf
 from nncts.ops.tensor import Tensor, limit_size, require
 
-_DENSE, _COMPRESSED = 0, 1
+DENSE, COMPRESSED = 0, 1
 
 
 def _compressed_level(
@@ -54,7 +63,7 @@ def densify(
     # Where each stored value lies in the dense tensor whose axes are in the order of traversal.
     places = np.zeros(1, np.int64)
     for level, size in enumerate(sizes):
-        if formats.data[level] == _DENSE:
+        if formats.data[level] == DENSE:
             limit_size((len(places), size))
             places = (places[:, None] * size + np.arange(size)).ravel()
         else:
@@ -80,11 +89,11 @@ _DECLARED = (
             Arg("input", shape="_"),
             Arg("traversal_order", (I32,), "L"),
             Arg("block_map", (I32,), "_", values=NOT_NEGATIVE, omittable=True),
-            Arg("formats", (I32,), "L", values=OneOf({_DENSE: "dense", _COMPRESSED: "compressed"})),
+            Arg("formats", (I32,), "L", values=OneOf({DENSE: "dense", COMPRESSED: "compressed"})),
             Arg("dimensions", (I32,), "L", values=POSITIVE),
             Arg("levels", (I32,), "_", omittable=True, repeated=True, least=2),
         ),
-        gives(Arg("output", quantization=SameAs())),
+        MOVED_OUTPUT,
         densify,
         not_fuzzed="its index tensors must describe one sparse tensor together",
         copies=True,

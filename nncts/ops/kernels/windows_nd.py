@@ -8,16 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from nncts.graph.model import Array, Operand
-from nncts.graph.types import I8, Q8_PER_CHANNEL, Q16_SYMM, U8
+from nncts.graph.types import I8, U8
 from nncts.ops.declaration import (
     INT,
     MOVED_OUTPUT,
     OUTPUT,
-    QUANT8,
     Arg,
     Op,
     Rounding,
-    TypeRule,
     list_option,
     option,
     takes,
@@ -35,7 +33,7 @@ from nncts.ops.kernels.modern import (
     word_option,
 )
 from nncts.ops.kernels.pooling import covered, pool
-from nncts.ops.products import INT8_WEIGHTS, bias_of, factors, finish_sums
+from nncts.ops.products import FILTER_TYPES, bias_of, factors, finish_sums
 from nncts.ops.rules import NOT_NEGATIVE, POSITIVE
 from nncts.ops.tensor import Tensor, require
 from nncts.ops.window import Span, Window
@@ -55,9 +53,7 @@ def window_over(image: Sequence[int], taps: Sequence[int], options: Mapping[str,
     for axis, size in enumerate(image):
         span = Span(size, taps[axis], strides[axis], dilations[axis], *pads[axis::rank])
         if auto_pad in (AutoPad.SAME_UPPER, AutoPad.SAME_LOWER):
-            overhang = max(span.extent - 1 - (size - 1) % span.stride, 0)
-            before = (overhang + (auto_pad == AutoPad.SAME_LOWER)) // 2
-            span = replace(span, before=before, after=overhang - before)
+            span = span.same(more_before=auto_pad == AutoPad.SAME_LOWER)
         spans.append(span)
     return Window(tuple(spans))
 
@@ -141,19 +137,12 @@ def average_pool(input: Tensor, count_include_pad: bool, **options: Any) -> Arra
     return mean
 
 
-_FILTER_TYPES: TypeRule = {
-    **{type: (type,) for type in ALL_FLOATS},
-    **{type: (type, Q8_PER_CHANNEL) for type in QUANT8},
-    Q16_SYMM: INT8_WEIGHTS,
-}
-
-
 def _operations(axes: str) -> Iterator[Op]:
     """`axes` has a letter for each."""
     rank = len(axes)
     image = Arg("input", shape=f"N {' '.join(axes)} C", nonzero_from=1)
     taps = " ".join(f"K{axis}" for axis in axes)
-    filter = Arg("filter", _FILTER_TYPES, f"O {taps} G", nonzero_from=0, channel_axis=0)
+    filter = Arg("filter", FILTER_TYPES, f"O {taps} G", nonzero_from=0, channel_axis=0)
     bias = replace(bias_of("filter"), omittable=True, keyword=True)
     kernel_shape = list_option("kernel_shape", POSITIVE, str(rank))
     window = (

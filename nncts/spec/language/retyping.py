@@ -28,6 +28,8 @@ from nncts.graph.types import (
     OperandType,
     Role,
 )
+from nncts.ops.declaration import FUSED_ACTIVATIONS
+from nncts.ops.fixed_point import ACTIVATION_RANGES
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.int64 import widened_to_int64
 from nncts.spec.language.model import Model
@@ -213,12 +215,7 @@ class DataTypeConverter(ModelVariation):
         return slot.changed(type, _converted(slot.values, slot.type, type))
 
 
-ACTIVATIONS = {
-    "none": (-np.inf, np.inf),
-    "relu": (0.0, np.inf),
-    "relu1": (-1.0, 1.0),
-    "relu6": (0.0, 6.0),
-}
+ACTIVATIONS = dict(zip(FUSED_ACTIVATIONS.names.values(), ACTIVATION_RANGES, strict=True))
 """In the order of their codes."""
 
 

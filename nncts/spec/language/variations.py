@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from nncts.graph.model import Array
 from nncts.graph.types import OperandType, Role
+from nncts.ops.interpreter import TO_NCHW, TO_NHWC
 from nncts.spec.draft import Draft, Slot
 from nncts.spec.language.operands import Operand
 from nncts.spec.language.place import SpecError, current_line
 
-NCHW_ORDER, NHWC_ORDER = (0, 3, 1, 2), (0, 2, 3, 1)
 _ANDROID_HOOKS = {
     "TransformOperand",
     "TransformModel",
@@ -118,7 +118,7 @@ class DataLayoutConverter(ModelVariation):
 
     def transform(self, slot: Slot, argument: Any) -> Slot:
         nchw = self.targetLayout == "nchw"
-        order = NCHW_ORDER if nchw else NHWC_ORDER
+        order = TO_NCHW if nchw else TO_NHWC
         if len(slot.type.dimensions) == 4:
             return _transposed(slot, order)
         if slot.type.dimensions == [4] and slot.values is not None:  # It holds a shape.
