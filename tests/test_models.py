@@ -185,6 +185,30 @@ def test_a_node_that_nothing_computes_leaves_the_rest_tested(cli, onnxruntime, t
     assert "random" in found["m/c"]["message"] and found["m"]["outcome"] == "unsupported"
 
 
+def test_a_result_that_the_format_leaves_open_is_held_against_no_driver(cli, onnxruntime, tmp_path):
+    nodes = """
+        big = Mul(x, factor)
+        open_cast = Cast<to = 2>(big)
+        cast = Cast<to = 6>(big)
+        open_elements = ScatterElements(x, twice, updates)
+        elements = ScatterElements(x, apart, updates)
+        summed = ScatterElements<reduction = "add">(x, twice, updates)
+        open_rows = ScatterND(x, twice_rows, updates)
+        rows = ScatterND(x, apart_rows, updates)
+    """
+    constants = {"factor": np.float32(1000), "updates": weights(2)}
+    for name, indices in ("twice", [8, -1]), ("apart", [7, -1]):
+        constants |= {name: np.array(indices), f"{name}_rows": np.array(indices)[:, None]}
+    save(onnx_model(nodes, "float[9] x", "float[9] rows", constants), tmp_path / "m.onnx")
+    found = by_name(cli("run", "m.onnx", "-b", "onnxruntime", "--variation", "node"))
+    assert len(found) == 8
+    for name, observed in found.items():
+        if "open_" in name:
+            assert observed["outcome"] == "unsupported" and "is open" in observed["message"], name
+        else:
+            assert observed["outcome"] == "pass", name
+
+
 def test_no_backend_but_ref_passes_by_being_its_own_reference(cli, onnxruntime, litert, tmp_path):
     model = onnx_model("y = com.microsoft.Gelu(x)", "float[9] x", "float[9] y", m="com.microsoft")
     save(model, tmp_path / "m.onnx")

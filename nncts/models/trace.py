@@ -212,5 +212,5 @@ class _Tracer:
             isinstance(result, np.ndarray) and result.size > MAX_ELEMENTS for result in computed
         ):
             raise Unsupported(f"its result is past the limit of {MAX_ELEMENTS:,} elements")
-        node.declined = open_result(operation, inputs)
+        node.declined = open_result(operation, inputs, computed)
         return computed

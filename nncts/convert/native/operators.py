@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nncts.convert.native.files import TENSOR_TYPES
 from nncts.graph.model import Array, Graph, Operation
 from nncts.graph.types import I32, I64, Q16_SYMM, OperandType
 from nncts.ops.declaration import Rounding
@@ -75,13 +76,12 @@ _RECURRENT = _named(
     UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN"""
 )
 _TO_STEPS = QUANTIZES | _named("DynamicQuantizeLinear QLinearConv QLinearMatMul")
-_QUANTIZES_INPUTS = _named(
-    """com.microsoft.DynamicQuantizeLSTM com.microsoft.DynamicQuantizeMatMul"""
-)
-
+_QUANTIZES_INPUTS = _named("com.microsoft.DynamicQuantizeLSTM com.microsoft.DynamicQuantizeMatMul")
 
 _LOSES_NAN = (_EXACT - MOVES) | _TO_STEPS | _named("ArgMax ArgMin", "ARG_MAX ARG_MIN QUANTIZE")
 _DIVIDES = _named("Div Mod", "DIV FLOOR_DIV FLOOR_MOD")
+_CASTS = _named("Cast CastLike", "CAST")
+_SCATTERS = _named("Scatter ScatterElements ScatterND")
 _INTERPOLATES = _named("Resize Upsample", "RESIZE_BILINEAR")
 _TABULATED = _named(tflite="LOGISTIC SOFTMAX TANH")
 _INT16_TABLE_STEPS = 16
@@ -131,21 +131,21 @@ def rounding(graph: Graph, operation: Operation) -> Rounding:
     return Rounding.APPROXIMATE
 
 
-def _integer_attribute(operation: Operation, name: str, default: int = 0) -> int:
-    from onnx import NodeProto
+def _attribute(operation: Operation, name: str, default: Any = 0) -> Any:
+    from onnx import NodeProto, helper
 
-    attributes = NodeProto.FromString(operation.native).attribute
-    return next((attribute.i for attribute in attributes if attribute.name == name), default)
+    found = (a for a in NodeProto.FromString(operation.native).attribute if a.name == name)
+    return next(map(helper.get_attribute_value, found), default)
 
 
 def _asks_for_int8(operation: Operation) -> bool:
     """MatMulNBits says by its accuracy level how narrow its activations may become."""
     is_it = operation.type == "onnx.com.microsoft.MatMulNBits"
-    return is_it and _integer_attribute(operation, "accuracy_level") > 1
+    return is_it and _attribute(operation, "accuracy_level") > 1
 
 
 def lookup_axis(operation: Operation) -> int:
-    return _integer_attribute(operation, "axis") if operation.type.startswith("onnx.") else 0
+    return int(_attribute(operation, "axis")) if operation.type.startswith("onnx.") else 0
 
 
 def is_random(operation: Operation, inputs: Sequence[Any]) -> bool:
@@ -159,13 +159,36 @@ def divides_by_zero(operation: Operation, inputs: Sequence[Any]) -> bool:
     return operation.type in _DIVIDES and inputs[1].dtype.kind in "iu" and not inputs[1].all()
 
 
-def open_result(operation: Operation, inputs: Sequence[Any]) -> str:
+def open_result(operation: Operation, inputs: Sequence[Any], results: Sequence[Any]) -> str:
     """Why the operator's definition leaves its result on these inputs open, if it does."""
-    if operation.type == "onnx.TopK" and not _integer_attribute(operation, "sorted", 1):
+    if operation.type == "onnx.TopK" and not _attribute(operation, "sorted", 1):
         return "the order of its results is open"
     if operation.type in _LOSES_NAN and any(np.any(values != values) for values in inputs):
         return "its inputs hold NaN, for which its result is open"
+    if operation.type in _CASTS and not _fits_integers(inputs[0], results[0]):
+        return "it casts a float that its integers cannot hold, for which its result is open"
+    if operation.type in _SCATTERS and _writes_a_place_twice(operation, *inputs[:2]):
+        return "its indices name a place twice, for which its result is open"
     return ""
+
+
+def _fits_integers(given: Array, result: Array) -> bool:
+    """Past the range, one sound driver wraps around and another saturates."""
+    type = TENSOR_TYPES.get(given.dtype.name)
+    if not (type and type.is_float and result.dtype.kind in "iu"):
+        return True
+    whole, limits = np.trunc(given.astype(np.float64)), np.iinfo(result.dtype)
+    return bool(((whole >= float(limits.min)) & (whole < float(limits.max + 1))).all())
+
+
+def _writes_a_place_twice(operation: Operation, data: Array, indices: Array) -> bool:
+    if _attribute(operation, "reduction", b"none") != b"none" or not indices.size:
+        return False
+    if operation.type == "onnx.ScatterND":
+        places = indices.reshape(-1, indices.shape[-1]) % data.shape[: indices.shape[-1]]
+        return len(np.unique(places, axis=0)) < len(places)
+    axis = _attribute(operation, "axis")
+    return not np.diff(np.sort(indices % data.shape[axis], axis), axis=axis).all()
 
 
 def free_inputs(graph: Graph, operation: Operation, results_are_free: bool) -> list[bool]:
