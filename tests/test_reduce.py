@@ -87,6 +87,30 @@ def test_a_spec_reduces_to_a_spec(cli, chain, tmp_path):
     assert refused.exit_code == 2 and "is not empty" in refused.stderr and spec.read_text() == kept
 
 
+def test_a_result_that_the_case_never_looks_at_is_not_blamed(cli, write):
+    write("wrong.py", """
+        from nncts import api
+
+        class Roots(api.Backend):
+            def prepare(self, model):
+                main = model.main
+                operations = tuple(
+                    api.Operation("NEG", o.inputs, o.outputs) if o.type in ("SQRT", "RSQRT") else o
+                    for o in main.operations
+                )
+                graph = api.Graph(main.operands, operations, main.inputs, main.outputs)
+                return api.start("ref").prepare(api.Model(graph))
+    """)  # fmt: skip
+    spec = write("unread.mod.py", """
+        T = ("TENSOR_FLOAT32", [2])
+        x, y = Input("x", T), Output("y", T)
+        Model().Operation("SQRT", x).To(y).Operation("RSQRT", x).To(Internal("scratch", T))
+        Example({x: [4, 9], y: [2, 3]})
+    """)  # fmt: skip
+    again = rerun(cli, cli("reduce", spec, "-b", "wrong:Roots", "--out", "bug"))
+    assert again.results[0]["case"]["operations"] == ["SQRT"]
+
+
 def test_without_a_failure_nothing_is_written(cli, chain, tmp_path):
     done = cli("reduce", chain, "-b", "ref")
     assert done.exit_code == 5 and not (tmp_path / "reduced").exists()

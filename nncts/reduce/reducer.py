@@ -56,7 +56,10 @@ class SpecSubject(Subject):
         inputs = [operand.value for operand in case.inputs]
         self._values = _values(case.model, inputs) if has_values else None
         outputs = zip(case.model.main.outputs, case.expected, strict=True)
-        self._ignored = {index for index, operand in outputs if operand.data is None}
+        compared = {index for index, operand in outputs if operand.data is not None}
+        # What the case neither compares nor reads may be undefined, as an LSTM's scratch buffer is.
+        unread = {index for index in self.wiring.writers if not self.wiring.readers[index]}
+        self._ignored = {*case.model.main.outputs, *unread} - compared
 
     def case(self, nodes: Nodes, crops: Sequence[Crop] = ()) -> PackedCase | None:
         if self._values is None:
