@@ -8,7 +8,7 @@ from conftest import ROOT
 from msgspec.structs import replace
 
 from nncts import api
-from nncts.backends.nnapi_levels import BEYOND_STANDARD, has_unsized_control_flow, level_needed
+from nncts.backends.nnapi_levels import NO_LEVEL, has_unsized_control_flow, level_needed
 from nncts.backends.probes import probes
 from nncts.errors import WrongFormat
 from nncts.graph.model import Native
@@ -32,8 +32,8 @@ def test_levels_are_those_of_androids_validation(shared):
 def test_ones_types_are_beyond_the_standard_but_its_operations_are_not():
     types = api.load(ROOT / "specs/one/added_types.mod.py")
     operations = api.load(ROOT / "specs/one/extended_elementwise.mod.py")
-    assert {level_needed(case.model) for case in types} == {BEYOND_STANDARD}
-    assert BEYOND_STANDARD not in {level_needed(case.model) for case in operations}
+    assert {level_needed(case.model) for case in types} == {NO_LEVEL}
+    assert NO_LEVEL not in {level_needed(case.model) for case in operations}
 
 
 def test_probes_are_valid_and_give_zero():

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncts.backends.buffers import marked_unwritten, packed, unpacked, unwritten
+from nncts.backends.buffers import marked_unwritten, unwritten
 from nncts.backends.catalog import start_backend
 from nncts.backends.runtime_program import RuntimeProgram
 from nncts.convert.converted import Converted
 from nncts.convert.outline import GraphOutline, NodeOutline
 from nncts.errors import Unsupported
+from nncts.graph.bits import packed, unpacked
 from nncts.graph.model import Graph, Model, Native
 from nncts.graph.types import F32, OperandType
 

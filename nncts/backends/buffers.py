@@ -3,20 +3,15 @@
 import ctypes
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from nncts.errors import ConfirmedFailure, Unsupported
+from nncts.graph.bits import DType, bits
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import OperandType
 
-DType = np.dtype[Any]
 _TYPES = {np.dtype(type.dtype): type for type in OperandType}
-
-
-def bits(dtype: DType) -> int:
-    return _TYPES[dtype].bits if dtype in _TYPES else 8 * dtype.itemsize
 
 
 def memory_at(address: int, size: int) -> Array:
@@ -24,23 +19,6 @@ def memory_at(address: int, size: int) -> Array:
     if not size:
         return np.empty(0, np.uint8)
     return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
-
-
-def packed(values: Array) -> Array:
-    """As bytes. Elements of fewer than 8 bits share one, the first in its lowest bits."""
-    stored = np.ascontiguousarray(values).reshape(-1).view(np.uint8)
-    if (width := bits(values.dtype)) < 8:
-        each = np.unpackbits(stored[:, None], axis=1, count=width, bitorder="little")
-        return np.packbits(each, bitorder="little")
-    return stored
-
-
-def unpacked(stored: Array, dtype: DType, shape: Sequence[int]) -> Array:
-    """The reverse of `packed`, as a copy."""
-    if (width := bits(dtype)) < 8:
-        each = np.unpackbits(stored, count=width * math.prod(shape), bitorder="little")
-        stored = np.packbits(each.reshape(-1, width), axis=1, bitorder="little")
-    return stored.copy().view(dtype).reshape(shape)
 
 
 def unwritten(dtype: DType, shape: Sequence[int]) -> Array:

@@ -18,7 +18,7 @@ from nncts.backends.litert_log import RUNTIME_ERRORS
 from nncts.backends.litert_refusals import classify, left_on_cpu
 from nncts.backends.runtime_options import choice, under
 from nncts.backends.runtime_program import RuntimeProgram
-from nncts.convert.outline import GraphOutline
+from nncts.convert.outline import SHAPE_READERS, GraphOutline
 from nncts.errors import BackendUnavailable, Unsupported
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array
@@ -167,7 +167,7 @@ def _written_by_each_run(main: GraphOutline, delegated: bool) -> set[int]:
     """
     changing = set(main.inputs)
     for node in main.nodes:
-        reads_values = node.operator not in ("RANK", "SHAPE")
+        reads_values = node.operator not in SHAPE_READERS
         if (reads_values and not changing.isdisjoint(node.inputs)) or (delegated and node.tested):
             changing.update(node.outputs)
     return changing.difference(main.inputs)

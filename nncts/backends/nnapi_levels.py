@@ -12,7 +12,7 @@ from nncts.ops.levels import EXPERIMENTAL, Usage
 from nncts.ops.registry import lookup
 from nncts.ops.summary import departures
 
-BEYOND_STANDARD = 2**32 - 1
+NO_LEVEL = 2**32 - 1
 """In place of a level's code, for a model that no level has."""
 _FIRST_EX_CODE = 50_000
 _EXTENSIONS_LEVEL = 3
@@ -29,7 +29,7 @@ def level_code(level: int) -> int:
 def level_needed(model: Model) -> int:
     """The code of the least level with the model's operations, forms and types."""
     if beyond_standard(model):
-        return BEYOND_STANDARD
+        return NO_LEVEL
     levels = {1}
     for graph in model.graphs:
         levels.update(map(_operand_level, graph.operands))

@@ -8,14 +8,7 @@ from typing import Any, ClassVar
 import onnx
 
 from nncts.backends.base import Inputs, Prepared
-from nncts.backends.buffers import (
-    marked_unwritten,
-    memory_at,
-    packed,
-    pass_on_changes,
-    unpacked,
-    unwritten,
-)
+from nncts.backends.buffers import marked_unwritten, memory_at, pass_on_changes, unwritten
 from nncts.backends.catalog import NO_TELEMETRY
 from nncts.backends.onnx_backend import OnnxBackend
 from nncts.backends.onnxruntime_refusals import LEFT_ON_CPU, classify
@@ -23,6 +16,7 @@ from nncts.backends.precision import needed_precision
 from nncts.backends.runtime_options import choice, under
 from nncts.backends.runtime_program import RuntimeProgram, probe
 from nncts.errors import BackendUnavailable, DriverError, LoopTimeout, Unsupported
+from nncts.graph.bits import packed, unpacked
 from nncts.graph.info import BackendInfo
 from nncts.graph.model import Array, Model
 

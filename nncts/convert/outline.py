@@ -8,6 +8,8 @@ from nncts.graph.types import OperandType
 
 OMITTED = -1
 """In the place of a tensor's index."""
+SHAPE_READERS = ("RANK", "SHAPE")
+"""The TFLite operators that read no values."""
 
 
 class Limit(StrEnum):

@@ -23,7 +23,7 @@ class AlignedBuffer:
         return schema.BufferEnd(builder)
 
 
-def packed(table: Any, size: int = 256) -> bytes:
+def serialized(table: Any, size: int = 256) -> bytes:
     builder = flatbuffers.Builder(size)
     builder.Finish(table.Pack(builder), IDENTIFIER)
     return bytes(builder.Output())

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nncts.backends.packages import require_converter
 from nncts.convert.export import About
-from nncts.convert.native.files import OPAQUE, Signature
+from nncts.convert.native.files import OPAQUE, ModelSignature
 from nncts.convert.native.formats import file_format
 from nncts.convert.native.operators import is_random
 from nncts.errors import UsageError
@@ -27,7 +27,7 @@ _BFLOAT16_RTOL = 2**-6
 
 class DataSet(Struct, frozen=True):
     name: str
-    signature: Signature
+    signature: ModelSignature
     inputs: Sequence[Any]
     expected: Sequence[Any]
     """None for an output whose values are free."""
@@ -42,7 +42,7 @@ class _OnnxTolerance(Struct):
     atol: float = 1e-7
 
 
-def read_model(path: Path) -> list[Signature]:
+def read_model(path: Path) -> list[ModelSignature]:
     require_converter(model_format(path))
     if not path.is_file():
         raise UsageError("it is not a regular file")
@@ -133,7 +133,7 @@ def _tensors(folder: Path, data_set: Path, kind: str, operands: Sequence[Operand
 
 def _onnx_data_set(
     name: str,
-    signature: Signature,
+    signature: ModelSignature,
     inputs: Sequence[Any],
     expected: Sequence[Any],
     tolerance: _OnnxTolerance,
@@ -168,7 +168,7 @@ def _check_type(operand: Operand, values: Array, what: str) -> None:
         raise UsageError(f"{what} holds {values.dtype}, but the model has {operand.type.dtype}")
 
 
-def _own_layout(folder: Path, name: str, signature: Signature) -> DataSet:
+def _own_layout(folder: Path, name: str, signature: ModelSignature) -> DataSet:
     about: About = _json(folder, folder / CASE_FILE, About)
     graph = signature.model.main
 

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncts.convert.native.files import OPAQUE, TENSOR_TYPES, Dimensions, Signature
+from nncts.convert.native.files import OPAQUE, TENSOR_TYPES, Dimensions, ModelSignature
 from nncts.convert.native.operators import COMPARES, LOOKUPS, MOVES, lookup_axis
 from nncts.errors import UsageError, did_you_mean
 from nncts.graph import npy
@@ -50,7 +50,7 @@ def alternatives() -> Iterator[dict[str, Any]]:
 
 
 class ModelInputs:
-    def __init__(self, signatures: Sequence[Signature], choices: InputChoices) -> None:
+    def __init__(self, signatures: Sequence[ModelSignature], choices: InputChoices) -> None:
         self._shapes, self._arrays = choices.shapes, _read_arrays(choices.files)
         known = {name for signature in signatures for name in _names(signature)}
         for flag, names in ("--shape", self._shapes), ("--input", self._arrays):
@@ -58,7 +58,7 @@ class ModelInputs:
                 hint = did_you_mean(name, known) or f"its inputs: {', '.join(sorted(known))}"
                 raise InputError(f'{flag}: the model has no input named "{name}"', hint)
 
-    def values(self, signature: Signature, guess: Guess) -> list[Array | None]:
+    def values(self, signature: ModelSignature, guess: Guess) -> list[Array | None]:
         graph, names = signature.model.main, _names(signature)
         arrays = {names[name]: array for name, array in self._arrays.items() if name in names}
         shapes = {names[name]: shape for name, shape in self._shapes.items() if name in names}
@@ -91,7 +91,7 @@ class ModelInputs:
         return values
 
 
-def _names(signature: Signature) -> dict[str, int]:
+def _names(signature: ModelSignature) -> dict[str, int]:
     graph = signature.model.main
     return signature.aliases | {graph.operands[index].name: index for index in graph.inputs}
 

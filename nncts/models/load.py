@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nncts.backends.references.chain import References
-from nncts.convert.native.files import Signature
+from nncts.convert.native.files import ModelSignature
 from nncts.errors import UsageError
 from nncts.graph.info import PackedCase
 from nncts.models.folders import DataSet, onnx_node_tests, read_folder, read_model
@@ -20,7 +20,7 @@ from nncts.models.store import write_store
 from nncts.models.trace import Node, Trace, trace
 from nncts.spec.discovery import FileKind
 
-Tracer = Callable[[Signature, Sequence[object]], Trace]
+Tracer = Callable[[ModelSignature, Sequence[object]], Trace]
 
 
 def load(
@@ -49,7 +49,7 @@ def load(
     return Listing(_stored(request, traces, data_sets))
 
 
-def _on_valid_inputs(signature: Signature, inputs: ModelInputs, tracer: Tracer) -> Trace:
+def _on_valid_inputs(signature: ModelSignature, inputs: ModelInputs, tracer: Tracer) -> Trace:
     """A change to the guess stays if more nodes then run before one fails."""
     guess = Guess()
     values = inputs.values(signature, guess)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nncts.backends.references.chain import References
 from nncts.compare.bounds import Bounds
-from nncts.convert.native.files import OPAQUE, Signature
+from nncts.convert.native.files import OPAQUE, ModelSignature
 from nncts.convert.native.formats import format_of
 from nncts.convert.native.operators import (
     DEQUANTIZES,
@@ -125,7 +125,7 @@ def _retraced(case: Case, crops: Sequence[Crop], references: References) -> Trac
     if broken := format_of(model).broken_rule(model):
         raise Unsupported(broken)
     names = tuple(operation.type for operation in model.main.operations)
-    traced = trace(Signature("", model, names, {}), inputs, references)
+    traced = trace(ModelSignature("", model, names, {}), inputs, references)
     if not traced.is_sound or any(node.declined for node in traced.nodes):
         raise Unsupported("the reference cannot compute it at this size")
     return traced

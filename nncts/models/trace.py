@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nncts.backends.references.chain import Origin, References
-from nncts.convert.native.files import OPAQUE, Dimensions, Signature
+from nncts.convert.native.files import OPAQUE, Dimensions, ModelSignature
 from nncts.convert.native.formats import format_of
 from nncts.convert.native.operators import (
     KEEPS_STATE,
@@ -61,7 +61,7 @@ class Trace(Struct):
 
 
 def trace(
-    signature: Signature,
+    signature: ModelSignature,
     inputs: Sequence[Any],
     references: References,
     deaths: Mapping[str, Sequence[str]] = {},
@@ -108,7 +108,7 @@ class _Tracer:
 
     def run(
         self,
-        signature: Signature,
+        signature: ModelSignature,
         inputs: Sequence[Any],
         outer: Sequence[int],
         prefix: str,

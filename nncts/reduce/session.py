@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from msgspec.structs import replace
 
@@ -66,23 +65,17 @@ def _in_search_order(jobs: Iterable[Job]) -> list[Job]:
     return sorted(sorted(jobs, key=lambda job: len(job.case.info.nodes)), key=rank)
 
 
-class Reduction:
+class Reduction(ExitStack):
     def __init__(self, launch: Launch, limits: Limits, tell: Callable[[str], None]) -> None:
+        super().__init__()
         self.tries = 0
         """How many cases ran after the first failure was found."""
         self._launch, self._limits, self._tell = launch, limits, tell
-        self._worker, self._driver = Worker(launch), BackendInfo()
-        self._exits, self._told = ExitStack(), time.monotonic()
-
-    def __enter__(self) -> Self:
-        self._exits.enter_context(self._worker)
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self._exits.__exit__(*error)  # type: ignore[arg-type]
+        self._worker, self._driver = self.enter_context(Worker(launch)), BackendInfo()
+        self._told = time.monotonic()
 
     def first_failure(self, jobs: Iterable[Job]) -> tuple[Job, Result] | None:
-        starter = self._exits.enter_context(ThreadPoolExecutor(1))
+        starter = self.enter_context(ThreadPoolExecutor(1))
         ready = starter.submit(self._worker.start)  # While the first file loads.
         for _, of_one_file in itertools.groupby(jobs, key=lambda job: job.spec):
             waiting = _in_search_order(of_one_file)

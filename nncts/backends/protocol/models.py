@@ -4,7 +4,7 @@ import struct
 
 from msgspec.structs import replace
 
-from nncts.backends.nnapi_levels import BEYOND_STANDARD, level_needed
+from nncts.backends.nnapi_levels import NO_LEVEL, level_needed
 from nncts.backends.protocol.fields import Malformed, Reader, blob, numbers, several, text, word
 from nncts.errors import Unsupported
 from nncts.graph.case import check_structure
@@ -23,7 +23,7 @@ _OPERATION = struct.Struct("<iI")
 def encode_model(model: Model, version: int) -> bytes:
     """For version 1, it must have passed `require_first_version`."""
     native = model.native
-    level = BEYOND_STANDARD if native else level_needed(model)
+    level = NO_LEVEL if native else level_needed(model)
     try:
         graphs = [_encode_graph(graph, version, native is not None) for graph in model.graphs]
     except (struct.error, OverflowError):

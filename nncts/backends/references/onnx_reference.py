@@ -40,7 +40,7 @@ class OnnxReference:
         graph = model.main
         operands = [graph.operands[index] for index in operation.inputs]
         feed = {o.name: _value(o, values) for o, values in zip(operands, inputs, strict=True)}
-        if operation.type in _MAY_BE_IGNORED and _is_beyond_it(operation, feed):
+        if operation.type in _MAY_BE_IGNORED and _would_ignore_a_part(operation, feed):
             raise Unsupported("onnx.reference would ignore a part of it")
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -60,7 +60,7 @@ class OnnxReference:
             raise Rejected(f"{type(error).__name__}: {error.__cause__ or error}") from None
 
 
-def _is_beyond_it(operation: Operation, feed: dict[str, Any]) -> bool:
+def _would_ignore_a_part(operation: Operation, feed: dict[str, Any]) -> bool:
     node = NodeProto.FromString(operation.native)
     inputs = {at: feed.get(name) for at, name in enumerate(node.input)}
     x, scales, lengths = feed[node.input[0]], inputs.get(2), inputs.get(4)
@@ -103,10 +103,8 @@ def _stored(result: Any, dtype: np.dtype[Any] | None) -> Any:
 @lru_cache(maxsize=8)
 def _opsets(header: bytes) -> tuple[ModelProto, dict[str, int]]:
     document = ModelProto.FromString(header)
-    return document, {
-        o.domain.replace("ai.onnx", "", o.domain == "ai.onnx"): o.version
-        for o in document.opset_import
-    }
+    opsets = {"" if o.domain == "ai.onnx" else o.domain: o.version for o in document.opset_import}
+    return document, opsets
 
 
 @lru_cache(maxsize=4096)

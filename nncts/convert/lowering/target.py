@@ -69,6 +69,10 @@ class Rewrite(StrEnum):
     REAL_BIAS = "dequantize the bias beforehand"
     SHUFFLE_CHANNELS = "shuffle the channels"
 
+    def of(self, operation: str) -> str:
+        """As it is recorded for this operation."""
+        return f"{self} {operation}" if self is Rewrite.DECOMPOSE else str(self)
+
 
 Adaptation = Callable[["Rewriter", Node], None]
 """Changes a node in place, if it needs that, and puts nodes around it to keep its meaning."""

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from nncts.errors import Unsupported
 from nncts.graph.model import Model
 from nncts.graph.types import Q8, Q8_SIGNED, Q16_SYMM, OperandType
 
@@ -15,12 +16,19 @@ TENSOR_TYPES = {
     if type.is_tensor and not type.is_quantized and type is not OPAQUE
 }
 QUANTIZED_TYPES = {type.dtype: type for type in (Q8, Q8_SIGNED, Q16_SYMM)}
+_MOST_BYTES = 2**31 - 2**20
+"""Protocol buffers and FlatBuffers both end at 2 GiB."""
 
 Dimensions = tuple[int | str, ...]
 """A size that the file leaves open is its name, or an empty string."""
 
 
-class Signature(Struct, frozen=True):
+def require_one_piece(size: int) -> None:
+    if size > _MOST_BYTES:
+        raise Unsupported("its weights are past the limit of 2 GiB for a model in one piece")
+
+
+class ModelSignature(Struct, frozen=True):
     """One way to call a model file."""
 
     name: str

@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from nncts.convert.native.files import Signature
+from nncts.convert.native.files import ModelSignature
 from nncts.convert.outline import GraphOutline
 from nncts.graph.model import Array, Model, Operand, Operation
 
 
 class FileFormat(Protocol):
-    def read(self, path: Path) -> list[Signature]:
+    def read(self, path: Path) -> list[ModelSignature]:
         """Raises UsageError, with the cause alone."""
 
     def write(self, model: Model) -> tuple[bytes, tuple[GraphOutline, ...]]: ...
@@ -24,7 +24,7 @@ class FileFormat(Protocol):
 
     def body(
         self, model: Model, operation: Operation, values: Sequence[Any]
-    ) -> tuple[Signature, list[Any], bool] | None: ...
+    ) -> tuple[ModelSignature, list[Any], bool] | None: ...
 
     def broken_rule(self, model: Model) -> str: ...
 

@@ -15,14 +15,18 @@ from msgspec.structs import replace
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from onnx.external_data_helper import load_external_data_for_tensor
 
-from nncts.convert.native.files import OPAQUE, TENSOR_TYPES, Dimensions, Signature
-from nncts.errors import Unsupported, UsageError
+from nncts.convert.native.files import (
+    OPAQUE,
+    TENSOR_TYPES,
+    Dimensions,
+    ModelSignature,
+    require_one_piece,
+)
+from nncts.errors import UsageError
 from nncts.graph.model import Array, Graph, Model, Native, Operand, Operation
 from nncts.graph.types import Role
 
 FORMAT = "onnx"
-_MOST_BYTES = 2**31 - 2**20
-"""Protocol buffers end at 2 GiB."""
 _OWN_DOMAINS = ("", "ai.onnx")
 _PLAIN_CONSTANTS = {
     "value_float": np.float32,
@@ -32,7 +36,7 @@ _PLAIN_CONSTANTS = {
 }
 
 
-def read(path: Path) -> list[Signature]:
+def read(path: Path) -> list[ModelSignature]:
     try:
         document = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
@@ -48,7 +52,7 @@ def read(path: Path) -> list[Signature]:
     return [replace(from_proto(document), data_files=tuple(sorted(data_files)))]
 
 
-def from_proto(document: ModelProto) -> Signature:
+def from_proto(document: ModelProto) -> ModelSignature:
     if not (document.graph.output and document.opset_import):
         raise UsageError("it is truncated, or no ONNX model: it lacks outputs or an opset")
     header = ModelProto(
@@ -69,7 +73,7 @@ def _tensors_in(message: Message) -> Iterator[TensorProto]:
 
 def body(
     model: Model, operation: Operation, values: Sequence[Any]
-) -> tuple[Signature, list[Any], bool] | None:
+) -> tuple[ModelSignature, list[Any], bool] | None:
     """The graph that an If runs on these values, or a Loop in its first round.
 
     It comes with its inputs' values, and with whether it computes the whole of the operation. Its
@@ -90,7 +94,7 @@ def body(
     return _signature(graph, model.native, outer), [*first, *values], operation.type == "onnx.If"
 
 
-def _signature(graph: GraphProto, native: Native, outer: Sequence[Operand]) -> Signature:
+def _signature(graph: GraphProto, native: Native, outer: Sequence[Operand]) -> ModelSignature:
     """`outer` are the operands of an enclosing graph that this one may read."""
     operands: list[Operand] = []
     places: dict[str, int] = {}
@@ -136,7 +140,7 @@ def _signature(graph: GraphProto, native: Native, outer: Sequence[Operand]) -> S
         if name in places and info.type.tensor_type.HasField("shape")
     }
     main = Graph(tuple(operands), tuple(operations), (*inputs, *captured), tuple(outputs))
-    return Signature("", Model(main, native=native), tuple(names), declared)
+    return ModelSignature("", Model(main, native=native), tuple(names), declared)
 
 
 def _reads(node: NodeProto) -> list[str]:
@@ -206,8 +210,7 @@ def _from_constant_node(node: NodeProto) -> Operand | None:
 def write(model: Model) -> tuple[bytes, tuple[()]]:
     assert model.native is not None
     operands = model.main.operands
-    if sum(len(operand.data or b"") for operand in operands) > _MOST_BYTES:
-        raise Unsupported("its weights are past the limit of 2 GiB for a model in one piece")
+    require_one_piece(sum(len(operand.data or b"") for operand in operands))
     document = ModelProto.FromString(model.native.header)
     graph = document.graph
     graph.name = "main"

@@ -16,22 +16,29 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from msgspec.structs import replace
 
-from nncts.convert.native.files import OPAQUE, QUANTIZED_TYPES, TENSOR_TYPES, Dimensions, Signature
+from nncts.convert.native.files import (
+    OPAQUE,
+    QUANTIZED_TYPES,
+    TENSOR_TYPES,
+    Dimensions,
+    ModelSignature,
+    require_one_piece,
+)
 from nncts.convert.native.operators import EXPANDS_WEIGHTS
 from nncts.convert.outline import GraphOutline, NodeOutline
-from nncts.convert.tflite_tables import IDENTIFIER, AlignedBuffer, packed, signature
-from nncts.errors import Unsupported, UsageError
+from nncts.convert.tflite_tables import IDENTIFIER, AlignedBuffer, serialized, signature
+from nncts.errors import UsageError
+from nncts.graph.bits import packed, unpacked
 from nncts.graph.model import Array, Graph, Model, Native, Operand, Operation
 from nncts.graph.types import Role
 
 FORMAT = "tflite"
-_MOST_BYTES = 2**31 - 2**20
 _INDEX = struct.Struct("<i")
 _OPERATORS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 _DTYPES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
 
 
-def read(path: Path) -> list[Signature]:
+def read(path: Path) -> list[ModelSignature]:
     content = path.read_bytes()
     if content[4:8] != IDENTIFIER:
         raise UsageError(f'it is no TFLite model: it lacks the mark "{IDENTIFIER.decode()}"')
@@ -41,7 +48,7 @@ def read(path: Path) -> list[Signature]:
         raise UsageError(f"it is truncated or damaged: {error}") from None
 
 
-def _signatures(content: bytes) -> list[Signature]:
+def _signatures(content: bytes) -> list[ModelSignature]:
     file = schema.ModelT.InitFromPackedBuf(content, 0)
     if file.externalBuffers:
         raise UsageError("its weights are in external buffers, which nncts does not read")
@@ -56,7 +63,7 @@ def _signatures(content: bytes) -> list[Signature]:
         header.subgraphs[index:] = [
             _with_buffers(graph, file, header) if index in called else schema.SubGraphT()
         ]
-    native = Native(FORMAT, packed(header))
+    native = Native(FORMAT, serialized(header))
     return [_signature(file, each, native, len(defined) > 1) for each in defined]
 
 
@@ -113,7 +120,7 @@ def operator_name(code: Any) -> str:
     return _text(code.customCode) or _OPERATORS.get(number, f"OPERATOR_{number}")
 
 
-def _signature(file: Any, defined: Any, native: Native, named: bool) -> Signature:
+def _signature(file: Any, defined: Any, native: Native, named: bool) -> ModelSignature:
     graph = file.subgraphs[defined.subgraphIndex]
     inputs, outputs = _listed(graph.inputs), _listed(graph.outputs)
     roles = dict.fromkeys(outputs, Role.OUTPUT) | dict.fromkeys(inputs, Role.INPUT)
@@ -136,13 +143,13 @@ def _signature(file: Any, defined: Any, native: Native, named: bool) -> Signatur
         names.append(next((operands[i].name.partition(";")[0] for i in writes), "") or kind)
         operator.debugMetadataIndex = -1
         operations.append(
-            Operation(f"{FORMAT}.{kind}", (*reads,), (*writes,), native=packed(operator))
+            Operation(f"{FORMAT}.{kind}", (*reads,), (*writes,), native=serialized(operator))
         )
     declared = {index: _dimensions(tensor) for index, tensor in enumerate(graph.tensors)}
     main = Graph(tuple(operands), tuple(operations), tuple(inputs), tuple(outputs))
     aliases = {_text(each.name): each.tensorIndex for each in defined.inputs or []}
     name = _text(defined.signatureKey) if named else ""
-    return Signature(name, Model(main, native=native), tuple(names), declared, aliases)
+    return ModelSignature(name, Model(main, native=native), tuple(names), declared, aliases)
 
 
 def _dimensions(tensor: Any) -> Dimensions:
@@ -158,28 +165,17 @@ def _operand(index: int, tensor: Any, buffer: Array | None, role: Role) -> Opera
     if len(scales) == 1 and dtype in QUANTIZED_TYPES:
         type, scale = QUANTIZED_TYPES[dtype], float(scales[0])
         zero_point = sum(_listed(quantization.zeroPoint))
-    native = _INDEX.pack(index) + packed(tensor)
+    native = _INDEX.pack(index) + serialized(tensor)
     operand = Operand(_text(tensor.name), type, shape, role, scale, zero_point, native=native)
     if buffer is None or not buffer.size or role is Role.INPUT:
         return operand
     if type is OPAQUE:
         operand = replace(operand, shape=buffer.shape)
-    elif type.bits < 8:
-        parts = buffer[:, None] >> np.arange(0, 8, type.bits, dtype=np.uint8)
-        buffer = (parts & (2**type.bits - 1)).ravel()
-    needed = operand.size * type.itemsize
+    needed = -(-operand.size * operand.type.bits // 8)
     if buffer.size < needed:
         raise ValueError(f'the data of "{operand.name}" does not fill its shape')
-    return replace(operand, role=Role.CONSTANT, data=buffer[:needed].tobytes())
-
-
-def _stored_bytes(operand: Operand) -> Any:
-    bits = operand.type.bits
-    if operand.data is None or bits >= 8:
-        return operand.data
-    values = np.frombuffer(operand.data, np.uint8) & (2**bits - 1)
-    values = np.pad(values, (0, -values.size % (8 // bits))).reshape(-1, 8 // bits)
-    return (values << np.arange(0, 8, bits, dtype=np.uint8)).sum(1, np.uint8)
+    values = unpacked(buffer[:needed], np.dtype(type.dtype), operand.shape)
+    return replace(operand, role=Role.CONSTANT, data=values.tobytes())
 
 
 @lru_cache(maxsize=4)
@@ -229,7 +225,8 @@ def _tables(model: Model) -> Any:
 
 def _tensor(operand: Operand, places: dict[int, int], file: Any) -> Any:
     tensor = schema.TensorT.InitFromPackedBuf(operand.native[_INDEX.size :], 0)
-    tensor.buffer = _added_buffer(file, _stored_bytes(operand))
+    values = operand.value
+    tensor.buffer = _added_buffer(file, None if values is None else packed(values))
     if operand.type is not OPAQUE:
         tensor.shape = operand.shape
     if operand.role is Role.OUTPUT and 0 in operand.shape:
@@ -243,14 +240,13 @@ def _tensor(operand: Operand, places: dict[int, int], file: Any) -> Any:
 
 def write(model: Model) -> tuple[bytes, tuple[GraphOutline, ...]]:
     size = sum(len(operand.data or b"") + len(operand.native) for operand in model.main.operands)
-    if size > _MOST_BYTES:
-        raise Unsupported("its weights are past the limit of 2 GiB for a model in one piece")
+    require_one_piece(size)
     file = _tables(model)
     outline = tuple(
         _outline(graph, file.operatorCodes, model, graph is file.subgraphs[0])
         for graph in file.subgraphs
     )
-    return packed(file, size + 4096), outline
+    return serialized(file, size + 4096), outline
 
 
 def _outline(graph: Any, codes: Sequence[Any], model: Model, is_main: bool) -> GraphOutline:
@@ -273,7 +269,7 @@ def fitted(operand: Operand, values: Array) -> Operand:
     tensor = schema.TensorT.InitFromPackedBuf(operand.native[_INDEX.size :], 0)
     if tensor.shapeSignature is not None:
         tensor.shapeSignature = None
-        operand = replace(operand, native=operand.native[: _INDEX.size] + packed(tensor))
+        operand = replace(operand, native=operand.native[: _INDEX.size] + serialized(tensor))
     return replace(operand, shape=values.shape)
 
 
@@ -281,14 +277,14 @@ def settings(operation: Operation) -> bytes:
     """The node without its tensors, which is equal for nodes that compute alike."""
     operator = schema.OperatorT.InitFromPackedBuf(operation.native, 0)
     operator.inputs = operator.outputs = operator.intermediates = None
-    return packed(operator)
+    return serialized(operator)
 
 
 def without_activation(operation: Operation) -> Operation:
     operator = schema.OperatorT.InitFromPackedBuf(operation.native, 0)
     if getattr(operator.builtinOptions, "fusedActivationFunction", 0):
         operator.builtinOptions.fusedActivationFunction = 0
-    return replace(operation, native=packed(operator))
+    return replace(operation, native=serialized(operator))
 
 
 def body(*_: object) -> None:

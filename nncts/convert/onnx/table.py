@@ -13,7 +13,7 @@ from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.onnx import control_flow, indexing, layers, sparse, vendor
 from nncts.convert.onnx.opsets import ir_version
 from nncts.convert.onnx.rules import breaks_rules
-from nncts.convert.onnx.writer import ELEMENT_TYPES, NodeWriter, OnnxFile, OnnxWriter, describe
+from nncts.convert.onnx.writer import NodeWriter, OnnxFile, OnnxWriter, describe
 from nncts.graph.types import BF16, F32, I32, I64
 from nncts.ops.kernels.matrix import InputQuantization
 
@@ -26,10 +26,6 @@ def direct(kind: str, *names: str, **attributes: str) -> NodeWriter:
         return g.op(kind, *[named[name] for name in names], type=outputs[0].type, **settings)
 
     return write
-
-
-def _cast(g: OnnxWriter, input: Symbol, outputs: list[Symbol]) -> Symbol:
-    return g.op("Cast", input, type=outputs[0].type, to=ELEMENT_TYPES[outputs[0].type])
 
 
 def _cumsum(g: OnnxWriter, input: Symbol, axis: int, outputs: list[Symbol], **flags: Any) -> Symbol:
@@ -64,7 +60,7 @@ ENTRIES: dict[str, NodeWriter] = {
     **control_flow.ENTRIES,
     **indexing.ENTRIES,
     **layers.ENTRIES,
-    "CAST": _cast,
+    "CAST": lambda g, input, outputs: g.cast(input, outputs[0].type),
     "CLAMP": direct("Clip", "input", "min", "max"),
     "CONCATENATION": lambda g, inputs, axis, **_: g.op("Concat", *inputs, axis=axis),
     "CUMSUM": _cumsum,

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from nncts.convert.lowering import Lowered, LoweredGraph, Rewrite, Symbol
 from nncts.convert.lowering.graph import Inexpressible, Sizes, constant
 from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.onnx.opsets import FIRST_OPSET, least_opset
 from nncts.errors import Unsupported
+from nncts.graph.bits import packed
 from nncts.graph.types import I64, OperandType
 
 ELEMENT_TYPES = {type: helper.np_dtype_to_tensor_dtype(np.dtype(type.dtype)) for type in SPEC_TYPES}
@@ -53,9 +54,7 @@ class OnnxFile:
                 name=name,
                 data_type=ELEMENT_TYPES[symbol.type],
                 dims=data.shape,
-                raw_data=data.tobytes()
-                if symbol.type.bits >= 8
-                else numpy_helper.from_array(data).raw_data,
+                raw_data=packed(data).tobytes(),
             )
         return name
 
@@ -90,8 +89,7 @@ class OnnxWriter:
         return graph.outputs
 
     def note(self, rewrite: Rewrite) -> None:
-        named = f"{rewrite} {self._origin}" if rewrite is Rewrite.DECOMPOSE else str(rewrite)
-        self.file.lowered.rewrites[named] = None
+        self.file.lowered.rewrites[rewrite.of(self._origin)] = None
 
     def literal(self, numbers: float | Sequence[float], type: OperandType = I64) -> Symbol:
         key = (type, repr(numbers))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, wraps
 from typing import Any
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from nncts.convert.lowering import Scaling, Symbol
@@ -13,7 +12,8 @@ from nncts.convert.lowering.target import SPEC_TYPES
 from nncts.convert.outline import OMITTED, GraphOutline, NodeOutline
 from nncts.convert.tflite.versions import version
 from nncts.convert.tflite.writer import Operator, OperatorGraph, TFLiteWriter
-from nncts.convert.tflite_tables import AlignedBuffer, packed, signature
+from nncts.convert.tflite_tables import AlignedBuffer, serialized, signature
+from nncts.graph.bits import packed
 from nncts.graph.types import OperandType
 
 _SCHEMA_VERSION = 3
@@ -24,7 +24,7 @@ class _Packed:
     """A table with all that it refers to. Its offsets are relative, so it fits into any file."""
 
     def __init__(self, table: Any) -> None:
-        self._bytes = packed(table)
+        self._bytes = serialized(table)
         self._root = int.from_bytes(self._bytes[:4], "little")
 
     def Pack(self, builder: Any) -> Any:
@@ -64,7 +64,7 @@ def encode(w: TFLiteWriter) -> tuple[bytes, tuple[GraphOutline, ...]]:
         buffers=buffers,
         signatureDefs=[_signature(outlines[0].inputs, outlines[0].outputs)],
     )
-    return packed(model, 2048), tuple(outlines)
+    return serialized(model, 2048), tuple(outlines)
 
 
 def _number(graph: OperatorGraph) -> tuple[dict[Symbol, int], GraphOutline]:
@@ -121,21 +121,13 @@ def _operator_table(
     return encoded
 
 
-def _stored(symbol: Symbol) -> bytes:
-    """Two 4-bit values share a byte, the first in its lower half."""
-    if symbol.type.bits >= 8:
-        return symbol.values.tobytes()
-    halves = np.append(symbol.values.astype(np.int8).view(np.uint8) & 0xF, np.uint8(0))
-    return bytes(halves[:-1:2] | halves[1::2] << 4)
-
-
 def _tensor(
     name: str, symbol: Symbol, w: TFLiteWriter, buffers: list[Any], block_scales: int | None
 ) -> Any:
     buffer = 0
     if symbol.constant and symbol.values.size:
         buffer = len(buffers)
-        buffers.append(AlignedBuffer(_stored(symbol)))
+        buffers.append(AlignedBuffer(packed(symbol.values)))
     use = buffer, symbol in w.variables, w.sparsity.get(symbol), block_scales
     return _tensor_table(name, symbol.type, symbol.shape or (), symbol.scaling, *use)
 

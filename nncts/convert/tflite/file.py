@@ -3,10 +3,8 @@
 from functools import partial
 
 from nncts.convert.converted import Converted, Written
-from nncts.convert.lowering import (
-    Lowered,
-    Symbol,
-)
+from nncts.convert.lowering import Lowered, Symbol
+from nncts.convert.outline import SHAPE_READERS
 from nncts.convert.tflite.encode import encode
 from nncts.convert.tflite.rules import breaks_rules
 from nncts.convert.tflite.table import ENTRIES
@@ -35,7 +33,7 @@ def write(lowered: Lowered) -> Written:
     main.inputs = [each for each in main.inputs if each in read or each in main.outputs]
     varying = set(main.inputs)
     for operator in main.operators:
-        if operator.name not in ("RANK", "SHAPE") and not varying.isdisjoint(operator.inputs):
+        if operator.name not in SHAPE_READERS and not varying.isdisjoint(operator.inputs):
             varying.update(operator.outputs)
             varying.update(w.variables.intersection(operator.inputs))
     content, outline = encode(w)

@@ -6,24 +6,13 @@ from typing import Any
 from ai_edge_litert.schema_py_generated import Padding, TensorType
 from flatbuffers import flexbuffers
 
-from nncts.convert.lowering import (
-    Node,
-    Rewrite,
-    Symbol,
-    integers,
-)
+from nncts.convert.lowering import Node, Rewrite, Symbol, integers
 from nncts.convert.lowering.graph import constant, require
 from nncts.convert.lowering.resolving import POOLS, REDUCTIONS
 from nncts.convert.outline import Limit
 from nncts.convert.tflite import lookup, recurrent
 from nncts.convert.tflite.writer import OperatorWriter, TFLiteWriter, builtin
-from nncts.graph.types import (
-    F16,
-    I32,
-    I64,
-    Q4_PER_BLOCK,
-    Q16_SYMM,
-)
+from nncts.graph.types import F16, I32, I64, Q4_PER_BLOCK, Q16_SYMM
 from nncts.ops.kernels.matrix import InputQuantization
 from nncts.ops.window import SAME
 

@@ -32,6 +32,7 @@ from nncts.ops.kernels.matrix import InputQuantization
 
 _ORDERINGS = ("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 _COMPARISONS = (*_ORDERINGS, "EQUAL", "NOT_EQUAL")
+_PICKING = ("MAXIMUM", "MINIMUM", "REDUCE_MAX", "REDUCE_MIN", "SELECT")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV_2D")
 
 
@@ -158,12 +159,11 @@ TARGET = Target(
         {op: [_compare_int16] for op in _COMPARISONS},
         {
             **{op: [gathering.count_from_start] for op in ("GATHER_ND", "SCATTER_ND")},
-            **{op: [adaptations.requantize_inputs] for op in ("MAXIMUM", "MINIMUM", "SELECT")},
+            **{op: [adaptations.requantize_inputs] for op in _PICKING},
             **{
                 op: [adaptations.axis_last] for op in ("L2_NORMALIZATION", "LOG_SOFTMAX", "SOFTMAX")
             },
             **{op: [adaptations.order_booleans] for op in _ORDERINGS},
-            **{op: [adaptations.requantize_inputs] for op in ("REDUCE_MAX", "REDUCE_MIN")},
             "AVERAGE_POOL_2D": [adaptations.pool_everywhere],
             "CAST": [adaptations.saturate_cast, adaptations.saturate_float8],
             "CONCATENATION": [_requantize_signed],

@@ -67,8 +67,7 @@ class TFLiteWriter:
         return index
 
     def note(self, rewrite: Rewrite) -> None:
-        named = f"{rewrite} {self._node.origin}" if rewrite is Rewrite.DECOMPOSE else str(rewrite)
-        self._lowered.rewrites[named] = None
+        self._lowered.rewrites[rewrite.of(self._node.origin)] = None
 
     def compute(
         self,

@@ -107,8 +107,7 @@ class TorchWriter:
         return self.nodes[symbol]
 
     def note(self, rewrite: Rewrite) -> None:
-        named = f"{rewrite} {self._origin}" if rewrite is Rewrite.DECOMPOSE else str(rewrite)
-        self.lowered.rewrites[named] = None
+        self.lowered.rewrites[rewrite.of(self._origin)] = None
 
     def op(self, name: str, *arguments: Any, **keywords: Any) -> Symbol:
         return self.ops(name, *arguments, **keywords)[0]
