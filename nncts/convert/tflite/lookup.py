@@ -8,8 +8,7 @@ from nncts.convert.lowering import Node, Rewrite, Symbol, integers
 from nncts.convert.lowering.graph import require
 from nncts.convert.tflite.writer import OperatorWriter, TFLiteWriter, builtin
 from nncts.graph.types import F16, Q8, Q8_SYMM
-
-_LEGACY_SPARSE, _DENSE = 1, 2
+from nncts.ops.kernels.lookup import DENSE, LEGACY_SPARSE
 
 
 def _project(w: TFLiteWriter, node: Node) -> None:
@@ -17,10 +16,10 @@ def _project(w: TFLiteWriter, node: Node) -> None:
     seeds, kind = node["seeds"], node["projection"]
     require(seeds.type is not F16, "has float16 seeds")
     inputs = [seeds, node["input"], *filter(None, [node["weights"]])]
-    code = schema.LSHProjectionType.DENSE if kind == _DENSE else schema.LSHProjectionType.SPARSE
-    signatures = node.output.like() if kind == _LEGACY_SPARSE else node.output
+    code = schema.LSHProjectionType.DENSE if kind == DENSE else schema.LSHProjectionType.SPARSE
+    signatures = node.output.like() if kind == LEGACY_SPARSE else node.output
     w.compute("LSH_PROJECTION", inputs, "LSHProjection", [signatures], type=code)
-    if kind == _LEGACY_SPARSE:
+    if kind == LEGACY_SPARSE:
         functions, bits = seeds.sizes
         require(bits < 32 and functions << bits <= 2**31, "has signatures past int32")
         w.note(Rewrite.DECOMPOSE)

@@ -24,7 +24,7 @@ from nncts.ops.levels import Since, typed
 from nncts.ops.rules import Fixed, OneOf, SameAs
 from nncts.ops.tensor import Tensor, limit_size, require
 
-_LEGACY_SPARSE, _DENSE, _SPARSE = 1, 2, 3
+LEGACY_SPARSE, DENSE, SPARSE = 1, 2, 3
 _SIGNATURE_BITS = 32
 
 
@@ -64,10 +64,10 @@ def lsh_projection(seeds: Tensor, input: Tensor, weights: Tensor | None, project
     hashes = fingerprints(seeds.real.ravel().view(np.uint32), rows)
     terms = hashes.view(np.int64).astype(np.float64).reshape(functions, bits, len(rows))
     signs: Array = (terms if weights is None else terms * weights.real).sum(axis=2) > 0
-    if projection == _DENSE:
+    if projection == DENSE:
         return signs.ravel()
     signatures: Array = signs @ (1 << np.arange(bits)[::-1])
-    if projection == _SPARSE:
+    if projection == SPARSE:
         fits = functions << bits <= 2**_SIGNATURE_BITS
         require(fits, "seeds", "has too many rows and columns for 32-bit signatures")
         signatures += np.arange(functions) << bits
@@ -116,7 +116,7 @@ _DECLARED = (
             Arg("weights", shape="_", omittable=True),
             scalar(
                 "projection",
-                values=OneOf({_LEGACY_SPARSE: "legacy sparse", _DENSE: "dense", _SPARSE: "sparse"}),
+                values=OneOf({LEGACY_SPARSE: "legacy sparse", DENSE: "dense", SPARSE: "sparse"}),
             ),
         ),
         gives(Arg("output", (I32,))),
