@@ -19,7 +19,7 @@ from nncts.fuzz.known import is_known
 from nncts.graph.types import OperandType
 from nncts.results.baseline import Baseline
 from nncts.results.records import Mode, Observation, Outcome, Result, Run
-from nncts.results.traits import first_line, symptom, type_class
+from nncts.results.traits import cause_line, symptom, type_class
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import BATCH, RIG_FAULTS_IN_A_ROW
 from nncts.run.sites import AnyWorker, one_worker
@@ -212,7 +212,7 @@ def _free_path(folder: Path, stem: str, text: str) -> Path:
 def _comment(run: Run, result: Result, operations: set[str]) -> str:
     case, observed = result.case, result.observed
     driver = ", ".join(filter(None, [run.driver.runtime, run.driver.device]))
-    lines = [f"{' then '.join(case.operations)} on {case.type}: {first_line(observed)}"]
+    lines = [f"{' then '.join(case.operations)} on {case.type}: {cause_line(observed)}"]
     for mismatch in observed.mismatches[:1]:
         lines += [
             f"At {list(worst.index)}, expected {worst.expected} but got {worst.actual}."

@@ -21,7 +21,7 @@ from nncts.graph.parts import Scope
 from nncts.models.request import LoadRequest
 from nncts.reduce.reducer import reduced
 from nncts.results.records import Result
-from nncts.results.traits import first_line, symptom
+from nncts.results.traits import cause_line, symptom
 from nncts.run.cases import CaseMaker
 from nncts.run.messages import Job, Launch
 from nncts.run.worker import Worker
@@ -91,7 +91,7 @@ class Reduction(ExitStack):
         self, job: Job, failure: Result, out: Path, backend: str
     ) -> tuple[Case, Path, Result] | None:
         """Reduces the failure, and writes the smallest version that fails again from its file."""
-        self._tell(f"{failure.title} fails: {first_line(failure.observed)}")
+        self._tell(f"{failure.title} fails: {cause_line(failure.observed)}")
 
         def attempt(packed: PackedCase) -> Result | None:
             self.tries += 1
@@ -104,7 +104,7 @@ class Reduction(ExitStack):
         # A driver that reads stale memory may fail the smallest version only now and then.
         for packed, result in reversed(reduced(job.case, failure, attempt)):
             with tempfile.TemporaryDirectory(prefix="nncts-") as folder:
-                note = f"{origin}:\n{result.observed.outcome}: {first_line(result.observed)}"
+                note = f"{origin}:\n{result.observed.outcome}: {cause_line(result.observed)}"
                 case, file = self._draft(packed, Path(folder), note)
                 again = self._from_file(file, attempt)
                 if again and again.observed.outcome.failed and symptom(again) == symptom(result):

@@ -1,7 +1,7 @@
 """Failures, grouped by what they share and passing cases lack.
 
 Failures are first split by symptom: the outcome, with its signal or the words of its message. A
-message that is a whole sentence names its cause, so its failures stay together. The others are
+line of a message that is specific names its cause, so its failures stay together. The others are
 split further. Where most cases with some type, variation or mode fail, in many families of
 operations, that trait is the cause. Each failure left is blamed on one operation, and the
 operations of a family that fail in the same classes of type make a group. Groups are then parted or
@@ -18,6 +18,7 @@ float and int32 cases pass, which gives "comparisons on quant8 inputs (SIGABRT)"
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from os.path import commonprefix
 from typing import TypeVar
@@ -25,6 +26,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from nncts.graph.info import CONVERSIONS, CaseInfo
+from nncts.results.messages import cause_lines
 from nncts.results.records import Outcome, Result
 from nncts.results.traits import (
     TYPE,
@@ -32,8 +34,8 @@ from nncts.results.traits import (
     Profile,
     Symptom,
     Trait,
+    cause_line,
     fault,
-    first_line,
     symptom,
     type_class,
 )
@@ -46,6 +48,8 @@ _MANY_FAMILIES = 4
 _VERY_MANY_FAMILIES = 15
 """The same, where no passing case shows what the failures have that others lack."""
 _MOST = 0.75
+_MOST_LINES = 8
+_FEW_CAUSES = 4
 _SHUTDOWN = "the driver's shutdown"
 _MOST_NAMED = 3
 _NOUNS = {
@@ -81,7 +85,7 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
         return []
     run = _Run(results)
     causes: dict[tuple[Outcome, str], Members] = defaultdict(list)
-    for (shown, _), alike in _split(failures, _kind).items():
+    for shown, alike in _by_symptom(failures):
         for operations, members in _suspects(shown, alike, run):
             cause = _subject(operations, members, run) + _remark(shown, members)
             causes[shown.outcome, cause] += members
@@ -92,11 +96,25 @@ def group_failures(results: Sequence[Result]) -> list[Group]:
     return sorted(groups, key=lambda group: (-len(group.members), group.outcome, group.cause))
 
 
-def _kind(result: Result) -> tuple[Symptom, bool]:
-    return symptom(result), result.is_shutdown
+def _by_symptom(failures: Members) -> Iterator[tuple[Symptom, Members]]:
+    for (shown, _), alike in _split(failures, lambda r: (symptom(r), r.is_shutdown)).items():
+        by_message = shown.quoted and shown.outcome is not Outcome.RIG
+        yield from ((by_message and _by_later_line(alike)) or {shown: alike}).items()
 
 
-def _families(case: CaseInfo) -> tuple[str, ...]:
+def _by_later_line(alike: Members) -> dict[Symptom, Members]:
+    """Where messages start alike, the first line that names different causes tells them apart."""
+    longest = max(len(cause_lines(result.observed.message)) for result in alike)
+    for line in range(1, min(longest, _MOST_LINES)):
+        parts = _split(alike, partial(symptom, line=line))
+        # A line that differs for nearly every case, as a dump of its graph does, names no cause.
+        is_few = 1 < len(parts) <= max(len(alike) // 2, _FEW_CAUSES)
+        if is_few and all(shown.telling for shown in parts):
+            return parts
+    return {}
+
+
+def families(case: CaseInfo) -> tuple[str, ...]:
     """The releases that stored no dialect stored no families, so those come from declarations."""
     has_no_declarations = all("." in name for name in case.operations)  # As native nodes are named.
     if case.dialect or case.families or has_no_declarations:
@@ -115,7 +133,7 @@ class _Run:
             operation: family
             for result in results
             for operation, family in zip(
-                result.case.operations, _families(result.case), strict=False
+                result.case.operations, families(result.case), strict=False
             )
             if family
         }
@@ -296,7 +314,7 @@ def _remark(shown: Symptom, members: Members) -> str:
     explanation = how_often + name if name else ""
     words = shown.words
     if shown.quoted:
-        messages = {first_line(result.observed) for result in members}
+        messages = {cause_line(result.observed, shown.line) for result in members}
         words = "such as: " * (len(messages) > 1) + min(messages)
     remark = "; ".join(filter(None, [words, explanation]))
     return f" ({remark})" if remark else ""

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from nncts.graph.types import Kind, OperandType
+from nncts.results.messages import cause_lines, is_specific, wording
 from nncts.results.records import Mode, Observation, Outcome, Result
 
 _TYPE_CLASSES = {
@@ -20,10 +21,6 @@ _QUANTIZED_WORDS = {
     if type.is_quantized
 }
 _SIGNAL = re.compile(r"\bSIG[A-Z]+\b")
-_PARTICULARS = re.compile(r'"[^"]*"|\b0x[0-9a-fA-F]+\b|(?<![\w.:])-?\d+(\.\d+)?(e[-+]?\d+)?\b')
-_CAPITALS = re.compile(r"\b[A-Z][A-Z0-9_]+\b")
-_PROSE = re.compile(r"\b[A-Za-z][a-z]+\b")
-_WORDS_OF_A_SENTENCE = 5
 _LONGEST_SYMPTOM = 160
 _FORMS = {
     "count": "wrong number of outputs",
@@ -97,9 +94,11 @@ class Symptom(NamedTuple):
     """Cases that share it share a cause, whatever their operations."""
     quoted: bool = False
     """The words are those of a message, with blanks for its particulars."""
+    line: int = 0
+    """Which of the message's `cause_lines` they are from."""
 
 
-def symptom(result: Result) -> Symptom:
+def symptom(result: Result, line: int = 0) -> Symptom:
     observed, outcome = result.observed, result.observed.outcome
     if observed.flaky:
         return Symptom(outcome, "flaky", telling=False)
@@ -110,11 +109,9 @@ def symptom(result: Result) -> Symptom:
     if observed.mismatches:
         kind = observed.mismatches[0].kind
         return Symptom(outcome, "" if kind == "values" else _FORMS.get(kind, kind), telling=False)
-    words = _PARTICULARS.sub("_", first_line(observed))
-    words = _CAPITALS.sub(lambda word: "_" if word[0] in result.case.operations else word[0], words)
-    # A bare status code is the same for every cause.
-    sentence = outcome is not Outcome.CRASH and len(_PROSE.findall(words)) >= _WORDS_OF_A_SENTENCE
-    return Symptom(outcome, words, sentence or outcome is Outcome.RIG, quoted=True)
+    words = wording(_line(observed, line), result.case.operations)[:_LONGEST_SYMPTOM]
+    telling = outcome is Outcome.RIG or (outcome is not Outcome.CRASH and is_specific(words))
+    return Symptom(outcome, words, telling, quoted=True, line=line)
 
 
 def _named_signal(observed: Observation) -> str:
@@ -123,8 +120,14 @@ def _named_signal(observed: Observation) -> str:
     return named[0] if named else ""
 
 
-def first_line(observed: Observation) -> str:
-    line = observed.message.strip().partition("\n")[0]
+def _line(observed: Observation, number: int) -> str:
+    lines = cause_lines(observed.message)
+    return lines[min(number, len(lines) - 1)]
+
+
+def cause_line(observed: Observation, number: int = 0) -> str:
+    """The line of the message that gives the cause, short enough for a title."""
+    line = _line(observed, number)
     return line if len(line) <= _LONGEST_SYMPTOM else line[: _LONGEST_SYMPTOM - 3] + "..."
 
 
