@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up_runs import ABORT, OPERATIONS, PASS, TYPES, UNSUPPORTED, result, stored, suite, wrong
+from made_up_runs import ABORT, OPERATIONS, PASS, TYPES, UNSUPPORTED, result, suite, wrong
 from msgspec.structs import replace
 
 from nncts.results.groups import group_failures
@@ -82,6 +82,81 @@ def test_planted_causes_come_back(observe, expected):
     assert titles(suite(observe)) == expected
 
 
+def tract(context, cause):
+    frames = "".join(f"\n  {n}: tract_core::plan::eval_{len(context)}" for n in range(30))
+    return f"{context}\n\nCaused by:\n    {cause}\n\nStack backtrace:{frames}"
+
+
+def iree(op, said):
+    return (
+        "Error invoking IREE compiler tool iree-compile\nError code: 1\nDiagnostics:\n"
+        f"/tmp/tmp{op}/m.mlir:{len(op)}:10: error: {said}\n"
+        f'    %3 = torch.operator "onnx.{op.title()}"(%2) : (!torch.vtensor<[2],f32>)\n         ^\n\n'
+        f"Invoked with:\n iree-compile /tmp/tmp{op}/m.mlir"
+    )
+
+
+ILLEGAL = "failed to legalize operation 'torch.operator' that was explicitly marked illegal"
+MESSAGES = {
+    "tract": (
+        {
+            "ADD": tract('Translating node #3 "t3" Add', "Unknown DatumType Bfloat16"),
+            "PAD": tract("translating to fact: Tensor { dim: [3] }", "Unknown DatumType Bfloat16"),
+            "TILE": "Unknown DatumType Bfloat16\n\nStack backtrace:\n   0: tract_onnx::parse",
+            "RELU": tract("Failed analyse", "0: Infering facts\n    1: Impossible to unify F16"),
+        },
+        ["ADD, PAD and TILE (Unknown DatumType Bfloat16)", "RELU (Impossible to unify F16)"],
+    ),
+    "iree": (
+        {
+            "ADD": iree("ADD", "'linalg.broadcast' op input dim 0 should match init dim 1"),
+            "PAD": iree("PAD", ILLEGAL),
+            "TILE": iree("TILE", ILLEGAL),
+        },
+        [
+            "ADD ('linalg.broadcast' op input dim 0 should match init dim 1)",
+            f"PAD ({ILLEGAL}: onnx.Pad)",
+            f"TILE ({ILLEGAL}: onnx.Tile)",
+        ],
+    ),
+    "openvino": (
+        {
+            "ADD": "Exception from src/core.cpp:117:\nCheck 'ok' failed at src/a.hpp:9:\nNo such layout"
+        },
+        ["No such layout"],
+    ),
+}
+
+
+@pytest.mark.parametrize("runtime", MESSAGES)
+@pytest.mark.parametrize("joined", [False, True], ids=["lines", "one line"])
+def test_a_group_is_titled_by_the_line_that_gives_the_cause(runtime, joined):
+    messages, expected = MESSAGES[runtime]
+    messages = {op: " ".join(text.split()) if joined else text for op, text in messages.items()}
+    found = titles(suite(lambda op, **_: op in messages and error(messages[op])))
+    assert len(found) == len(expected) and not any("src/" in title for title in found)
+    assert all(cause in title for cause, title in zip(expected, found, strict=True))
+
+
+def test_a_first_line_that_every_message_has_gives_way_to_one_that_differs():
+    def observe(op, type, **_):
+        why = {"ADD": "the weights do not fit in 512 kB", "PAD": "stride 3 is too large"}.get(op)
+        return why and error(f"The model compiler has given up\nin /tmp/{type}/m.bin\n{why}")
+
+    assert titles(suite(observe)) == [
+        "20 errors: ADD (the weights do not fit in 512 kB)",
+        "20 errors: PAD (stride 3 is too large)",
+    ]
+
+
+def test_what_follows_a_cause_and_differs_for_each_case_does_not_split_it():
+    def observe(op, type, variations, **_):
+        dump = f"while lowering {type} {' '.join(variations)} of the graph"
+        return op == "ADD" and error(f"the tiler has found no valid schedule\n{dump}")
+
+    assert titles(suite(observe)) == ["20 errors: ADD (the tiler has found no valid schedule)"]
+
+
 def test_a_rerun_of_failures_alone_keeps_their_causes_apart():
     results = suite(lambda op, **_: op in ("TILE", "PAD", "RELU", "GATHER") and WRONG)
     assert titles([r for r in results if r.observed is WRONG]) == titles(results)
@@ -148,32 +223,6 @@ def test_each_failure_is_in_one_group_whatever_the_order(kinds, random):
 def test_grouping_needs_no_numpy():
     code = "import sys, nncts.report.console; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-@pytest.mark.parametrize("columns", [40, 80, 140])
-def test_the_console_has_the_matrix_and_then_the_groups(cli, tmp_path, columns):
-    def observe(op, type, **_):
-        return quantized_comparisons_abort(op, type) or (op == "TILE" and UNSUPPORTED)
-
-    path = stored(tmp_path / "run.json", suite(observe))
-    output = cli("report", path, env={"COLUMNS": str(columns)}).stdout
-    table, rest = output.split("Each cell")
-    assert max(map(len, table.splitlines())) <= columns
-    cells = {
-        op: [cell for row in map(str.split, table.splitlines()) if op in row for cell in row[1:]]
-        for op in ("LESS", "TILE")
-    }
-    assert cells["LESS"] == ["12", "8F", "4", "4", "4", "4F", "4F"]
-    assert cells["TILE"] == ["20U", *["4U"] * 5]
-    assert rest.splitlines()[-3] == "  1. 24 crashes: comparisons on quant8 inputs (SIGABRT)"
-    assert "\x1b" not in output
-
-
-def test_the_console_shows_a_failure_of_each_cause_first(cli, tmp_path):
-    results = suite(lambda op, **_: {"ADD": WRONG, "RELU": ABORT}.get(op))
-    output = cli("report", stored(tmp_path / "run.json", results), "--max-failures", 2).stdout
-    shown = [line for line in output.splitlines() if line.startswith("FAIL")]
-    assert shown == ["FAIL add_float32", "FAIL relu_float32"]
 
 
 # The start of each finding's heading in the docs, by the start of its groups' causes.

@@ -206,5 +206,11 @@ class ReportFiles:
     html: Annotated[Path | None, _file("--html", "Write a self-contained page.")] = None
     markdown: Annotated[Path | None, _file("--markdown", "Write a summary for a job page.")] = None
     max_failures: Annotated[
-        int, Option(min=0, metavar="N", help="How many failures to print in full.")
-    ] = 10
+        int | None,
+        Option(
+            min=0, metavar="N", help="Failures to print. Default: one for each cause, up to 10."
+        ),
+    ] = None
+    verbose: Annotated[
+        bool, Option("--verbose", "-v", help="Print the whole matrix, and every cause in full.")
+    ] = False

@@ -22,7 +22,8 @@ class Outputs(Struct, frozen=True):
     html: Path | None
     markdown: Path | None
     locations: bool
-    most_failures: int
+    most_failures: int | None
+    verbose: bool
     baseline: Baseline | None = None
     update_baseline: bool = False
 
@@ -45,6 +46,7 @@ def chosen(configured: Reports, flags: o.ReportFiles, is_main_run: bool) -> Outp
         either(flags.markdown, configured.markdown),
         configured.junit_locations if flags.junit_locations is None else flags.junit_locations,
         flags.max_failures,
+        flags.verbose,
     )
 
 

@@ -123,7 +123,7 @@ def publish(runs: Sequence[Run], where: Outputs) -> int:
         with attempt():
             write(path)
     try:
-        _print(assessments, update, where.most_failures)
+        _print(assessments, update, where)
     except OSError as error:  # The files are whole, whatever has become of the console.
         raise output_failure(error) from None
     if failures:
@@ -132,13 +132,13 @@ def publish(runs: Sequence[Run], where: Outputs) -> int:
     return 1 if 1 in codes else max(codes)
 
 
-def _print(assessments: Sequence[Assessment], update: "Update | None", most: int) -> None:
-    from rich.console import Console
-
-    from nncts.report.console import print_report
+def _print(assessments: Sequence[Assessment], update: "Update | None", where: Outputs) -> None:
+    from nncts.report.console import Detail, print_report
 
     for assessment in assessments:
-        print_report(assessment, Console(highlight=False), most)
+        if assessment is not assessments[0]:
+            say("")
+        print_report(assessment, Detail(where.verbose, where.most_failures))
         for warning in assessment.run.warnings:
             say_lines(f"warning: {warning}", file=sys.stderr)
     if update:

@@ -1,17 +1,37 @@
 """All that a report says of one failure."""
 
+from typing import NamedTuple
+
 from nncts.compare.mismatch import Mismatch
 from nncts.report.rerun import Reruns
-from nncts.report.text import capped, continued, one_line
+from nncts.report.text import LONGEST_LINE, MOST_LINES, capped, continued, counted, one_line
+from nncts.results.messages import without_appendix
 from nncts.results.verdicts import Verdict
 
 
-def details(reruns: Reruns, verdict: Verdict) -> str:
-    """All that is known of a failure beyond its headline, ending with how to run it again."""
+class Limits(NamedTuple):
+    lines: int
+    line_length: int
+    rows: int | None = None
+    """Of wrong outputs, and of the worst values of each."""
+    backtraces: bool = True
+    """Whether a message keeps its backtrace, and a log all of its lines."""
+
+
+WHOLE = Limits(MOST_LINES, LONGEST_LINE)
+BRIEF = Limits(7, 240, rows=3, backtraces=False)
+
+
+def details(reruns: Reruns, verdict: Verdict, limits: Limits = WHOLE) -> str:
+    """What is known of a failure beyond its headline, ending with how to run it again."""
     observed = verdict.result.observed
-    lines = continued(capped(observed.message))[1:]
-    for index, mismatch in enumerate(observed.mismatches):
-        lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch)
+    message = observed.message if limits.backtraces else without_appendix(observed.message)
+    lines = continued(capped(message, limits.lines, limits.line_length))[1:]
+    shown = observed.mismatches[: limits.rows]
+    for index, mismatch in enumerate(shown):
+        lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch, limits.rows)
+    if more := len(observed.mismatches) - len(shown):
+        lines.append(f"... and {counted(more, 'more mismatch')}")
     facts = (
         ("rewrites", "; ".join(observed.rewrites)),
         ("precision asked for", observed.precision),
@@ -19,20 +39,25 @@ def details(reruns: Reruns, verdict: Verdict) -> str:
     )
     lines += [f"{name}: {value}" for name, value in facts if value]
     if observed.log:
-        lines += continued(f"log:\n{observed.log}")
+        log = (
+            observed.log
+            if limits.backtraces
+            else capped(observed.log, limits.lines, limits.line_length)
+        )
+        lines += continued(f"log:\n{log}")
     if place := reruns.place(verdict.result):
         lines.append(f"at {place}")
     return "\n".join(map(one_line, [*lines, f"rerun: {reruns.command(verdict)}"]))
 
 
-def _mismatch_lines(mismatch: Mismatch) -> list[str]:
+def _mismatch_lines(mismatch: Mismatch, most: int | None) -> list[str]:
     lines = [f"looks like: {mismatch.explanation}"] if mismatch.explanation else []
     if mismatch.rule:
         lines.append(f"tolerance: {mismatch.rule}")
     if mismatch.worst:
         rows = [("index", "expected", "actual", "allowed")] + [
             (str(list(e.index)), str(e.expected), str(e.actual), f"{e.allowed:.3g}")
-            for e in mismatch.worst
+            for e in mismatch.worst[:most]
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["  " + "  ".join(map(str.rjust, row, widths)) for row in rows]

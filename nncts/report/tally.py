@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from nncts.report.text import counted
+from nncts.results.groups import families
 from nncts.results.records import Outcome, Result
 from nncts.results.verdicts import Assessment, Standing
 
@@ -16,6 +17,10 @@ class Tally(Struct):
     failed: int = 0
     unsupported: int = 0
     """With those that are never run."""
+
+    @property
+    def cases(self) -> int:
+        return self.passed + self.failed + self.unsupported
 
     def add(self, outcome: Outcome) -> None:
         if outcome == "pass":
@@ -33,6 +38,20 @@ def matrix(results: Iterable[Result]) -> dict[str, dict[str, Tally]]:
         for operation in result.case.subjects:
             cells[operation][result.case.type].add(result.observed.outcome)
     return {operation: dict(cells[operation]) for operation in sorted(cells)}
+
+
+def by_family(results: Iterable[Result]) -> dict[str, Tally]:
+    """A case counts once, for the last operation that it is about; one in no family, by name."""
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    by_operation: dict[tuple[str, ...], Tally] = {}
+    for result in results:
+        case = result.case
+        if (last := case.subjects[-1:]) not in by_operation:
+            known = dict(zip(case.operations, families(case), strict=False))
+            name = (known.get(last[0]) or last[0]) if last else "no operation"
+            by_operation[last] = tallies[name.removesuffix(" operations")]
+        by_operation[last].add(result.observed.outcome)
+    return dict(tallies)
 
 
 def types_by_use(results: Iterable[Result]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 
+from nncts.results.messages import without_appendix
 from nncts.results.records import LoadError, Run
 from nncts.results.verdicts import Verdict
 
@@ -36,7 +37,7 @@ def capped(message: str, most_lines: int = MOST_LINES, longest: int = LONGEST_LI
     """A driver's message, without the middle of a long line or of many lines."""
     lines = message.strip().split("\n")
     if len(lines) > most_lines:
-        head, tail = most_lines // 2, (most_lines - 1) // 2
+        head, tail = most_lines - 1 - most_lines // 3, most_lines // 3
         gap = f"... {len(lines) - head - tail:,} more lines ..."
         lines = [*lines[:head], gap, *lines[len(lines) - tail :]]
     return "\n".join(shortened(line, longest) for line in lines)
@@ -54,10 +55,12 @@ def load_error(run: Run, error: LoadError) -> str:
     return f"{located(run.specs[error.spec].path, error.line)}: {error.message}"
 
 
-def headline(verdict: Verdict) -> str:
+def headline(verdict: Verdict, longest: int = LONGEST_LINE) -> str:
     """One line on a case, never empty."""
     observed = verdict.result.observed
-    what = capped(observed.message).partition("\n")[0] or observed.outcome
+    first = observed.message.strip().partition("\n")[0]
+    # A backtrace is in the first line only if an adapter has joined the lines.
+    what = shortened(without_appendix(first), longest) or observed.outcome
     if observed.phase and observed.outcome.failed:
         what += f" (during {observed.phase})"
     if observed.flaky and verdict.standing != "flaky":

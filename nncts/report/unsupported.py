@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from nncts.report.text import counted, one_line, shortened
+from nncts.results.messages import cause_lines
 from nncts.results.records import Outcome, Result
 
 _LONGEST_REASON = 300
@@ -21,7 +22,7 @@ _NAME = (
     r"|\b(?:bool|boolean|float|double|half|int)\b)"
 )
 # A list counts as one name, however long it is.
-_NAMES = re.compile(rf"({_NAME}(?:(?:, ?| and | or ){_NAME})*)")
+_NAMES = re.compile(rf"({_NAME}(?:(?:, ?| and | or |(?=[\[(])){_NAME})*)")
 
 Wording = tuple[str, ...]
 """What a text says between its names and numbers."""
@@ -39,6 +40,9 @@ class Reason(Struct, frozen=True):
         types = Counter(result.case.type for result in self.members)
         return " on ".join(filter(None, [_named(operations, "operation"), _named(types, "type")]))
 
+    def __str__(self) -> str:
+        return f"{self.text} ({self.scope})" if self.scope else self.text
+
 
 def _named(counts: Counter[str], noun: str) -> str:
     if len(counts) > _MOST_NAMED:
@@ -52,7 +56,7 @@ def unsupported_reasons(results: Iterable[Result]) -> list[Reason]:
     for result in results:
         if result.observed.outcome is Outcome.UNSUPPORTED:
             by_message[result.observed.message].append(result)
-    texts = {m: shortened(" ".join(m.split()), 4 * _LONGEST_REASON) for m in by_message}
+    texts = {m: cause_lines(m)[0] for m in by_message}
     leads = _sufficient_leads({texts[m]: len(members) for m, members in by_message.items()})
     alike: dict[Wording, list[str]] = defaultdict(list)
     for message, text in texts.items():
