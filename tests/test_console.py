@@ -39,7 +39,11 @@ def sixty_causes():
         for n in range(60)
         for k in range(2)
     ]
-    passes = [result(f"good_{n}_{k}", PASS, (f"OP_{n}",)) for n in range(60) for k in range(9)]
+    passes = [
+        result(f"good_{n}_{k}", PASS, (f"OP_{n}",), f"type{n % 15}")
+        for n in range(60)
+        for k in range(9)
+    ]
     reasons = [result(f"no_{n}", declined(f"it lacks {word(n)}"), ("ADD",)) for n in range(40)]
     return failures + passes + reasons
 
@@ -53,7 +57,8 @@ def test_a_green_run_is_a_table_by_family_and_the_verdict(cli):
     run = cli("run", "--op", "EQUAL,LESS,RELU", "--variation", "float32")
     count = len(run.results)
     assert len(run.output.splitlines()) <= 15 and run.stdout.split()[:2] == ["family", "passed"]
-    rows = dict(re.findall(r"^([a-zA-Z_ ]+?) +(\d+)$", run.stdout, re.MULTILINE))
+    table = run.stdout.partition("\n\n")[0]
+    rows = dict(re.findall(r"(\w+(?: \w+)*)  +(\d+)(?=  |$)", table, re.MULTILINE))
     assert "comparisons" in rows and sum(map(int, rows.values())) == count
     assert run.stdout.splitlines()[-2] == f"All {count} passed"
     assert run.stdout.splitlines()[-1].startswith(f"{count} cases: {count} passed")

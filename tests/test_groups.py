@@ -91,7 +91,7 @@ def iree(op, said):
     return (
         "Error invoking IREE compiler tool iree-compile\nError code: 1\nDiagnostics:\n"
         f"/tmp/tmp{op}/m.mlir:{len(op)}:10: error: {said}\n"
-        f'    %3 = torch.operator "onnx.{op.title()}"(%2) : (!torch.vtensor<[2],f32>)\n         ^\n\n'
+        f'    %3 = torch.operator "onnx.{op.title()}"(%2) : (!torch.none)\n         ^\n\n'
         f"Invoked with:\n iree-compile /tmp/tmp{op}/m.mlir"
     )
 
@@ -120,9 +120,7 @@ MESSAGES = {
         ],
     ),
     "openvino": (
-        {
-            "ADD": "Exception from src/core.cpp:117:\nCheck 'ok' failed at src/a.hpp:9:\nNo such layout"
-        },
+        {"ADD": "Exception from src/a.cpp:7:\nCheck 'x' failed at src/b.h:9:\nNo such layout"},
         ["No such layout"],
     ),
 }

@@ -3,13 +3,13 @@
 import shutil
 import sys
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nncts.report.details import BRIEF, WHOLE, details
 from nncts.report.model_summary import model_summaries
-from nncts.report.overview import Cause, causes, caveats, known_flaky, overall, varied
+from nncts.report.overview import Cause, by_cause, causes, caveats, known_flaky, overall, varied
 from nncts.report.rerun import Reruns
 from nncts.report.tables import failure_table, family_table, whole_matrix
 from nncts.report.tally import standings, summary
@@ -105,18 +105,13 @@ class _Report:
     ) -> Iterator[list[Line]]:
         """One for each cause, unless the user has said how many to show."""
         numbers = {id(r): cause.number for cause in self._causes for r in cause.group.members}
-        alike: dict[tuple[int, Standing], list[Verdict]] = defaultdict(list)
-        for verdict in verdicts:
-            alike[numbers.get(id(verdict.result), 0), verdict.standing].append(verdict)
-        # What is in no group, such as lost support, comes last.
-        ranked = sorted(alike, key=lambda kind: (not kind[0], kind))
-        best_first = [v for kind in ranked for v in sorted(alike[kind], key=_obscurity)]
         most = self._detail.most_failures
         if most is None:
-            most = len(alike) if self._detail.verbose else min(len(alike), _MOST_EXAMPLES)
+            kinds = len(by_cause(verdicts, self._causes))
+            most = kinds if self._detail.verbose else min(kinds, _MOST_EXAMPLES)
         reruns = Reruns(self._run, self._assessment.baseline, for_here=True)
         limits = WHOLE if self._detail.verbose else BRIEF
-        for verdict in varied(best_first, self._causes)[:most]:
+        for verdict in varied(verdicts, self._causes)[:most]:
             number = numbers.get(id(verdict.result), 0)
             body = [one_line(headline(verdict, limits.line_length))]
             body += details(reruns, verdict, limits).split("\n")
@@ -263,12 +258,6 @@ def _shared(wanted: Sequence[int], lines: int, at_most: int) -> list[int]:
     lines = min(max(lines, sum(map(bool, wanted))), max(at_most, 0))
     dealt = Counter(index for _, index in turns[:lines])
     return [dealt[index] for index in range(len(wanted))]
-
-
-def _obscurity(verdict: Verdict) -> tuple[int, bool]:
-    """The best example has the fewest nodes of a model, and an explanation."""
-    result = verdict.result
-    return len(result.case.nodes), not any(m.explanation for m in result.observed.mismatches)
 
 
 def _more_groups(rest: Sequence[Cause]) -> str:

@@ -1,6 +1,6 @@
 """What reports lead with: which run this is, and the causes of its failures."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from nncts.compare.tolerances import PRESETS, Preset, Rule
 from nncts.report.text import counted, one_line
 from nncts.results.groups import Group, group_failures
+from nncts.results.messages import wording
 from nncts.results.records import Mode, Outcome, Run
 from nncts.results.verdicts import Assessment, Standing, Verdict
 
@@ -116,17 +117,28 @@ def causes(assessment: Assessment) -> list[Cause]:
     ]
 
 
+def by_cause(verdicts: Sequence[Verdict], found: Sequence[Cause]) -> list[list[Verdict]]:
+    """Apart by group, in the groups' order, and by what the baseline makes of them."""
+    numbers = {id(result): cause.number for cause in found for result in cause.group.members}
+    alike = defaultdict(list)
+    for verdict in verdicts:
+        # A new failure has a note only if the names of cases have shifted.
+        note = wording(verdict.note, ()) if verdict.standing is Standing.NEW else ""
+        number = numbers.get(id(verdict.result), len(found) + 1)
+        alike[number, verdict.standing, note].append(verdict)
+    return [sorted(alike[kind], key=_obscurity) for kind in sorted(alike)]
+
+
+def _obscurity(verdict: Verdict) -> tuple[int, bool]:
+    """The best example has the fewest nodes of a model, and an explanation."""
+    result = verdict.result
+    return len(result.case.nodes), not any(m.explanation for m in result.observed.mismatches)
+
+
 def varied(verdicts: Sequence[Verdict], found: Sequence[Cause]) -> list[Verdict]:
     """The verdicts, with one of each cause before a second of any, for reports that show a few."""
-    numbers = {id(result): cause.number for cause in found for result in cause.group.members}
-    seen: Counter[tuple[int, str]] = Counter()
-
-    def turn(verdict: Verdict) -> int:
-        kind = numbers.get(id(verdict.result), 0), verdict.standing
-        seen[kind] += 1
-        return seen[kind]
-
-    return sorted(verdicts, key=turn)
+    turns = (pair for alike in by_cause(verdicts, found) for pair in enumerate(alike))
+    return [verdict for _, verdict in sorted(turns, key=lambda pair: pair[0])]
 
 
 def run_names(runs: Sequence[Run]) -> list[str]:
