@@ -33,6 +33,8 @@ function readAddress(address) {
 }
 
 const addressOf = (wanted) => `#${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value))}`;
+// In full, since an embedded page would resolve "#" against the address of the page around it.
+const urlOf = (wanted) => new URL(addressOf(wanted), location.href).href;
 
 function follow(address) {
   const [read, notices] = readAddress(address);
@@ -43,7 +45,7 @@ function follow(address) {
 function finishRewrite() {
   if (!lateRewrite) return;
   cancelRewrite();
-  history.replaceState(history.state, "", addressOf(view));
+  history.replaceState(history.state, "", urlOf(view));
 }
 
 function cancelRewrite() {
@@ -58,7 +60,7 @@ function go(wanted) {
   finishRewrite();
   leftFrom.set(history.state?.key, document.activeElement);
   const address = addressOf(wanted);
-  if (address !== (location.hash || "#")) history.pushState(newEntry(), "", address);
+  if (address !== (location.hash || "#")) history.pushState(newEntry(), "", urlOf(wanted));
   follow(address);
 }
 

@@ -33,7 +33,6 @@ function caseDetails(item) {
   const cause = group && link("", inRun(run, { cause: group.name }), group.title);
   const facts = [...(cause ? [["Cause", cause]] : []), ...caseFacts(item)];
   const repeated = mismatches.some((mismatch) => mismatch.message === message);
-  const address = new URL(addressOf(caseAddress(item)), location.href).href;
   return element(
     "div",
     "detail",
@@ -42,7 +41,7 @@ function caseDetails(item) {
     textBlock("Log", log),
     item.trimmed && element("p", "muted", "To keep the page small, it has no heat map or log here."),
     textBlock("Run it again", item.rerun, "command"),
-    copyButtons({ command: item.rerun, link: address }),
+    copyButtons({ command: item.rerun, link: urlOf(caseAddress(item)) }),
     element("dl", "", ...facts.flatMap(([name, text]) => [element("dt", "muted", name), element("dd", "", text)])),
   );
 }

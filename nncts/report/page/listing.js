@@ -37,11 +37,12 @@ function chosenCase(matching) {
   const inThatRun = (item) => !view.on || item.run.name === view.on;
   const inThatSpec = (item) => !view.spec || !item.spec || item.spec === view.spec;
   const fitting = named.filter((item) => inThatRun(item) && inThatSpec(item));
-  const [item] = [...fitting.filter((each) => matching.includes(each)), ...fitting, ...named];
+  const inList = new Set(matching);
+  const item = fitting.find((each) => inList.has(each)) ?? fitting[0] ?? named[0];
   const notices = [
-    !fitting.length && `The open case has the name in the address, but is of another run or spec.`,
+    !fitting.length && "The open case has the name in the address, but is of another run or spec.",
     fitting.length > 1 && `${number(fitting.length)} cases have the name ${quoted(view.case)}. The first is open.`,
-    !matching.includes(item) && "The open case does not match the search or the filters.",
+    !inList.has(item) && "The open case does not match the search or the filters.",
   ];
   return [item, ...notices.filter(Boolean)];
 }

@@ -32,15 +32,16 @@ function matrixCell(run, operation, type) {
   const fails = failingCells.get(run).has(cellKey(operation, type));
   const failedTone = fails ? "failed" : "known";
   const tone = fails || counts.failed ? failedTone : counts.passed ? "passed" : "unsupported";
-  const parts = kinds.map((kind) =>
-    element("span", kind === "failed" ? failedTone : kind, `${MARKS[kind]}${number(counts[kind])}`),
-  );
+  const words = kinds.map((kind) => `${number(counts[kind])} ${kind}`);
+  const parts = kinds.map((kind, at) => {
+    const part = element("span", kind === "failed" ? failedTone : kind, `${MARKS[kind]}${number(counts[kind])}`);
+    return withAttributes(part, { role: "img", "aria-label": words[at] });
+  });
   const node = link(`cell ${tone}`, inRun(run, { operation, type }), ...parts);
-  const words = kinds.map((kind) => `${number(counts[kind])} ${kind}`).join(", ");
   const remark = tone === "known" ? "; the failures are known" : fails && !counts.failed ? "; fails the build" : "";
-  const title = `${operation || "All operations"}, ${type}, ${run.name}: ${words}${remark}`;
+  const title = `${operation || "All operations"}, ${type}, ${run.name}: ${words.join(", ")}${remark}`;
   const column = severalRuns ? `${type} on ${run.name}` : type;
-  cell.append(withAttributes(node, { title, "aria-label": title, "data-column": column }));
+  cell.append(withAttributes(node, { title, "data-column": column }));
   return cell;
 }
 
@@ -93,7 +94,7 @@ function whatIsHidden(shown) {
 function setUpMatrix() {
   const choices = byId("matrix-views");
   for (const [value, { label, rows }] of Object.entries(MATRIX_VIEWS)) {
-    const radio = withAttributes(element("input", ""), { type: "radio", name: "matrix", value });
+    const radio = withAttributes(element("input", ""), { type: "radio", name: "matrix", value, autocomplete: "off" });
     if (rows.length) choices.append(element("label", "", radio, ` ${label} (${number(rows.length)})`));
   }
   choices.addEventListener("input", ({ target }) => go({ ...view, matrix: target.value !== USUAL_MATRIX && target.value }));
