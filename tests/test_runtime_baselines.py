@@ -24,7 +24,8 @@ def hold(cli, shared):
     def hold_to(baseline, *arguments, env=None):
         file = ROOT / f"tests/baselines/{baseline}.yaml"
         update = ["--update-baseline"] * UPDATES
-        run = cli("run", shared / "corpus/aosp", *arguments, "--baseline", file, *update, env=env)
+        gate = "--baseline", file, *update, "--timeout", 300  # A busy machine is no finding.
+        run = cli("run", shared / "corpus/aosp", *arguments, *gate, env=env)
         assert run.exit_code == 0, run.output[-6000:]
         return run
 

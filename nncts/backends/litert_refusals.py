@@ -46,7 +46,8 @@ TABLE = (
     Refusal(
         Meaning.UNSUPPORTED,
         r"only supports static-sized tensors"
-        r"|^(ERROR: \S+ └ Failed to modify graph with delegate)?$",
+        r"|^( ?ERROR: \S+ (└|Failed to create compiled model:)"
+        r" Failed to modify graph with delegate)*$",
         "the delegate takes no graph whose shapes are found during the run",
         when="delegating",
     ),
