@@ -414,3 +414,43 @@ def test_a_case_that_is_not_judged_is_no_pass_as_a_folder_either(cli, onnxruntim
     cli("export", "m.onnx", "--format", "onnx")
     run = cli("run", "exported", "-b", "onnxruntime")
     assert [observed["inconclusive"] for observed in run.observed] == [True] * 3
+
+
+def test_a_random_node_inside_another_blames_no_driver(cli, onnxruntime, tmp_path):
+    import onnx
+
+    nodes = """
+        a = Scan<num_scan_inputs = 1, body = step (float[2] row) => (float[2] drawn) {
+            drawn = RandomNormalLike(row)
+        }>(x)
+        b = acme.Noisy(x)
+        y = Add(a, b)
+    """
+    model = onnx_model(nodes, "float[3, 2] x", "float[3, 2] y", acme="acme")
+    header = '<domain: "acme", opset_import: ["": 17, "acme": 1]>'
+    for name, call in ("Draw", "RandomUniformLike"), ("Noisy", "acme.Draw"):
+        text = f"{header} {name} (v) => (w) {{ w = {call}(v) }}"
+        model.functions.append(onnx.parser.parse_function(text))
+    run = cli("run", save(model, tmp_path / "m.onnx"), "-b", "onnxruntime")
+    found = by_name(run)
+    assert run.exit_code == 0 and found["m/y"]["outcome"] == "pass", run.output
+    assert "holds onnx.RandomNormalLike" in found["m/a"]["message"]
+    assert "holds onnx.RandomUniformLike" in found["m/b"]["message"]
+
+
+def test_a_tflite_loop_that_reads_a_variable_blames_no_driver(cli, litert, tmp_path):
+    from ai_edge_litert import schema_py_generated as schema
+
+    from nncts.convert.tflite_tables import serialized
+
+    cli("export", "--format", "tflite", "--op", "WHILE", "--sample", 1, "--out", "loop")
+    (path,) = tmp_path.glob("loop/*/model.tflite")
+    assert cli("run", path, "-b", "litert", "--op", "WHILE").exit_code == 0
+    file = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    file.subgraphs[-1].operators[0].opcodeIndex = len(file.operatorCodes)
+    file.operatorCodes.append(
+        schema.OperatorCodeT(builtinCode=schema.BuiltinOperator.READ_VARIABLE)
+    )
+    path.write_bytes(serialized(file))
+    run = cli("run", path, "-b", "litert", "--op", "WHILE", "--variation", "node")
+    assert "holds tflite.READ_VARIABLE" in run.observed[0]["message"]

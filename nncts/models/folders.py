@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from nncts.backends.packages import require_converter
 from nncts.convert.export import About
 from nncts.convert.native.files import OPAQUE, ModelSignature
 from nncts.convert.native.formats import file_format
-from nncts.convert.native.operators import is_random
+from nncts.convert.native.operators import RANDOM, is_random
 from nncts.errors import UsageError
 from nncts.graph import npy
 from nncts.graph.model import Array, Operand
@@ -149,7 +150,11 @@ def _onnx_data_set(
     known = [operand.value for operand in graph.operands]
     for index, values in zip(graph.inputs, inputs, strict=True):
         known[index] = values
-    if any(is_random(each, [known[index] for index in each.inputs]) for each in graph.operations):
+    called = partial(file_format("onnx").called, signature.model)
+    if any(
+        is_random(each, [known[index] for index in each.inputs]) or called(each) & RANDOM
+        for each in graph.operations
+    ):
         return DataSet(name, signature, [], [], Recorded([]), "its results are random")
 
     def bound(operand: Operand, values: Array) -> Array:

@@ -12,6 +12,7 @@ from nncts.convert.native.files import OPAQUE, Dimensions, ModelSignature
 from nncts.convert.native.formats import format_of
 from nncts.convert.native.operators import (
     KEEPS_STATE,
+    RANDOM,
     READS_SHAPE,
     divides_by_zero,
     is_random,
@@ -196,6 +197,8 @@ class _Tracer:
                 pairs = zip(results, operation.outputs, strict=True)
                 node.copies = tuple(Operation(COPY, (read,), (write,)) for read, write in pairs)
                 return [self.values[index] for index in results]
+        if held := self._format.called(self._model, operation) & (RANDOM | KEEPS_STATE):
+            raise Unsupported(f"it holds {min(held)}, whose results its inputs do not decide")
         self._on_node(node.name)
         try:
             found = self._references.first(

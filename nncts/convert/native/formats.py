@@ -26,6 +26,9 @@ class FileFormat(Protocol):
         self, model: Model, operation: Operation, values: Sequence[Any]
     ) -> tuple[ModelSignature, list[Any], bool] | None: ...
 
+    def called(self, model: Model, operation: Operation) -> set[str]:
+        """The operators in the node's subgraphs and functions, at any depth."""
+
     def broken_rule(self, model: Model) -> str: ...
 
 

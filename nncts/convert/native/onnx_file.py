@@ -5,6 +5,7 @@ node, its declaration, or an initializer that is no tensor of numbers.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -127,9 +128,8 @@ def _signature(graph: GraphProto, native: Native, outer: Sequence[Operand]) -> M
         names.append(node.name or next(filter(None, node.output), node.op_type))
         reads = [find(name, f'node "{names[-1]}"') for name in _reads(node)]
         writes = [add(_declared(name, infos, Role.INTERNAL)) for name in node.output if name]
-        domain = "" if node.domain in _OWN_DOMAINS else f"{node.domain}."
-        kind = f"{FORMAT}.{domain}{node.op_type}"
-        operations.append(Operation(kind, (*reads,), (*writes,), native=node.SerializeToString()))
+        kind, stored = _kind(node.domain, node.op_type), node.SerializeToString()
+        operations.append(Operation(kind, (*reads,), (*writes,), native=stored))
     outputs = [find(info.name, "an output") for info in graph.output]
     for index in outputs:
         if operands[index].role is Role.INTERNAL:
@@ -143,17 +143,45 @@ def _signature(graph: GraphProto, native: Native, outer: Sequence[Operand]) -> M
     return ModelSignature("", Model(main, native=native), tuple(names), declared)
 
 
+def _kind(domain: str, name: str) -> str:
+    return f"{FORMAT}.{name}" if domain in _OWN_DOMAINS else f"{FORMAT}.{domain}.{name}"
+
+
+def _subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+@lru_cache(maxsize=2)
+def _function_nodes(header: bytes) -> dict[str, list[NodeProto]]:
+    nodes: dict[str, list[NodeProto]] = {}
+    for function in ModelProto.FromString(header).functions:
+        nodes.setdefault(_kind(function.domain, function.name), []).extend(function.node)
+    return nodes
+
+
+def called(model: Model, operation: Operation) -> set[str]:
+    assert model.native is not None
+    functions = _function_nodes(model.native.header)
+    nodes, kinds = [NodeProto.FromString(operation.native)], set()
+    for node in nodes:  # It grows by those that are called.
+        nodes += [inner for graph in _subgraphs(node) for inner in graph.node]
+        if (kind := _kind(node.domain, node.op_type)) not in kinds:
+            kinds.add(kind)
+            nodes += functions.get(kind, [])
+    return kinds - {operation.type}
+
+
 def _reads(node: NodeProto) -> list[str]:
     """Its inputs, and then what its subgraphs read from outside."""
     captured: dict[str, None] = {}
-    for attribute in node.attribute:
-        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-            own = {each.name for each in (*graph.input, *graph.initializer)}
-            own.update(sparse.values.name for sparse in graph.sparse_initializer)
-            own.update(name for inner in graph.node for name in inner.output)
-            read = [name for inner in graph.node for name in _reads(inner)]
-            read += [info.name for info in graph.output]
-            captured.update((name, None) for name in read if name not in own)
+    for graph in _subgraphs(node):
+        own = {each.name for each in (*graph.input, *graph.initializer)}
+        own.update(sparse.values.name for sparse in graph.sparse_initializer)
+        own.update(name for inner in graph.node for name in inner.output)
+        read = [name for inner in graph.node for name in _reads(inner)]
+        read += [info.name for info in graph.output]
+        captured.update((name, None) for name in read if name not in own)
     return [*filter(None, node.input), *captured]
 
 

@@ -18,7 +18,7 @@ def _named(onnx: str = "", tflite: str = "") -> frozenset[str]:
 
 
 READS_SHAPE = _named("Shape Size", "SHAPE RANK")
-_RANDOM = _named(
+RANDOM = _named(
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
     "MULTINOMIAL RANDOM_STANDARD_NORMAL RANDOM_UNIFORM STABLEHLO_RNG_BIT_GENERATOR",
 )
@@ -152,7 +152,7 @@ def is_random(operation: Operation, inputs: Sequence[Any]) -> bool:
     """`inputs` has None for a value that is not known."""
     if operation.type == "onnx.Dropout":  # It is in training if its last input is true.
         return inputs[-1] is not None and inputs[-1].dtype == bool and bool(inputs[-1].all())
-    return operation.type in _RANDOM
+    return operation.type in RANDOM
 
 
 def divides_by_zero(operation: Operation, inputs: Sequence[Any]) -> bool:

@@ -58,10 +58,10 @@ def _signatures(content: bytes) -> list[ModelSignature]:
     defined = file.signatureDefs or [schema.SignatureDefT(signatureKey=b"")]
     header = schema.ModelT(version=file.version, operatorCodes=file.operatorCodes)
     header.buffers, header.subgraphs = [schema.BufferT()], [schema.SubGraphT()]
-    called = {index for graph in file.subgraphs for index in _called_by(graph)}
+    needed = {index for graph in file.subgraphs for index in _called_by(graph.operators or [])}
     for index, graph in enumerate(file.subgraphs):
         header.subgraphs[index:] = [
-            _with_buffers(graph, file, header) if index in called else schema.SubGraphT()
+            _with_buffers(graph, file, header) if index in needed else schema.SubGraphT()
         ]
     native = Native(FORMAT, serialized(header))
     return [_signature(file, each, native, len(defined) > 1) for each in defined]
@@ -83,10 +83,10 @@ def _subgraph_fields(operator: Any) -> Iterator[tuple[Any, str]]:
                 yield options, field
 
 
-def _called_by(graph: Any) -> list[int]:
+def _called_by(operators: Sequence[Any]) -> list[int]:
     return [
         index
-        for operator in graph.operators or []
+        for operator in operators
         for options, field in _subgraph_fields(operator)
         if getattr(options, field) is not None
         for index in _listed(np.ravel(getattr(options, field)))
@@ -289,6 +289,17 @@ def without_activation(operation: Operation) -> Operation:
 
 def body(*_: object) -> None:
     """A node that calls subgraphs is tested as a whole."""
+
+
+def called(model: Model, operation: Operation) -> set[str]:
+    assert model.native is not None
+    header, kinds = _header(model.native.header), set()
+    indices = _called_by([schema.OperatorT.InitFromPackedBuf(operation.native, 0)])
+    for index in indices:  # It grows by those that are called.
+        operators = header.subgraphs[index].operators or []
+        indices += set(_called_by(operators)) - set(indices)
+        kinds |= {operator_name(header.operatorCodes[each.opcodeIndex]) for each in operators}
+    return {f"{FORMAT}.{kind}" for kind in kinds}
 
 
 def broken_rule(model: Model) -> str:
