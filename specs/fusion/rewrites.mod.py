@@ -80,7 +80,7 @@ def example(name, nodes, outputs, types):
     Example(values, model=model).DisableLifeTimeVariation()
 
 
-def case(name, *outputs, kinds=(UNSIGNED,)):
+def case(name, *outputs, kinds=(UNSIGNED,), half=False):
     found, pending = set(), list(outputs)
     while pending:
         if (node := pending.pop()) not in found:
@@ -88,6 +88,9 @@ def case(name, *outputs, kinds=(UNSIGNED,)):
             pending += node.sources + node.results
     nodes = sorted(found, key=lambda node: node.serial)
     example(name, nodes, outputs, None)
+    if half:
+        assert all((node.value.astype(np.float16) == node.value).all() for node in nodes)
+        example(f"{name}_float16", nodes, outputs, dict.fromkeys(nodes, ("TENSOR_FLOAT16", 0.0, 0)))
     used = {node.kind for node in nodes}
     for kind in () if used & FLOAT_ONLY else kinds:
         if (kind == SIGNED or "BATCH_MATMUL" not in used) and (
@@ -800,3 +803,206 @@ FOLLOWERS = {
 for (name, make), (group, followers) in itertools.product(PRODUCERS.items(), FOLLOWERS.items()):
     chains = [follow(make(given(2, 3, 3, 4, seed=n))) for n, follow in enumerate(followers)]
     case(f"{name}_before_{group}", *chains, kinds=(UNSIGNED,) * (name in ("conv", "join")))
+
+# From here on, each model holds many short chains. Most rewrites need a tensor with one reader, so
+# chains share no computed tensor.
+
+
+def along(v, axis):
+    """A constant that varies along one axis of a tensor."""
+    shape = [length if at == axis % len(v.shape) else 1 for at, length in enumerate(v.shape)]
+    return constant(np.resize(SCALES * [1, 1, 3, 2], v.shape[axis]).reshape(shape))
+
+
+# Each step takes any tensor of rank 4 whose axes are at least 2 long, and gives one.
+STEPS = {
+    "conv": lambda v: conv(v, pads=(1, 0, 0, 1), size=2),
+    "depthwise": lambda v: depthwise(v, pads=SAME),
+    "matmul": lambda v: matmul(v, fixed(*v.shape[:2], v.shape[3], 3, limit=2)),
+    "max_pool": lambda v: max_pool(v, pads=(0, 1, 1, 0)),
+    "scale": lambda v: mul(v, along(v, 3)),
+    "shift": lambda v: sub(along(v, 1), v),
+    "relu6": relu6,
+    "negation": neg,
+    "magnitude": absolute,
+    "limit": lambda v: minimum(v, along(v, 2)),
+    "transpose": lambda v: transpose(v, [1, 3, 0, 2]),
+    "reshape": lambda v: reshape(v, *v.shape[::-1]),
+    "pad": lambda v: pad(v, (0, 1), (1, 0), (1, 0)),
+    "cut": lambda v: cut(v, 2, 1, v.shape[2]),
+    "join": lambda v: concat(3, v, fixed(*v.shape[:3], 1)),
+    "gather": lambda v: gather(v, 3, [1, 1, 0]),
+    "reverse": lambda v: reverse(v, 3),
+    "tile": lambda v: tile(v, 1, 2, 1, 1),
+}
+ENDINGS = {
+    "sum": lambda v: total(v, [3], False),
+    "least": lambda v: least(v, [1, 2]),
+    "dense": dense,
+}
+# A driver that lacks one operation declines the whole model, so the rare ones are kept apart.
+RARE = {"matmul", "gather", "reverse", "tile", "sum", "least"}
+block = given(2, 3, 3, 3)
+for (name, first), group in itertools.product(STEPS.items(), ("common", "rare")):
+    follow = [f for word, f in (STEPS | ENDINGS).items() if (word in RARE) == (group == "rare")]
+    chains = [step(first(given(*block.shape, seed=n))) for n, step in enumerate(follow)]
+    case(f"{group}_steps_after_{name}", *chains, kinds=())
+
+# A step may write over its input, or take it into a fused kernel, only if nothing else needs it.
+for group in "common", "rare":
+    names = [name for name in STEPS if (name in RARE) == (group == "rare")]
+    inner = [sub(given(*block.shape, seed=n), 1) for n in range(len(names))]
+    results = [neg(STEPS[name](t)) for name, t in zip(names, inner, strict=True)]
+    case(f"input_read_after_{group}_steps", *results, *(mul(t, 2) for t in inner), kinds=())
+
+# Layers whose axes are all equally long, so that an operand fits along any of them.
+LAYERS = {
+    "conv": lambda n: conv(given(4, 4, 4, 4, limit=1, seed=n), size=1),
+    "depthwise": lambda n: depthwise(given(4, 4, 4, 4, limit=1, seed=n), pads=SAME),
+    "deconv": lambda n: deconv(given(4, 2, 2, 4, limit=1, seed=n)),
+    "dense": lambda n: dense(given(4, 4, seed=n)),
+    "matmul": lambda n: matmul(given(4, 4, seed=n), fixed(4, 4)),
+    "batched_matmul": lambda n: matmul(given(4, 4, 4, seed=n), fixed(4, 4, 4)),
+}
+for name, make in LAYERS.items():
+    for word, combine in ("scaled", mul), ("shifted", add):
+        rank = len(make(0).shape)
+        chains = [combine(y := make(axis), along(y, axis)) for axis in range(rank)]
+        chains += [combine(make(5), SCALES), combine(-2, make(6))]
+        case(f"{name}_{word}_along_each_axis", *chains, kinds=())
+
+# An operand may also be what gives the result its size.
+NARROW = {
+    "conv": lambda n: conv(given(1, 1, 3, 4, seed=n), weights=fixed(1, 1, 1, 4)),
+    "dense": lambda n: dense(given(1, 4, seed=n), weights=fixed(1, 4, seed=3)),
+    "matmul": lambda n: matmul(given(3, 4, seed=n), fixed(4, 1)),
+    "row_matmul": lambda n: matmul(given(1, 4, seed=n), fixed(4, 4)),
+    "scale": lambda n: mul(given(2, 1, 3, 1, seed=n), SCALES.reshape(1, 4, 1, 1)),
+    "shift": lambda n: add(given(2, 3, 3, 1, seed=n), SHIFTS),
+}
+for name, make in NARROW.items():
+    size = [4 if length == 1 else length for length in make(0).shape]
+    operands = constant(SHIFTS), fixed(*size), given(*size, seed=9)
+    pairs = enumerate(itertools.product((add, mul), operands))
+    case(f"{name}_grows_by_each_operand", *(f(make(n), v) for n, (f, v) in pairs), kinds=())
+
+# Chains after a layer, which a kernel must apply in their order. From 8 or 16 channels on, drivers
+# use other kernels and a blocked layout, and half precision has kernels of its own.
+WIDE = {
+    "conv_8": lambda n: conv(given(2, 2, 3, 8, seed=n), weights=fixed(8, 1, 1, 8, limit=1)),
+    "conv_16": lambda n: conv(
+        given(1, 2, 2, 16, limit=1, seed=n),
+        pads=SAME,
+        weights=fixed(16, 3, 3, 16, limit=1),
+        bias=fixed(16),
+    ),
+    "depthwise_8": lambda n: depthwise(given(2, 3, 2, 8, seed=n), pads=SAME),
+    "dense_8": lambda n: dense(given(3, 8, seed=n), weights=fixed(8, 8, limit=1)),
+    "matmul_8": lambda n: matmul(given(3, 8, seed=n), fixed(8, 8, limit=1)),
+}
+EPILOGUES = [
+    lambda y, other: relu(add(y, other)),
+    lambda y, other: add(other, relu(y)),
+    lambda y, other: relu6(sub(other, y)),
+    lambda y, other: relu(mul(y, other)),
+    lambda y, other: mul(add(y, along(y, -1)), other),
+    lambda y, other: mul(relu(y), along(y, -1)),
+    lambda y, other: add(add(mul(y, along(y, -1)), other), along(y, -1)),
+    lambda y, other: sub(add(y, kept := relu1(other)), mul(kept, 2)),
+]
+for name, make in WIDE.items():
+    chains = [end(y := make(n), given(*y.shape, seed=20 + n)) for n, end in enumerate(EPILOGUES)]
+    case(f"{name}_before_chains", *chains, kinds=(), half=name != "conv_16")
+
+# A move before a product may become its flag, but only if it swaps the last two axes.
+for name, shape, orders in (
+    ("matrix", (4, 4), ([0, 1], [1, 0])),
+    ("rank_4", (2, 2, 2, 2), ([0, 1, 2, 3], [0, 1, 3, 2], [1, 0, 3, 2], [0, 2, 3, 1])),
+):
+    chains = []
+    for n, order in enumerate(orders):
+        moved = [transpose(given(*shape, seed=3 * n + side), order) for side in range(3)]
+        chains += [
+            add(matmul(moved[0], fixed(*shape)), along(moved[0], -1)),
+            add(matmul(given(*shape, seed=-1), moved[1]), along(moved[1], -1)),
+            neg(transpose(matmul(moved[2], fixed(*shape), True, False), order)),
+        ]
+    case(f"products_of_each_{name}_transpose", *chains, kinds=())
+
+# Two steps of arithmetic with constants, on either side. No divisor here is ever 0.
+POWERS = Node("input", [[1, -2, 4, 8], [-4, 2, -8, -1]])
+ARITHMETIC = [
+    lambda v, c, f=f, flip=flip: f(c, v) if flip else f(v, c)
+    for f in (add, sub, mul, div)
+    for flip in (False, True)
+]
+for number, first in enumerate(ARITHMETIC):
+    sources = [Node("input", np.roll(POWERS.value, n)) for n in range(len(ARITHMETIC))]
+    pairs = zip(ARITHMETIC, sources, strict=True)
+    chains = [second(first(v, 0.5), SCALES * 2) for second, v in pairs]
+    case(f"arithmetic_pairs_{number}", *chains, kinds=())
+
+# Constants that make some operations a copy, and the same tensor on both sides.
+for name, value in ("zero", 0), ("one", 1), ("minus_one", -1):
+    steps = ARITHMETIC[:6] + ARITHMETIC[6 + (value == 0) :]
+    chains = [add(step(mul(POWERS, 2**n), value), 3) for n, step in enumerate(steps)]
+    case(f"arithmetic_with_{name}", *chains, kinds=())
+COPIES = {
+    "reshape": lambda v: reshape(v, *v.shape),
+    "transpose": lambda v: transpose(v, [0, 1]),
+    "cut": lambda v: cut(v, 0, 0, 2),
+    "sum": lambda v: add(v, 0),
+}
+for name, copy in COPIES.items():
+    joins = add, sub, mul, div, maximum, lambda a, b: concat(1, a, b)
+    chains = [add(f(t := copy(mul(POWERS, 2**n)), t), 3) for n, f in enumerate(joins)]
+    case(f"both_operands_from_one_{name}", *chains, kinds=())
+for name, f in ("add", add), ("sub", sub), ("mul", mul), ("div", div), ("maximum", maximum):
+    chains = [
+        f(left(Node("input", POWERS.value)), right(Node("input", POWERS.value[::-1] * 2)))
+        for left, right in ((neg, absolute), (absolute, neg), (neg, neg), (absolute, absolute))
+    ]
+    case(f"signs_before_{name}", *chains, kinds=())
+
+# Joins. What their parts have in common may move past them, and a fused part keeps its place.
+parts = [given(2, 3, 3, 4, seed=n) for n in range(4)]
+for name, fused in {
+    "scale_and_shift": lambda v: add(mul(v, SCALES), SHIFTS),
+    "conv_and_relu": lambda v: relu(conv(v, size=1)),
+    "two_transposes": lambda v: transpose(transpose(v, TO_NCHW), TO_NHWC),
+}.items():
+    joins = [concat(3, *parts[:n], fused(parts[n]), *parts[n + 1 : 3]) for n in range(3)]
+    case(f"{name}_at_each_place_of_a_join", *joins, kinds=())
+for name, one, two in (
+    ("activations", relu, relu6),
+    ("scales", lambda v: mul(v, SCALES), lambda v: mul(v, SHIFTS)),
+    ("differences", lambda v: sub(v, SHIFTS), lambda v: sub(SHIFTS, v)),
+    ("pads", lambda v: pad(v, (1, 0)), lambda v: pad(v, (0, 1))),
+    ("convs", lambda v: conv(v, RELU, size=1), lambda v: conv(v, weights=fixed(4, 1, 1, 4))),
+    ("pools", max_pool, average_pool),
+):
+    halves = split(given(2, 3, 3, 8, limit=9), 3, 2)
+    by_parts = concat(3, one(halves[0]), two(halves[1]))
+    beside = concat(0, one(source := given(2, 3, 3, 4, limit=9)), two(source))
+    case(f"join_of_two_{name}", by_parts, beside, kinds=())
+for name, reduce in ("largest", largest), ("least", least), ("sum", total), ("mean", mean):
+    chains = [
+        reduce(concat(1, *(given(4, n, limit=9, seed=at) for at, n in enumerate(widths))), [axis])
+        for widths, axis in (((1, 1), 1), ((1, 7), 1), ((2, 2), 1), ((1, 1), 0), ((1, 2, 1), 1))
+    ]
+    case(f"{name}_of_joins", *chains, kinds=())
+quarters = split(given(2, 4, 2, 3, limit=9), 1, 4)
+case("parts_joined_twice_each", concat(1, *(q for q in quarters for _ in "ab")), kinds=())
+for axis in 0, 2:
+    stacked = concat(axis, *(expand(squeeze(q, 1), axis) for q in quarters))
+    case(f"parts_stacked_along_{axis}", neg(stacked), kinds=())
+case("one_part_joined_to_itself", sub(concat(1, *[column] * 4), square), kinds=())
+case("parts_that_nothing_reads", sub(mul(quarters[1], 2), neg(quarters[3])), kinds=())
+
+# Two reductions become one only if they are of a kind, and the second one's axes have not moved.
+KINDS = {"sum": total, "mean": mean, "largest": largest, "least": least}
+for name, first in KINDS.items():
+    sources = [given(2, 4, 4, 4, limit=9, seed=n) for n in range(2 * len(KINDS))]
+    pairs = zip(itertools.product(KINDS.values(), (True, False)), sources, strict=True)
+    chains = [second(first(v, [1], keep), [2], not keep) for (second, keep), v in pairs]
+    case(f"each_reduction_of_{name}", *chains, kinds=())

@@ -37,7 +37,7 @@ FUNCTIONS = {
     "SUB": lambda a, b, _: a - b,
     "MUL": lambda a, b, _: a * b,
     "DIV": lambda a, b, _: a // b if a.dtype == int else a / b,
-    "MEAN": lambda x, axes, _: x.mean(tuple(axes), keepdims=True),
+    "MEAN": lambda x, axes, keep: x.mean(tuple(axes), keepdims=bool(keep)),
     "REDUCE_SUM": lambda x, axes, _: x.sum(tuple(axes), keepdims=True),
     "REDUCE_MAX": lambda x, axes, _: x.max(tuple(axes), keepdims=True),
     "RSQRT": lambda x: x**-0.5,
@@ -296,3 +296,77 @@ for name, layer in (
     case(f"{name}_hard_swish_shift", Term("HARD_SWISH", layer) + BIAS)
     case(f"{name}_swish", layer * Term("LOGISTIC", layer))
     case(f"{name}_gelu", 0.5 * layer * tanh_gate(layer))
+
+# The same, after a sum or a scale that the kernel must apply first.
+FUSED = "LOGISTIC", "TANH", "HARD_SWISH"
+for name, make in {
+    "conv": lambda v: Term("CONV_2D", v, term(WEIGHTS[:, None, None]), term(BIAS), 2, 1, 1, 0),
+    "dense": lambda v: Term("FULLY_CONNECTED", v, term(WEIGHTS), term(BIAS), 0),
+    "matmul": lambda v: Term("BATCH_MATMUL", v, term(WEIGHTS), False, True),
+}.items():
+    shape, chains = (2, 2, 2, 3) if name == "conv" else (4, 3), []
+    for number, kind in enumerate(FUSED):
+        first, second, third = (make(given(*shape, phase=3 * number + n)) for n in range(3))
+        other = given(*first.value.shape, phase=0.5)
+        chains += [Term(kind, first + other), Term(kind, second * BIAS), other + Term(kind, third)]
+    case(f"{name}_before_smooth_chains", *chains)
+
+# Algebra that holds for one tensor and not for two, or for one sign and not for the other.
+SMOOTH = {
+    "root": lambda v: Term("SQRT", v),
+    "reciprocal_root": lambda v: Term("RSQRT", v),
+    "exponential": lambda v: Term("EXP", v),
+    "logarithm": lambda v: Term("LOG", v),
+    "square": lambda v: v * v,
+    "power": lambda v: v**1.5,
+    "reciprocal": lambda v: 2 / v,
+}
+
+
+def above_1(phase):
+    return given(2, 5, limit=0.25, offset=1.5, phase=phase)
+
+
+for name, f in SMOOTH.items():
+    a, b = [f(above_1(n)) for n in range(5)], [f(above_1(n + 0.5)) for n in range(5)]
+    pairs = a[0] * b[0], a[1] / b[1], a[2] + b[2], above_1(9) / a[3], a[4] * a[4] - b[4]
+    case(f"arithmetic_of_each_{name}", *pairs)
+    case(f"each_function_of_{name}", *(g(f(above_1(n))) for n, g in enumerate(SMOOTH.values())))
+
+# Folding may go by flags that say a constant is 0 or 1, which few functions keep.
+x = given(2, 5)
+for value, kinds in (0, ["EXP", "SQRT", "LOGISTIC", "TANH"]), (1, ["EXP", "LOG", "RSQRT", "NEG"]):
+    folded = [[Term(kind, term(value)) for _ in range(3)] for kind in kinds]
+    chains = [y for a, b, c in folded for y in (x * a + 2, x + b, Term("MAXIMUM", x, c))]
+    case(f"functions_of_constant_{value}", *chains)
+with np.errstate(divide="ignore"):
+    unbounded = Term("RSQRT", term(0)), Term("LOG", term(0))
+case("infinite_constants", Term("MINIMUM", x, unbounded[0]) + Term("MAXIMUM", x, unbounded[1]))
+
+# A mean that drops its axis is broadcast along another, and a scale may be any that broadcasts.
+x = given(8, 8, offset=0.5)
+centered = x - Term("MEAN", x, [1], 0)
+spread = Term("SQRT", Term("MEAN", centered**2, [1], 0) + 1e-5)
+case("layer_norm_drops_its_axis", centered / spread * GAMMA + BETA)
+case("rms_norm_drops_its_axis", x / Term("SQRT", Term("MEAN", x**2, [1], 0) + 1e-6) * GAMMA)
+x = given(2, 8, 8, offset=0.5)
+centered = mean(x, 2) - x
+case("layer_norm_negated", centered / Term("SQRT", mean(centered**2, 2) + 1e-5) * GAMMA + BETA)
+case("layer_norm_one_scale", normal(x) * 1.5 + 0.25)
+case("layer_norm_shifted_first", (normal(x) + BETA) * GAMMA)
+case("layer_norm_scale_is_an_input", normal(x) * given(2, 8, 8, limit=1, phase=1) + BETA)
+case("layer_norm_grows_by_scale", normal(given(1, 8), [1]) * wave(3, 8, limit=1) + BETA)
+case("layer_norm_of_broadcast_sum", normal(x + given(2, 1, 8, phase=1)) * GAMMA + BETA)
+
+# Fused attention splits its work by batches, heads and blocks of keys.
+for name, (batches, heads, queries, keys), mask in (
+    ("many_batches", (17, 2, 2, 3), (1, 2, 2, 3)),
+    ("mask_of_each_batch", (2, 2, 2, 2), (2, 1, 1, 2)),
+    ("many_keys", (1, 2, 3, 67), (3, 67)),
+    ("one_query", (2, 2, 1, 5), (2, 1, 1, 5)),
+):
+    query = given(batches, heads, queries, 4, limit=1)
+    key, value = (given(batches, heads, keys, 4, limit=1, phase=phase) for phase in (1, 2))
+    scores = Term("BATCH_MATMUL", query, key, False, True)
+    scaled = Term("BATCH_MATMUL", query, given(*key.value.shape, phase=3), False, True) * 0.5
+    case(f"attention_{name}", attend(scores + wave(*mask)), attend(scaled + given(*mask)))

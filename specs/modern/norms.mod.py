@@ -21,14 +21,14 @@ def probe(name, operation, x, expected, options, **weights):
     return Example({source: x, output: expected}, name=name)
 
 
-def layer_norm(name, x, weights_shape=None, biased=True, **options):
+def layer_norm(name, x, weights_shape=None, biased=True, gain=1, **options):
     axis = options.get("axis", -1)
     rows = x.reshape(*x.shape[:axis], -1)
     spread = np.sqrt(rows.var(-1, keepdims=True) + options.get("epsilon", 1e-5))
     normal = ((rows - rows.mean(-1, keepdims=True)) / spread).reshape(x.shape)
-    weights = {"scale": wave(weights_shape or x.shape[axis:], 1.5, phase=1)}
+    weights = {"scale": wave(weights_shape or x.shape[axis:], 1.5, phase=1) * gain}
     if biased:
-        weights["bias"] = wave(weights["scale"].shape, 1, phase=2)
+        weights["bias"] = wave(weights["scale"].shape, 1, phase=2) * gain
     expected = normal * weights["scale"] + weights.get("bias", 0)
     return probe(name, "LAYER_NORM", x, expected, options, **weights)
 
@@ -80,6 +80,11 @@ for norm in layer_norm, rms_norm:
 once += [
     layer_norm("no_bias", wave([3, 21], 3), biased=False),
     layer_norm("mean_off_zero", wave([3, 21], 2) + np.array([[3], [-4], [0]])),
+    # The mean of the squares less the square of the mean cancels here. A small scale leaves room
+    # for a running mean's rounding.
+    layer_norm("mean_far_off_zero", wave([3, 32], 0.25, 2**-8) + 512, gain=2**-8),
+    # Each square overflows float16, but no result does.
+    rms_norm("squares_past_float16", wave([2, 33], 2000, 1)).AddVariations("float16"),
 ]
 
 group_norm("image", wave([2, 6, 3, 5], 3) + 0.5, 3)

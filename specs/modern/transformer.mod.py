@@ -85,6 +85,7 @@ attention("softcap", [1, 2, 3, 9], 5, scale=1.0, softcap=1.5)
 attention("causal", [2, 2, 5, 7], 5, is_causal=True).AddVariations("float16")
 # Without a past, the first query sees the first key alone, however many there are.
 attention("causal_more_keys", [1, 2, 3, 5], 7, is_causal=True)
+attention("causal_one_query", [2, 2, 1, 5], 4, is_causal=True)
 attention("causal_fewer_keys", [1, 2, 5, 5], 3, is_causal=True)
 attention("bool_mask", [2, 3, 3, 5], 7, attn_mask=allowed(3, 7)).AddVariations("float16")
 attention("mask_by_batch", [2, 2, 3, 5], 7, attn_mask=allowed(2, 1, 3, 7))

@@ -48,6 +48,12 @@ for name, a_shape, b_shape in ("vector_tail", [67], [67]), ("broadcast", [2, 1, 
     mask = noise(np.broadcast_shapes(x.shape, y.shape)[-2:], 9, 1, seed=3) > 0
     probe(name, "SELECT_V2_EX", [mask, x, y], [], np.where(mask, x, y), **EVERY_TYPE)
 
+# These differ only in how the condition is broadcast, which a cache of kernels must tell apart.
+a, b = noise([2, 4, 4], 20, 1, seed=1), noise([2, 4, 4], 20, 1, seed=2)
+for name, shape in ("by_rows", [1, 4, 1]), ("by_columns", [1, 1, 4]), ("by_cells", [1, 4, 4]):
+    mask = np.arange(np.prod(shape)).reshape(shape) % 3 == 0
+    probe(name, "SELECT_V2_EX", [mask, a, b], [], np.where(mask, a, b), types=())
+
 probe("relu6", "ADDV2_EX", [x, y], [3], np.clip(x + y, 0, 6), quantized=True)
 probe("bool8", "EQUAL_EX", [x > 0, y > 0], [], (x > 0) == (y > 0), types=())
 
