@@ -18,6 +18,13 @@ def test_specs_catch_every_fault_by_a_mismatch(cli):
     assert total[1] == f"{len(rows)} of {len(rows)}"
 
 
+def test_a_sample_catches_more_than_the_best_of_ten_random_ones(cli):
+    chosen, others = cli("--sample", 400, command=BENCHMARK, cwd=ROOT).stdout.splitlines()
+    randoms = [int(word) for word in others.split() if word.isdigit()]
+    assert len(randoms) == 10
+    assert int(chosen.split()[3]) > max(randoms)
+
+
 def test_a_fault_fails_its_own_operation_and_no_other(cli):
     fault = "fault=max_pool_starts_from_zero"
     run = cli("run", "specs/pooling", *BACKEND, fault, "--jobs", 1, cwd=ROOT)

@@ -54,7 +54,7 @@ def _stand_in(fault: Fault, operation: str) -> str:
         result = fault.bug(call) if operation in fault.operations else call.sound()
         if operation in fault.after:
             # A buffer of its own, which a faulty memory plan may write over.
-            result = np.array(result)
+            result = list(map(np.array, result)) if len(outputs) > 1 else np.array(result)
             history.calls.append((call, result))
         return result
 

@@ -13,13 +13,6 @@ from itertools import chain, cycle
 
 from nncts.graph.info import CaseInfo
 from nncts.graph.parts import Scope
-from nncts.graph.types import OperandType
-
-_ARITHMETIC = {
-    type.label: "float" if type.is_float else "quantized" if type.is_quantized else "exact"
-    for type in OperandType
-}
-"""Types that compute alike mostly share their code, so one of each kind comes first."""
 
 _Gain = tuple[float, ...]
 
@@ -30,10 +23,9 @@ class _Candidate:
         self.operations = frozenset(names or case.subjects)
         self.computes = not (case.expect_failure or Scope.FOLDED in case.variations)
         typed = self.operations if self.computes and len(self.operations) == 1 else ()
-        self.arithmetic = {(name, "kind", _ARITHMETIC.get(case.type)) for name in typed}
         self.types = {(name, case.type) for name in typed}
         own = (*case.variations, *["invalid"] * case.expect_failure)
-        self.forms: set[Hashable] = {*(case.forms if self.computes else ())}
+        self.forms = set(case.forms if self.computes else ())
         self.variations = {(self.operations, "variation", word) for word in own}
         self.example = spec, case.line, case.nodes
         self.commonness = commonness
@@ -49,7 +41,6 @@ class _Candidate:
             return 1, -repeated, self.computes, -self.size, self.commonness, forms, *self.ties
         return (
             0,
-            not self.arithmetic <= covered,
             not self.types <= covered,
             forms,
             not self.variations <= covered,
@@ -58,7 +49,7 @@ class _Candidate:
         )
 
     def cover(self, covered: set[Hashable]) -> None:
-        covered.update(self.operations, self.arithmetic, self.types, self.forms, self.variations)
+        covered.update(self.operations, self.types, self.forms, self.variations)
         covered.add(self.example)
 
 

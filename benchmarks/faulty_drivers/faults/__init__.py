@@ -12,13 +12,14 @@ from benchmarks.faulty_drivers.faults import (
     precision,
     products,
     reductions,
+    rewrites,
     sequences,
 )
 
 _KERNELS = elementwise, products, images, reductions, movement, sequences, edge_cases
 FAULTS = {
     found.name: found
-    for family in (*_KERNELS, fusions, memory, caches, precision)
+    for family in (*_KERNELS, fusions, rewrites, memory, caches, precision)
     for found in vars(family).values()
     if isinstance(found, Fault)
 }

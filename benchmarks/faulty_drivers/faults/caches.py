@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable
 
+import numpy as np
+
 from benchmarks.faulty_drivers.fault import KernelCall, Result, constant, fault, github, holding
 from nncts.api import Tensor
 
@@ -67,3 +69,35 @@ def weights_cache_knows_only_types_and_shapes(call: KernelCall) -> Result:
     if not constant(filter):
         return call.sound()
     return call.sound(filter=holding(filter, call.cached(_key(call), filter.data)))
+
+
+@fault("TRANSPOSE", source=github(TT_METAL, 45823))
+def transpose_cache_ignores_the_permutation(call: KernelCall) -> Result:
+    return call.sound(permutation=call.cached(_key(call), call["permutation"]))
+
+
+@fault("SELECT_V2_EX", source=github(TT_METAL, 43372))
+def select_cache_knows_only_padded_shapes(call: KernelCall) -> Result:
+    """Tiles hide which of the last two axes the condition is broadcast along."""
+    condition = call["condition"]
+    key = call.out.type, call.out.shape, len(condition.shape), condition.shape[:-2]
+    first = call.cached(key, condition.shape)
+    read = condition.data[tuple(map(slice, first))]
+    return call.sound(condition=holding(condition, np.broadcast_to(read, condition.shape)))
+
+
+@fault("CAST", source=github(TT_METAL, 19756))
+def cast_cache_ignores_the_output_type(call: KernelCall) -> Result:
+    first = call.cached((call.input.type, call.input.shape), call.out.type)
+    if first is call.out.type or first.is_quantized:
+        return call.sound()
+    return call.sound(input=holding(call.input, call.input.data.astype(first.dtype)))
+
+
+@fault("LAYER_NORM", source=github(TT_METAL, 46051))
+def normalization_cache_ignores_the_shape(call: KernelCall) -> Result:
+    """It computes as many rows as the first call had."""
+    result = np.array(call.sound())
+    rows = result.reshape(-1, result.shape[-1] or 1)
+    rows[call.cached(call.input.type, len(rows)) :] = 0
+    return result

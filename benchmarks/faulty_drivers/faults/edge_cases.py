@@ -98,3 +98,31 @@ def quantized_softmax_overflows_for_a_large_sum(call: KernelCall) -> Result:
     x, axis = call.input.real * call["beta"], call["axis"]
     sums = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf)).sum(axis, keepdims=True)
     return np.where(sums >= 512, np.ones_like(call.sound()) * 127, call.sound())
+
+
+@fault("ATTENTION", source=github("microsoft/onnxruntime", 29050))
+def one_query_without_a_past_is_never_causal(call: KernelCall) -> Result:
+    lone = call["query"].shape[-2] == 1 and not call["past_key"]
+    return call.sound(is_causal=False) if lone else call.sound()
+
+
+@fault("LEAKY_RELU", source=github(TENSORFLOW, 24566))
+def leaky_relu_is_a_maximum(call: KernelCall) -> Result:
+    return np.asarray(np.maximum(call.input.real, call.input.real * call["alpha"]))
+
+
+@fault("MEAN", source=github(TENSORFLOW, 33588))
+def signed_mean_of_an_image_is_always_spatial(call: KernelCall) -> Result:
+    if call.input.type is not Q8_SIGNED or len(call.input.shape) != 4 or not call["keep_dims"]:
+        return call.sound()
+    spatial = call.sound(axes=holding(call["axes"], np.array([1, 2])))
+    return np.resize(spatial, np.shape(call.sound()))
+
+
+@fault("GATHER_ELEMENTS", source=github("chelsea0x3b/dfdx", 588))
+def gathered_rows_are_counted_by_the_inputs_width(call: KernelCall) -> Result:
+    data, indices, sound = call.input.data, call["indices"].data, call.sound()
+    if data.ndim != 2 or call["axis"] % 2 == 0 or not indices.size:
+        return sound
+    rows = np.arange(indices.size).reshape(indices.shape) // data.shape[1]
+    return np.asarray(data[rows % len(data), indices])

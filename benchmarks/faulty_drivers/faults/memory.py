@@ -58,3 +58,12 @@ def output_that_is_a_view_does_not_keep_its_buffer(call: KernelCall) -> Result:
         if roles == (Role.INTERNAL, Role.OUTPUT, Role.INTERNAL) and not _reads(call, view):
             _overwrite(view, result)
     return result
+
+
+@fault("ADD", after=["CONV_2D", "RELU", *ARITHMETIC], source=github("intel/ideep", 8))
+def convolution_sums_into_a_residual_that_is_still_needed(call: KernelCall) -> Result:
+    result = call.sound()
+    for one, other in ("ab", "ba"):
+        if call.producer(call[one], "CONV_2D") and call[other].operand.role is Role.INTERNAL:
+            return _overwrite(call.producer(call[other], "CONV_2D", "RELU", *ARITHMETIC), result)
+    return result
