@@ -19,12 +19,12 @@ from nncts.processes import cores
 from nncts.report.terminal import say_lines
 from nncts.report.text import counted, located
 from nncts.results.paths import PortablePaths, moved_input
-from nncts.results.records import Conditions, Mode, Run, SpecRecord
+from nncts.results.records import Conditions, Mode, Result, Run, SpecRecord
 from nncts.run.loading import ModelLoader, load_all
 from nncts.run.messages import Job
 from nncts.run.selection import Selected, sample, select
 from nncts.spec.discovery import FileKind, SpecFile, bundled_specs, find_specs
-from nncts.spec.sandbox import Sandbox
+from nncts.spec.sandbox import LoadedSpec, Sandbox
 
 if TYPE_CHECKING:
     from nncts.run.cases import CaseMaker, MadeCase
@@ -74,6 +74,7 @@ class SelectedCases:
         self.modes = settings.modes(given.mode)
         self.failures = None
         self._maker: CaseMaker | None = None
+        self._loaded: dict[str, list[PackedCase]] = {}
         paths = given.specs.paths or []
         if given.stored:
             from nncts.run.rerun import Failures
@@ -136,12 +137,29 @@ class SelectedCases:
             ModelLoader(self._models, config.limits.seconds, cache, _Progress()) as models,
         ):
             most = min(jobs or config.jobs or cores(), cores())
-            specs = load_all(self.files, sandbox, models, most)
+            self._sandbox = sandbox
+            specs = map(self._kept, load_all(self.files, sandbox, models, most))
             if size:
                 whole = select(specs, self.filters)
                 yield sample(whole, size, self.filters, self.shard, self._would_run)
             else:
                 yield select(specs, self.filters, self.shard)
+
+    def _kept(self, loaded: LoadedSpec) -> LoadedSpec:
+        """A model is slow to load again, and its cases are small. With specs it is the reverse."""
+        if loaded.file.kind is not FileKind.SPEC:
+            self._loaded[loaded.file.id] = loaded.cases
+        return loaded
+
+    def job_for(self, result: Result) -> Job | None:
+        """The job that gave the result, unless its spec has changed. Only during `loading`."""
+        if result.spec not in self._loaded:
+            (file,) = (file for file in self.files if file.id == result.spec)
+            self._loaded[result.spec] = self._sandbox.load(file).cases
+        for case in self._loaded[result.spec][result.position :][:1]:
+            if case.info.fingerprint == result.case.fingerprint:
+                return Job(result.spec, result.position, case, result.mode)
+        return None
 
     def _would_run(self, selected: Selected, position: int, case: PackedCase) -> bool:
         """As far as its summary tells, so that a sample is not spent on cases that are left out."""

@@ -34,6 +34,7 @@ def run(
       nncts run specs/ --backend my-npu --baseline known.yaml --junit junit.xml
     """
     import shlex
+    import time
 
     from msgspec.structs import replace
 
@@ -45,6 +46,7 @@ def run(
     from nncts.report.progress import progress
     from nncts.report.rerun import Reruns
     from nncts.results.records import Run
+    from nncts.run.isolation import isolate_failures
     from nncts.run.rerun import resumable
     from nncts.run.session import Session
 
@@ -73,6 +75,7 @@ def run(
             require_folder(execution.dump)
         if earlier := resumable(where.json, record) if resume else None:
             record.labels, record.seconds = earlier.labels, earlier.seconds
+        launch, started = replace(launch, reference=cases.reference), time.monotonic()
         with (
             reporting.reported(record, where),
             cases.loading(control.jobs) as selected,
@@ -80,8 +83,8 @@ def run(
         ):
             session = Session(
                 record,
-                replace(launch, reference=cases.reference),
-                control.jobs,
+                launch,
+                1 if failures and failures.need_one_worker else control.jobs,
                 baseline=where.baseline,
                 fail_fast=control.fail_fast,
                 stored_at=where.json,
@@ -92,6 +95,10 @@ def run(
             reporting.retire_old_reports(conditions, where)
             session.conduct(filter(cases.includes, session.jobs_for(selected)))
             record.incomplete = record.incomplete or cases.unrepeated(record)
+            seconds = time.monotonic() - started
+            isolate_failures(
+                record, where.baseline, session.histories, launch, cases.job_for, seconds
+            )
 
 
 def list_cases(

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 from nncts.files import require_folder, write_text
 from nncts.fuzz.causes import CauseFinder, FailureCause
 from nncts.fuzz.generate import Generator
-from nncts.fuzz.history import needed_before
 from nncts.fuzz.known import is_known
 from nncts.graph.types import OperandType
 from nncts.results.baseline import Baseline
 from nncts.results.records import Mode, Observation, Outcome, Result, Run
 from nncts.results.traits import cause_line, symptom, type_class
+from nncts.run.history import needed_before
 from nncts.run.messages import Job, Launch
 from nncts.run.pool import BATCH, RIG_FAULTS_IN_A_ROW
 from nncts.run.sites import AnyWorker, one_worker
@@ -34,6 +34,7 @@ _SLOWDOWN = 20
 _COMMENT_WIDTH = 98
 _MOST_NAMED = 5
 _MOST_HISTORIES = 3
+_FURTHEST = 1024
 _LOST = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
 _NOT_AGAIN = "did not fail again as a spec, alone or after the cases before it"
 
@@ -147,7 +148,7 @@ class Filing:
             return symptom(self._rig.last_result(jobs)) == symptom(failed)
 
         earlier = sorted(r.position for r in self._run.results if r.position < failed.position)
-        needed = needed_before(earlier, fails_after)
+        needed = needed_before(earlier[-_FURTHEST:], fails_after)
         # `nncts run` would spread more cases over several workers.
         if needed is None or len(needed) >= BATCH:
             return None

@@ -17,7 +17,7 @@ from nncts.report.model_summary import model_summaries
 from nncts.report.overview import causes, caveats, overall, run_facts, run_names, varied
 from nncts.report.rerun import Reruns
 from nncts.report.tally import Tally, matrix, standings, summary, types_by_use
-from nncts.report.text import capped, load_error, safe
+from nncts.report.text import after_others, capped, load_error, safe
 from nncts.report.unsupported import unsupported_reasons
 from nncts.results.records import Observation, Outcome, Result, Run
 from nncts.results.verdicts import Assessment, Standing, Verdict
@@ -217,12 +217,15 @@ def _tone(outcome: Outcome, failing: set[Outcome]) -> str:
 
 def _case(reruns: Reruns, verdict: Verdict) -> _Case:
     result, standing, observed = verdict.result, verdict.standing, verdict.result.observed
+    message = observed.message and capped(observed.message)
+    if observed.passes_alone:
+        message += f"; {after_others(observed)}"
     return _Case(
         result.title,
         reruns.place(result),
         result.case.subjects,
         result.case.type,
-        replace(observed, seconds=0.0, message=observed.message and capped(observed.message)),
+        replace(observed, seconds=0.0, message=message),
         "" if standing in (Standing.FINE, Standing.FAILED) else standing,
         standing.fails_build,
         verdict.note,

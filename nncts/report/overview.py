@@ -85,6 +85,9 @@ def caveats(run: Run) -> dict[str, str]:
     if run.carried_over:
         carried = counted(run.carried_over, "result")
         found["carried_over"] = f"resumed: {carried} carried over from the stored run"
+    if count := sum(bool(result.observed.needs) for result in run.results):
+        told = f"earlier cases brought about at least {counted(count, 'failure')}"
+        found["kept_state"] = f"the driver keeps state: {told}"
     if conditions.modes != (Mode.PLAIN,):
         found["modes"] = f"modes: {', '.join(conditions.modes)}"
     if tolerances := _other_tolerances(conditions.tolerances):

@@ -7,8 +7,10 @@ from pathlib import Path, PurePath
 
 from nncts.report.text import located
 from nncts.results.paths import PortablePaths, is_in_bundled_suite, moved_input
-from nncts.results.records import Mode, Result, Run, SpecRecord
+from nncts.results.records import EarlierCase, Mode, Result, Run, SpecRecord
 from nncts.results.verdicts import Verdict
+
+_MOST_EARLIER_CASES = 32
 
 
 class Reruns:
@@ -56,13 +58,28 @@ class Reruns:
         conditions, spec = run.conditions, run.specs[result.spec]
         if conditions.fuzz_seed is not None and not spec.path:
             return ["fuzz", *_random_cases(run, result), *conditions.filters]
-        if result.is_shutdown:
+        if 0 < len(result.observed.needs) <= _MOST_EARLIER_CASES:
+            return ["run", *self._after_others(result), "--jobs", "1"]
+        if result.is_shutdown or result.observed.passes_alone:
             narrowed = self._portable([*conditions.filters, *conditions.model_arguments])
-            return ["run", *self._all_specs(), *narrowed, *_modes(conditions.modes)]
+            in_order = ["--jobs", "1"] * result.observed.passes_alone
+            return ["run", *self._all_specs(), *narrowed, *_modes(conditions.modes), *in_order]
         case = ["--case", result.case.name] if conditions.fuzz_seed is None else []
         inputs = self._portable(conditions.model_arguments if result.case.nodes else ())
         named = [] if case and is_in_bundled_suite(spec) else self._named([spec])
         return ["run", *named, *case, *_modes([result.mode]), *inputs]
+
+    def _after_others(self, result: Result) -> Iterator[str]:
+        """Selects the case and those that it needs. Specs run in the order that they are named."""
+        cases = [*result.observed.needs, EarlierCase(result.spec, result.case.name, result.mode)]
+        specs = [spec for id, spec in self.run.specs.items() if any(c.spec == id for c in cases)]
+        paths = [PurePath(spec.path) for spec in specs]
+        if not all(map(is_in_bundled_suite, specs)) or paths != sorted(paths):
+            yield from (word for spec in specs for word in self._named([spec]))
+        for name in dict.fromkeys(case.name for case in cases):
+            yield from ("--case", name)
+        yield from _modes([mode for mode in Mode if any(case.mode is mode for case in cases)])
+        yield from self._portable(self.run.conditions.model_arguments if result.case.nodes else ())
 
     def _all_specs(self) -> list[str]:
         """No path can name a part of the bundled suite outside a checkout, so then it all runs."""

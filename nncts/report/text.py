@@ -3,11 +3,12 @@
 import re
 
 from nncts.results.messages import without_appendix
-from nncts.results.records import LoadError, Run
+from nncts.results.records import LoadError, Observation, Run, title
 from nncts.results.verdicts import Verdict
 
 MOST_LINES, LONGEST_LINE = 40, 1000
 """Of a driver's message in a report. The stored run has all of it."""
+_MOST_NAMED = 3
 # Control characters steer a terminal or break XML, and some others reorder what a reader sees.
 _UNSAFE = re.compile("[\0-\b\v-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -55,6 +56,15 @@ def load_error(run: Run, error: LoadError) -> str:
     return f"{located(run.specs[error.spec].path, error.line)}: {error.message}"
 
 
+def after_others(observed: Observation) -> str:
+    """For a failure that passes alone."""
+    needs = [title(each.name, each.mode) for each in observed.needs]
+    if not needs:
+        return "it passes alone, and no earlier case was found that makes it fail"
+    named = " and ".join(needs) if len(needs) <= _MOST_NAMED else counted(len(needs), "other case")
+    return f"it passes alone, and fails after {named}"
+
+
 def headline(verdict: Verdict, longest: int = LONGEST_LINE) -> str:
     """One line on a case, never empty."""
     observed = verdict.result.observed
@@ -63,6 +73,8 @@ def headline(verdict: Verdict, longest: int = LONGEST_LINE) -> str:
     what = shortened(without_appendix(first), longest) or observed.outcome
     if observed.phase and observed.outcome.failed:
         what += f" (during {observed.phase})"
+    if observed.passes_alone:
+        what += f"; {after_others(observed)}"
     if observed.flaky and verdict.standing != "flaky":
         what = f"flaky: {what}"
     if verdict.standing not in ("fine", "failed"):

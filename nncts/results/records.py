@@ -42,6 +42,10 @@ class Outcome(StrEnum):
     def failed(self) -> bool:
         return self not in ("pass", "unsupported", "never-run")
 
+    @property
+    def ends_driver(self) -> bool:
+        return self in ("crash", "timeout", "rig")
+
 
 class Mode(StrEnum):
     PLAIN = "plain"
@@ -72,6 +76,12 @@ class Extent(Struct, frozen=True):
         return f"error={self.error:.3g} wrong={self.wrong}"
 
 
+class EarlierCase(Struct, frozen=True, gc=False, omit_defaults=True):
+    spec: str
+    name: str
+    mode: Mode = Mode.PLAIN
+
+
 class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """What came of running one case."""
 
@@ -96,6 +106,10 @@ class Observation(Struct, frozen=True, gc=False, omit_defaults=True):
     """It ran with no mismatch, yet is unsupported, since a pass would have shown nothing."""
     signal: str = ""
     """The name of the signal that killed the worker."""
+    passes_alone: bool = False
+    """After the run, it did not fail on a driver that had run nothing else."""
+    needs: tuple[EarlierCase, ...] = ()
+    """If so, the cases after which it fails again, in order."""
 
     @property
     def is_lost(self) -> bool:

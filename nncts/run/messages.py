@@ -7,7 +7,7 @@ from msgspec import Struct
 from nncts.backends.setup import Setup
 from nncts.compare.tolerances import Rule
 from nncts.graph.info import BackendInfo, PackedCase
-from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
+from nncts.results.records import REFERENCE_PHASE, Mode, Observation
 
 OVERWRITE, SHUTDOWN = "overwrite", "shutdown"
 PHASES = ("", "convert", "prepare", "execute", OVERWRITE, SHUTDOWN, REFERENCE_PHASE)
@@ -87,8 +87,7 @@ class Answer(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def needs_restart(self) -> bool:
-        outcome = self.observed and self.observed.outcome
-        return self.driver_lost or outcome in (Outcome.CRASH, Outcome.TIMEOUT, Outcome.RIG)
+        return self.driver_lost or bool(self.observed and self.observed.outcome.ends_driver)
 
 
 def log_tail(log: IO[bytes]) -> str:

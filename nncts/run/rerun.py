@@ -27,8 +27,12 @@ class Failures:
             groups = [groups[group - 1]]
         failures = [result for each in groups for result in each.members]
         self._failures = [result for result in failures if not result.is_shutdown]
-        # Any case may have brought a failed shutdown about, so that takes them all.
-        self._results = self._failures if failures == self._failures else self.run.results
+        self._results = self.run.results  # Any case may have brought a failed shutdown about.
+        needs = {(c.spec, c.name, c.mode) for result in failures for c in result.observed.needs}
+        self.need_one_worker = bool(needs)
+        if failures == self._failures:
+            needed = [r for r in self._results if (r.spec, r.case.name, r.mode) in needs]
+            self._results = failures + needed
         self._broken = [] if group else [error.spec for error in self.run.load_errors]
         self._wanted = _marks(self.run, self._results)
         self._failed = _marks(self.run, self._failures)

@@ -1,6 +1,7 @@
 """One run: cases from specs go to a pool, and what comes back goes into the record."""
 
 import math
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -62,6 +63,9 @@ class Session:
         self._journal = Journal(stored_at, run, earlier) if stored_at else None
         self._shared: dict[_Alike, _Alike] = {}
         self._exact_passes: dict[Observation, Observation] = {}
+        self.histories: list[list[Result]] = []
+        """What each driver has run since it started, in order."""
+        self._current: dict[threading.Thread, list[Result]] = {}
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
 
@@ -159,6 +163,8 @@ class Session:
         failed_before = self._repeats is not None and self._repeats.failed(job, origin)
         result = Result(job.spec, job.position, info, observed, job.mode, failed_before)
         self._run.results.append(result)
+        if is_news and observed.outcome is not Outcome.NEVER_RUN:
+            self._add_to_history(result)
         if self._journal and is_news:
             self._journal.add(result)
         verdict = judge(result, self._baseline)
@@ -166,6 +172,14 @@ class Session:
         self._on_verdict(verdict, loaded * self._jobs_done / max(self._jobs_seen, 1))
         if self._fail_fast and verdict.standing.fails_build:
             self._pool.stop(_FAILED_FAST)
+
+    def _add_to_history(self, result: Result) -> None:
+        worker = threading.current_thread()  # The pool has a thread for each.
+        if worker not in self._current:
+            self.histories.append(self._current.setdefault(worker, []))
+        self._current[worker].append(result)
+        if result.observed.outcome.ends_driver:
+            del self._current[worker]
 
     def _record_shutdown(self) -> None:
         # The cases that are carried over were not run again, and may be what brought it about.
