@@ -175,6 +175,12 @@ def test_a_long_message_is_capped_and_the_place_follows_it(cli, tmp_path):
         assert "| 0: f\nat spec.mod.py:1\n" in text
 
 
+def test_a_cause_in_the_middle_of_a_capped_message_is_not_lost(cli, tmp_path):
+    message = f"{'banner ' * 40}m.mlir:8:1: error: no such lowering %3 = {'operand ' * 40}"
+    path = stored(tmp_path / "run.json", [result("a", Observation(Outcome.ERROR, message))])
+    assert "\n  cause: no such lowering\n" in cli("report", path).stdout
+
+
 @pytest.mark.parametrize(
     ("results", "knows", "words"),
     [

@@ -16,6 +16,8 @@ from nncts.report.tally import standings, summary
 from nncts.report.terminal import Line, Tone, print_lines
 from nncts.report.text import continued, counted, headline, load_error, one_line
 from nncts.report.unsupported import unsupported_reasons
+from nncts.results.records import Result
+from nncts.results.traits import cause_line
 from nncts.results.verdicts import Assessment, Standing, Verdict
 
 GREEN_LINES = 12
@@ -63,10 +65,7 @@ class _Report:
                 self._row(f"known group {c.number}: {c.group.title}", Tone.NOTE)
                 for c in self._causes
             ],
-            [
-                self._row(f"flaky: {v.result.title}", Tone.NOTE)
-                for v in known_flaky(self._assessment)
-            ],
+            [self._row(_flaky(v.result), Tone.NOTE) for v in known_flaky(self._assessment)],
             self._unsupported(),
         ]
         reserved = _TABLE_LINES if self._of_specs else 0
@@ -258,6 +257,13 @@ def _shared(wanted: Sequence[int], lines: int, at_most: int) -> list[int]:
     lines = min(max(lines, sum(map(bool, wanted))), max(at_most, 0))
     dealt = Counter(index for _, index in turns[:lines])
     return [dealt[index] for index in range(len(wanted))]
+
+
+def _flaky(result: Result) -> str:
+    observed = result.observed
+    logged = observed.log.strip().rpartition("\n")[2]
+    said = "; log: ".join(filter(None, [cause_line(observed) or observed.outcome, logged]))
+    return f"flaky: {result.title}: {said}"
 
 
 def _more_groups(rest: Sequence[Cause]) -> str:

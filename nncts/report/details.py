@@ -6,6 +6,7 @@ from nncts.compare.mismatch import Mismatch
 from nncts.report.rerun import Reruns
 from nncts.report.text import LONGEST_LINE, MOST_LINES, capped, continued, counted, one_line
 from nncts.results.messages import without_appendix
+from nncts.results.traits import cause_line
 from nncts.results.verdicts import Verdict
 
 
@@ -18,6 +19,8 @@ class Limits(NamedTuple):
     """Whether a message keeps its backtrace, and a log all of its lines."""
 
 
+_CAUSE_START = 60
+"""If so much of its cause is left in a capped message, the cause is not repeated."""
 WHOLE = Limits(MOST_LINES, LONGEST_LINE)
 BRIEF = Limits(7, 240, rows=3, backtraces=False)
 
@@ -26,7 +29,11 @@ def details(reruns: Reruns, verdict: Verdict, limits: Limits = WHOLE) -> str:
     """What is known of a failure beyond its headline, ending with how to run it again."""
     observed = verdict.result.observed
     message = observed.message if limits.backtraces else without_appendix(observed.message)
-    lines = continued(capped(message, limits.lines, limits.line_length))[1:]
+    kept = capped(message, limits.lines, limits.line_length)
+    lines = continued(kept)[1:]
+    cause = cause_line(observed)
+    if kept != message.strip() and cause[:_CAUSE_START] not in kept:
+        lines.append(f"cause: {cause}")
     shown = observed.mismatches[: limits.rows]
     for index, mismatch in enumerate(shown):
         lines += ([mismatch.message] if index else []) + _mismatch_lines(mismatch, limits.rows)
