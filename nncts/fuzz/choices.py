@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from random import Random
 from typing import Any, TypeVar
 
@@ -87,7 +88,7 @@ class Choices:
 
     def integer(self, key: str, low: int, high: int) -> int:
         """Those nearer to 0 are simpler."""
-        return self.pick(key, sorted(range(high, low - 1, -1), key=abs))
+        return self.pick(key, _nearest_first(low, high))
 
     def noise(self, label: str, shape: Sequence[int]) -> Array:
         place = self.draw(f"{label}.noise", (), any_place) if self._random else self._place(label)
@@ -98,6 +99,11 @@ class Choices:
         key = f"{label}.noise"
         place: int = self.given.get(key, int.from_bytes(label.encode()) % (NOISE_PLACES - 1))
         return self.note(key, place, ())
+
+
+@lru_cache(maxsize=1024)
+def _nearest_first(low: int, high: int) -> tuple[int, ...]:
+    return tuple(sorted(range(high, low - 1, -1), key=abs))
 
 
 def _one_of(random: Random, options: Sequence[Option], weights: Sequence[float] | None) -> Option:

@@ -53,8 +53,9 @@ def with_driver_error(
         return ()
     rule = _default(type, half)
     perturbations = []
-    for direction, data in zip((1, -1), versions or (tensor.data, tensor.data), strict=True):
-        signs, data = _signs(label, data.shape) * direction, data.astype(np.float64)
+    first = _signs(label, tensor.shape)
+    for signs, version in zip((first, -first), versions or (tensor.data,) * 2, strict=True):
+        data = version.astype(np.float64)
         if type.limits:
             moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
         else:
@@ -77,13 +78,15 @@ def is_stable(tensor: Tensor, version: Array, stages: float, half: bool) -> bool
 @np.errstate(all="ignore")
 def drift(tensor: Tensor, versions: Sequence[Array]) -> float:
     """How far the versions are from a tensor, as a share of its largest value."""
-    if all(np.array_equal(version, tensor.data) for version in versions):
+    if any(version.shape != tensor.shape for version in versions):
+        return math.inf
+    stacked = np.array(versions)
+    if not versions or (stacked == tensor.data).all():
         return 0
-    is_real = tensor.type.is_float or tensor.type.is_quantized
-    if not is_real or any(version.shape != tensor.shape for version in versions):
+    if not (tensor.type.is_float or tensor.type.is_quantized):
         return math.inf
     values = tensor.data.astype(np.float64)
-    furthest = np.max([np.abs(version - values).max() for version in versions])
+    furthest = np.abs(stacked - values).max()
     share = furthest / np.abs(values - tensor.zero_point).max()
     return float(share) if share >= 0 else math.inf
 

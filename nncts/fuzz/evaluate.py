@@ -51,8 +51,7 @@ def results(
     outputs = _outputs(call, tensors)
     model = _model(call, [tensor.operand for tensor in tensors], outputs)
     computed = _compute(model, [tensor.data for tensor in tensors])
-    is_scaled = any(key.endswith(".magnitude") for key in call.choices.made)
-    has_any_size = (call.op.rounding is Rounding.NONE or is_scaled) and not half
+    has_any_size = (call.op.rounding is Rounding.NONE or call.is_scaled) and not half
     values = {}
     for operand, data in zip(outputs, computed, strict=True):
         if call.special:

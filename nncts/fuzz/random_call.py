@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,21 @@ def is_beyond_standard(op: Op, choices: Choices) -> bool:
     return choices.pick(BEYOND, (True,) if op.dialect is Dialect.MODERN else (False, True))
 
 
+@cache
 def own_types(op: Op, beyond_standard: bool) -> Types:
     return tuple(dict.fromkeys(op.types + op.wider)) if beyond_standard else op.types
+
+
+@cache
+def _variants(
+    op: Op, form: int, is_wide: bool
+) -> tuple[Sequence[Sequence[Arg]], Mapping[str, Any]]:
+    """The lists of arguments that a form may be called with, and the defaults of all."""
+    variants = list(op.forms[form].variants())
+    defaults = {arg.name: arg.default for arg in variants[-1]}
+    if not (is_wide or op.dialect is Dialect.VENDOR):
+        variants = [args for args in variants if not any(arg.keyword for arg in args)]
+    return variants, defaults
 
 
 class _Decided(Mapping[str, Any]):
@@ -69,6 +83,8 @@ class RandomCall:
         self.beyond_standard = is_beyond_standard(op, choices)
         self.type = choices.pick("type", own_types(op, self.beyond_standard))
         self.terms, self.stages, self.exact = 1, 1, False
+        self.is_scaled = False
+        """Its floats may be of any magnitude."""
         self.ignored: set[str] = set()
         self.output_count = 1
         self.fixed: dict[str, Array] = {}
@@ -101,11 +117,8 @@ class RandomCall:
             self._check_given(name, tensor)
 
     def _form(self) -> dict[str, Arg]:
-        form = self.op.forms[self.choices.integer("call.form", 0, len(self.op.forms) - 1)]
-        variants = list(form.variants())
-        self._defaults = {arg.name: arg.default for arg in variants[-1]}
-        if not (self.beyond_standard or self.op.dialect is Dialect.VENDOR):
-            variants = [args for args in variants if not any(arg.keyword for arg in args)]
+        number = self.choices.integer("call.form", 0, len(self.op.forms) - 1)
+        variants, self._defaults = _variants(self.op, number, self.beyond_standard)
         args: dict[str, Arg] = {}
         for arg in variants[self.choices.integer("call.optional", 0, len(variants) - 1)]:
             if arg.repeated:
@@ -206,8 +219,9 @@ class RandomCall:
         return self._tensors[name]
 
     def _allowed(self, arg: Arg) -> Types:
-        wider = arg.wider_types(self.type) if self.beyond_standard else ()
-        return tuple(dict.fromkeys(arg.allowed(self.type) + wider))
+        if not self.beyond_standard:
+            return arg.allowed(self.type)
+        return tuple(dict.fromkeys(arg.allowed(self.type) + arg.wider_types(self.type)))
 
     def type_of(self, name: str, arg: Arg) -> OperandType:
         allowed = self._allowed(arg)
@@ -341,7 +355,8 @@ class RandomCall:
                 return special.mixed_in(self.special, name, reals, noise, type)
             is_full = type is F32 and not self._relaxed
             magnitude = self.choices.if_given(f"{name}.magnitude", numbers.MAGNITUDES)
-            return reals * magnitude if is_full else reals
+            self.is_scaled |= f"{name}.magnitude" in self.choices.made
+            return reals * magnitude if is_full and magnitude != 1 else reals
         return numbers.integers(noise, span)
 
     def _stored_range(self, operand: Operand, span: Range | None) -> Range:
