@@ -28,6 +28,19 @@ def test_an_endless_loop_is_unsupported(run_openvino):
     assert (seen["outcome"], seen["message"]) == ("unsupported", "OpenVINO has no loop timeout")
 
 
+def test_an_output_that_shares_an_inputs_tensor_does_not_spoil_it(run_openvino, write):
+    text = """
+        # nncts: beyond-standard
+        ONE = "TENSOR_FLOAT32", [1, 1, 1, 1]
+        query, key, value = (Input(name, ONE) for name in ("query", "key", "value"))
+        output, keys, values = (Output(name, ONE) for name in ("output", "keys", "values"))
+        Model().Operation("ATTENTION", query, key, value).To(output, keys, values)
+        numbers = {query: [1], key: [2], value: [3], output: [3], keys: [2], values: [3]}
+        Example(numbers).DisableLifeTimeVariation()
+        """
+    assert run_openvino(write("present.mod.py", text)).outcomes == ["pass"]
+
+
 def test_a_property_reaches_the_device(run_openvino, three_cases):
     run = run_openvino(three_cases, "--backend-option", "config.PERFORMANCE_HINT=LATENCY")
     assert run.outcomes == ["pass"] * 3

@@ -146,6 +146,9 @@ class _Request(Prepared):
 
     def _run(self, feed: Sequence[tuple[Any, Array]]) -> list[Array]:
         request, given = self._request, []
+        # First, since an output that only passes an input on may share that input's tensor.
+        for tensor in request.output_tensors:
+            _memory(tensor)[:] = packed(unwritten(_dtype(tensor), tuple(tensor.shape)))
         for port, values in feed:
             tensor = ov.Tensor(port.element_type, values.shape)
             if _dtype(tensor) != values.dtype:
@@ -153,8 +156,6 @@ class _Request(Prepared):
             _memory(tensor)[:] = packed(values)
             request.set_tensor(port, tensor)
             given.append((values, tensor))
-        for tensor in request.output_tensors:
-            _memory(tensor)[:] = packed(unwritten(_dtype(tensor), tuple(tensor.shape)))
         request.infer()
         for values, tensor in given:
             pass_on_changes(values, _array(tensor))
