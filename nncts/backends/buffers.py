@@ -34,7 +34,8 @@ def marked_unwritten(outputs: Sequence[Array], again: Sequence[Array]) -> list[A
     """
     marked = []
     for first, second in zip(outputs, again, strict=True):
-        if (first.dtype, first.shape) == (second.dtype, second.shape):
+        is_alike = (first.dtype, first.shape) == (second.dtype, second.shape)
+        if is_alike and first.tobytes() != second.tobytes():
             raw = f"V{first.itemsize}"
             left = second.view(raw) == unwritten(second.dtype, ()).view(raw)
             first = np.where(left, second.view(raw), first.view(raw)).view(first.dtype)

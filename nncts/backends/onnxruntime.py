@@ -162,16 +162,21 @@ class _Session(Prepared):
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         converted = self._program.converted
         feed = converted.feed(inputs)
-        outputs = self._run(feed, None, loop_timeout)
+        given = [_value(values) for values in feed]
+        outputs = self._run(feed, given, None, loop_timeout)
         if self._is_new:
             # Only a run tells the shapes for certain, and a buffer of another shape is refused.
             self._is_new = False
             filled = [_value(unwritten(output.dtype, output.shape)) for output in outputs]
-            outputs = marked_unwritten(outputs, self._run(feed, filled, loop_timeout))
+            outputs = marked_unwritten(outputs, self._run(feed, given, filled, loop_timeout))
         return converted.collect(outputs)
 
     def _run(
-        self, feed: Sequence[Array], buffers: Sequence[Any] | None, loop_timeout: float
+        self,
+        feed: Sequence[Array],
+        given: Sequence[Any],
+        buffers: Sequence[Any] | None,
+        loop_timeout: float,
     ) -> list[Array]:
         settings = ort.RunOptions()
         settings.log_severity_level = _FATAL_ONLY
@@ -181,7 +186,6 @@ class _Session(Prepared):
             timer = threading.Timer(loop_timeout + _LOOP_GRACE, setattr, stop)
             timer.start()
         try:
-            given = [_value(values) for values in feed]
             results = self._call(given, buffers, settings)
         except Exception as error:
             refusal = classify(str(error), empty_input=not all(values.size for values in feed))
@@ -192,7 +196,7 @@ class _Session(Prepared):
             if timer:
                 timer.cancel()
         for values, value in zip(feed, given, strict=True):
-            pass_on_changes(values, _array(value))
+            pass_on_changes(values, unpacked(_memory(value), values.dtype, values.shape))
         return [_array(value) for value in results]
 
     def _call(self, given: Sequence[Any], buffers: Sequence[Any] | None, settings: Any) -> Any:

@@ -32,7 +32,7 @@ def _default(type: OperandType, half: bool) -> Rule:
 
 
 def _signs(label: str, shape: Sequence[int]) -> Array:
-    return np.where(noise_at(zlib.crc32(label.encode()), shape) < 0.5, 1.0, -1.0)
+    return np.copysign(1.0, 0.5 - noise_at(zlib.crc32(label.encode()), shape))
 
 
 def perturbed(data: Array, label: str, units: float, half: bool) -> Array:

@@ -14,7 +14,7 @@ from nncts.fuzz.random_call import RandomCall
 from nncts.graph.model import Array, Graph, Model, Operand, Operation
 from nncts.graph.types import F8_E4M3, F8_E5M2, F32, Kind, Role
 from nncts.ops.declaration import Arg, Rounding
-from nncts.ops.interpreter import interpret
+from nncts.ops.interpreter import compute, interpret
 from nncts.ops.tensor import Tensor
 
 # Of the real range of an output, how much its quantization covers.
@@ -119,8 +119,10 @@ def _check_conditioning(
     # Partial sums grow with their length, and so does what each addition loses.
     units = conditioning.growth(call.terms)
 
-    def perturbed_input(name: str, turn: int) -> Array:
+    def perturbed_input(name: str, turn: int) -> Array | None:
         value = inputs[name]
+        if value.tensor.operand.role is Role.OMITTED:
+            return None
         if value.perturbations:
             return value.perturbations[turn % 2]
         data = value.tensor.data
@@ -129,9 +131,13 @@ def _check_conditioning(
         )
 
     turns = max(_TURNS_FOR_A_SUM if rounded and call.terms > 1 else bool(rounded), 2 * inexact)
+    (operation,) = model.main.operations
     runs = [
-        _compute(model, [perturbed_input(name, turn) for name in inputs]) for turn in range(turns)
+        compute(model, operation, [perturbed_input(name, turn) for name in inputs], validates=False)
+        for turn in range(turns)
     ]
+    if not runs:
+        return
     inherited = max(value.perturbed_drift for value in inputs.values())
     for position, output in enumerate(outputs):
         tensor, versions = output.tensor, [run[position] for run in runs]

@@ -28,7 +28,8 @@ from nncts.ops.registry import lookup, operations
 _EVERY = 4
 """One of so many turns of an operation goes beyond the standard."""
 _TWICE_CHANCE, _CONTROL_FLOW_CHANCE, _LONG_CHANCE = 0.2, 0.12, 0.05
-"""Graphs run in twice mode half as often, since it compiles them three times."""
+_GRAPH_TWICE_CHANCE = 0.05
+"""Twice mode compiles a model three times, and executes it some twenty times."""
 _TRIES = 1000
 _TRIES_FOR_A_FORM = 20
 _TRIES_FOR_A_MOTIF = 3
@@ -120,7 +121,8 @@ class Generator:
             return self._twin(index - self._cycle[place::-1].index(_Lane.TWINNED), random)
         common: dict[str, Any] = {
             HALF_DEVICE: self.half_device,
-            TWICE: random.random() < _TWICE_CHANCE / (1 + (lane in _GRAPHS_ONLY)),
+            TWICE: random.random()
+            < (_GRAPH_TWICE_CHANCE if lane in _GRAPHS_ONLY else _TWICE_CHANCE),
             SIZES: random.choices([*STYLES], [*STYLES.values()])[0],
         }
         if lane in _GRAPHS_ONLY:

@@ -65,7 +65,7 @@ def _power(s: Sketch, x: Wire, exponent: int) -> Wire:
 
 def _reduced(s: Sketch, name: str, x: Wire, axis: int) -> Wire:
     keeps = True if name != "MEAN" else 1
-    return s.call(name, x, axes=[axis], settled={"keep_dims": keeps})
+    return s.call(name, x, axes=[axis], settled={"keep_dims": keeps, "axes.count": 1})
 
 
 def _permutation(s: Sketch, rank: int) -> list[int]:
@@ -122,7 +122,8 @@ def scaled_product(s: Sketch, x: Wire) -> Wire:
 
 
 def padded_window(s: Sketch, x: Wire) -> Wire:
-    x.ranked(4)
+    if x.ranked(4) != 4:
+        raise Discard("it is no image")
     sides = [s.random.choices([0, 1, 1, 2], k=2) for _ in range(2)]
     paddings = [[0, 0], *sides, s.nearly([0, 0], [0, 1], [1, 1])]
     x = s.call(s.nearly("PAD", "PAD_V2", "MIRROR_PAD"), x, paddings=paddings)

@@ -93,7 +93,7 @@ class RandomCall:
         self._ranges: dict[str, Range] = {}
         self._distinct: set[str] = set()
         self._omitted = dict.fromkeys(given, False)
-        self._tensors = dict(given)
+        self._given, self._tensors = given, dict(given)
         self.args = self._form()
         """By operand; those of a repeated argument are numbered."""
         self._arguments = _Decided(list(self.args), self.tensor)
@@ -161,8 +161,11 @@ class RandomCall:
     def takes(self, name: str) -> bool:
         return name in self.args
 
+    def is_given(self, name: str) -> bool:
+        return name in self._given
+
     def is_computed(self, name: str) -> bool:
-        return name in self._tensors and self._tensors[name].operand.role is Role.INTERNAL
+        return name in self._given and self._given[name].operand.role is Role.INTERNAL
 
     def members(self, name: str) -> list[str]:
         return [member for member, arg in self.args.items() if arg.name == name]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from nncts.fuzz.choices import Choices, Discard
+from nncts.fuzz.choices import Choices, Discard, Hopeless
 from nncts.ops.declaration import WIDEST_RANK, Arg
 from nncts.ops.validate import dimensions
 
@@ -76,7 +76,7 @@ class Shapes:
         arg = self._args[name]
         ranks = self._ranks(arg)
         if len(shape) not in ranks:
-            raise Discard(f"{name} cannot have rank {len(shape)}")
+            raise Hopeless(f"{name} cannot have rank {len(shape)}")
         self._shapes[name] = shape
         owner = _owner(name, arg)
         if f"{owner}.rank" not in self._choices.made:

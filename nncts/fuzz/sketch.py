@@ -59,8 +59,8 @@ class Sketch:
         return self.random.choice(others) if self.chance(_NEAR_MISS_CHANCE) else right
 
     def takers(self, type: OperandType, names: Sequence[str]) -> list[str]:
-        ops = [self.ops[name] for name in names if name in self.ops]
-        return [op.name for op in ops if type in own_types(op, self.common[BEYOND])]
+        ops, beyond = self.ops, self.common[BEYOND]
+        return [name for name in names if name in ops and type in own_types(ops[name], beyond)]
 
     def has_room_after(self, wire: Wire) -> bool:
         """Past some error, bounds would let nearly anything pass."""

@@ -44,6 +44,9 @@ class Call(Protocol):
     def takes(self, name: str) -> bool:
         """Whether the call's form has this argument."""
 
+    def is_given(self, name: str) -> bool:
+        """Whether the argument is a tensor that the graph already has."""
+
     def is_computed(self, name: str) -> bool:
         """Whether the argument is another operation's result, which a driver has rounded."""
 

@@ -42,14 +42,16 @@ def trace(
 
 
 @np.errstate(all="ignore")
-def compute(model: Model, operation: Operation, inputs: Sequence[Any]) -> list[Array]:
+def compute(
+    model: Model, operation: Operation, inputs: Sequence[Any], validates: bool = True
+) -> list[Array]:
     """The results of one of the main graph's operations, from a value or None for each input."""
     graph = model.main
     values: list[Any] = [None] * len(graph.operands)
     for index, value in zip(operation.inputs, inputs, strict=True):
         is_array = isinstance(value, np.ndarray)
         values[index] = Tensor(graph.operands[index], value) if is_array else value
-    _run(graph, operation, values, model.beyond_standard)
+    _run(graph, operation, values, model.beyond_standard, validates)
     return [values[index].data for index in operation.outputs]
 
 
@@ -115,13 +117,20 @@ def _at(line: int, message: str) -> InvalidModel:
     return error
 
 
-def _run(graph: Graph, operation: Operation, values: list[Any], beyond_standard: bool) -> None:
+def _run(
+    graph: Graph,
+    operation: Operation,
+    values: list[Any],
+    beyond_standard: bool,
+    validates: bool = True,
+) -> None:
     signature = decode(graph, operation)
     if fault := signature.fault(beyond_standard):
         raise InvalidModel(fault)
     arguments = _arguments(signature, list(map(values.__getitem__, operation.inputs)))
     outputs = list(map(graph.operands.__getitem__, operation.outputs))
-    validate(signature, arguments, outputs, beyond_standard)
+    if validates:
+        validate(signature, arguments, outputs, beyond_standard)
 
     nchw = arguments.get("nchw")
     result = call_kernel(signature.op.kernel, arguments, outputs, beyond_standard)

@@ -11,7 +11,8 @@ def concatenate(call: Call) -> None:
     first, *others = call.members("inputs")
     shape, axis = call.shape(first), call.number("axis")
     for name in others:
-        call.set_shape(name, (*shape[:axis], call.size(name), *shape[axis + 1 :]))
+        if not call.is_given(name):
+            call.set_shape(name, (*shape[:axis], call.size(name), *shape[axis + 1 :]))
 
 
 def pack(call: Call) -> None:
