@@ -159,6 +159,7 @@ def run_facts(run: Run) -> list[str]:
         run.driver.runtime,
         run.driver.device,
         *(f"{key}={value}" for key, value in run.labels.items()),
+        "" if conditions.fuzz_seed is None else f"random cases of seed {conditions.fuzz_seed}",
         " ".join(conditions.filters),
         run.started,
         f"{run.seconds:.1f} s",
