@@ -31,10 +31,17 @@ def browser():
         )
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    """One window for all tests, which a blank page keeps open. A window costs more than a test."""
+    with browser.new_context(offline=True) as context:
+        context.new_page()
+        yield context
+
+
 @pytest.fixture
-def show(browser, cli, tmp_path):
+def show(context, cli, tmp_path):
     """Opens the page that a command writes. It must raise no error and ask for no other file."""
-    context = browser.new_context(offline=True)
     troubles = []
     path = tmp_path / "report.html"
 
@@ -48,7 +55,8 @@ def show(browser, cli, tmp_path):
         return page
 
     yield open_page
-    context.close()
+    for page in context.pages[1:]:
+        page.close()
     assert not troubles
 
 
@@ -267,7 +275,7 @@ def test_a_models_errors_are_plotted_against_their_bounds(show, onnxruntime, tmp
 def test_the_verdict_and_the_notes_on_a_run_are_in_words(show, cli, mixed):
     cli("report", mixed, "--baseline", "known.yaml", "--update-baseline")
     run = load_run(mixed)
-    run.conditions = replace(run.conditions, modes=(Mode.PLAIN, Mode.TWICE))
+    run.conditions = replace(run.conditions, modes=(Mode.PLAIN, Mode.TWICE), fuzz_seed=0)
     run.carried_over = 7
     save_run(run, mixed)
     page = show("report", mixed, "--baseline", "known.yaml")
@@ -275,6 +283,7 @@ def test_the_verdict_and_the_notes_on_a_run_are_in_words(show, cli, mixed):
     assert "No new failures; 8 known" in page.title()
     notes = page.locator(".run .note").all_text_contents()
     assert {"resumed", "modes"} <= {note.partition(":")[0] for note in notes}
+    assert "random cases of seed 0" in page.inner_text(".run")
     assert page.locator(".run .failed").count() == 0
 
 
