@@ -16,7 +16,7 @@ class Limits(NamedTuple):
     rows: int | None = None
     """Of wrong outputs, and of the worst values of each."""
     backtraces: bool = True
-    """Whether a message keeps its backtrace, and a log all of its lines."""
+    """Whether a message keeps its backtrace and blank lines, and a log all of its lines."""
 
 
 _CAUSE_START = 60
@@ -28,7 +28,9 @@ BRIEF = Limits(7, 240, rows=3, backtraces=False)
 def details(reruns: Reruns, verdict: Verdict, limits: Limits = WHOLE) -> str:
     """What is known of a failure beyond its headline, ending with how to run it again."""
     observed = verdict.result.observed
-    message = observed.message if limits.backtraces else without_appendix(observed.message)
+    message = observed.message
+    if not limits.backtraces:
+        message = "\n".join(filter(str.strip, without_appendix(message).split("\n")))
     kept = capped(message, limits.lines, limits.line_length)
     lines = continued(kept)[1:]
     cause = cause_line(observed)
