@@ -117,3 +117,11 @@ def test_examples_use_only_the_public_api():
     for example in (ROOT / "examples").glob("*.py"):
         for line in re.findall(r"^(?:from|import) nncts.*", example.read_text(), re.MULTILINE):
             assert line.startswith(("from nncts.api import", "from nncts import api"))
+
+
+def test_a_built_in_backend_does_not_stand_in_for_a_plugin_of_its_name(cli, write, three_cases):
+    write("site/mine-1.dist-info/METADATA", "Name: mine\nVersion: 1\n")
+    write("site/mine-1.dist-info/entry_points.txt", "[nncts.backends]\nexecutorch = mine:Npu\n")
+    site = {"PYTHONPATH": str(three_cases.with_name("site"))}
+    run = cli("run", three_cases, "--backend", "executorch", env=site)
+    assert run.exit_code == 2 and "name the plugin as mine:Npu" in run.stderr

@@ -67,12 +67,19 @@ BUILT_IN = {
 }
 
 
-def plugin_backends() -> dict[str, str]:
+# A plugin for 0.1.0 may have one of these names, and ours must not earn passes in its place.
+_ONCE_FREE = ("executorch", "onnx", "tflite")
+
+
+def _entry_points() -> dict[str, str]:
     from importlib.metadata import entry_points
 
-    points = entry_points(group=ENTRY_POINTS)
-    # A built-in name always means the built-in backend.
-    return {point.name: point.value for point in points if point.name.lower() not in BUILT_IN}
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
+
+
+def plugin_backends() -> dict[str, str]:
+    """Without those that have a built-in name."""
+    return {name: to for name, to in _entry_points().items() if name.lower() not in BUILT_IN}
 
 
 def inventory() -> dict[str, str]:
@@ -95,6 +102,9 @@ def resolve(name: str, setups: Mapping[str, object] = {}) -> str:
     if ":" in name:
         return name
     if name.lower() in BUILT_IN:
+        if name.lower() in _ONCE_FREE and (plugin := _entry_points().get(name)):
+            hint = f"name the plugin as {plugin}, or rename its entry point to use ours"
+            raise BackendUnavailable(f'both a plugin and a built-in backend are "{name}"', hint)
         name = name.lower()
         packages.require(f'the backend "{name}"', name, BUILT_IN[name].packages)
         return BUILT_IN[name].target
