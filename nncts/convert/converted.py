@@ -100,7 +100,7 @@ def lower_and_write(
         if not (fault := _fault(model, inputs)):
             raise
         raise Unsupported(f"{target.name} cannot express this invalid model: {fault}") from None
-    if (fault := _fault(model, inputs)) and not breaks_rules():
+    if not model.known_valid and (fault := _fault(model, inputs)) and not breaks_rules():
         raise Unsupported(f"no known rule of {target.name} forbids what NNAPI does here: {fault}")
     return converted
 

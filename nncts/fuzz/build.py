@@ -217,6 +217,7 @@ class CaseBuilder:
                 Graph(operands, operations, inputs, outputs),
                 relaxed=self._relaxed,
                 beyond_standard=self.beyond_standard,
+                known_valid=True,
             ),
             tuple(filled[place] for place in inputs),
             tuple(filled[place] for place in outputs),

@@ -52,16 +52,14 @@ def with_driver_error(
     if not (type.is_float or type.is_quantized):
         return ()
     rule = _default(type, half)
-    perturbations = []
-    first = _signs(label, tensor.shape)
-    for signs, version in zip((first, -first), versions or (tensor.data,) * 2, strict=True):
-        data = version.astype(np.float64)
-        if type.limits:
-            moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
-        else:
-            moved = data + signs * (rule.atol + rule.rtol * np.abs(data)) * _USED_BY_SOUND_DRIVERS
-        perturbations.append(np.asarray(moved, type.dtype))
-    return tuple(perturbations)
+    signs = _signs(label, tensor.shape)
+    signs, data = np.array([signs, -signs]), np.array(versions or [tensor.data] * 2, np.float64)
+    if type.limits:
+        moved = np.minimum(np.maximum(data + signs, type.limits[0]), type.limits[1])
+    else:
+        moved = data + signs * (rule.atol + rule.rtol * np.abs(data)) * _USED_BY_SOUND_DRIVERS
+    both = moved.astype(type.dtype)
+    return both[0, ...], both[1, ...]
 
 
 @np.errstate(all="ignore")

@@ -91,6 +91,8 @@ class Model(Struct, frozen=True, array_like=True, gc=False):
     """Its spec has left NNAPI's limits, so the wider types, ranks and operations are valid."""
     native: Native | None = None
     """For nodes from a model file. They are never translated, so only their format takes them."""
+    known_valid: bool = False
+    """The reference has just computed it, so a converter need not do so again to check it."""
 
     @property
     def graphs(self) -> tuple[Graph, ...]:
