@@ -123,7 +123,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = real_path(path)
-        draft = target.with_name(f".nncts-{os.getpid()}.tmp")
+        draft = draft_in(target.parent)
         try:
             with draft.open("wb") as stream:
                 yield stream
@@ -132,6 +132,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def draft_in(folder: Path) -> Path:
+    # Not by pid, which containers and machines that share the folder may have in common.
+    return folder / f".nncts-{os.urandom(8).hex()}.tmp"
 
 
 def write_text(path: Path, text: str) -> None:

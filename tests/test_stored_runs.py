@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from nncts.compare.mismatch import Element, Mismatch
 from nncts.errors import UsageError
+from nncts.files import replacing
 from nncts.graph.info import CaseInfo
 from nncts.results import records
 from nncts.results.baseline import load_baseline
@@ -275,3 +276,14 @@ def test_a_rerun_keeps_the_run_that_it_came_from(cli, write, tmp_path, three_cas
     for target in "run.json", "config.yaml":
         assert "two purposes" in cli("--junit", target, command=rerun).stderr
     assert (tmp_path / "run.json").read_bytes() == before
+
+
+def test_two_writers_with_one_pid_keep_their_files_apart(tmp_path):
+    """As two shards in containers that share a folder are."""
+    with replacing(tmp_path / "1.json") as one, replacing(tmp_path / "2.json") as other:
+        one.write(b"1")
+        other.write(b"2")
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "1.json": "1",
+        "2.json": "2",
+    }
