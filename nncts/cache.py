@@ -9,7 +9,6 @@ import platform
 import shutil
 import struct
 import sys
-import threading
 import time
 import zlib
 from contextlib import suppress
@@ -20,7 +19,7 @@ from typing import IO, Self
 
 import msgspec
 
-from nncts.files import MIB
+from nncts.files import MIB, draft_in
 
 DEFAULT_MIB = 2048
 _HEADER = struct.Struct("<IQ")
@@ -30,6 +29,7 @@ _LEAST_CHARGE = 2**16
 _LEAVE_FREE = 256 * MIB
 """On the disk, for the reports."""
 _TOUCH_SECONDS = 3600
+_LIBRARIES = {".so", ".pyd", ".dll", ".dylib"}
 
 
 class Cache:
@@ -91,7 +91,7 @@ class Cache:
     def write(self, key: str, content: bytes, attachment: Path | None = None) -> None:
         if self._folder is None:
             return
-        draft = self._folder / f"{os.getpid()}-{threading.get_ident()}.tmp"
+        draft = draft_in(self._folder)
         try:
             size = len(content) + (attachment.stat().st_size if attachment else 0)
             if size > min(self._most / 2, shutil.disk_usage(self._folder).free - _LEAVE_FREE):
@@ -107,9 +107,10 @@ class Cache:
                 entry.write(_HEADER.pack(checksum, len(content)))
             draft.replace(self._folder / key)
         except OSError:
+            return
+        finally:
             with suppress(OSError):
                 draft.unlink()
-            return
         self._written += max(size, _LEAST_CHARGE)
         if self._written > self._most / 8:
             self._trim()
@@ -143,8 +144,13 @@ def _programs(packages: tuple[str, ...]) -> bytes:
     for name in "numpy", "ml_dtypes", "msgspec", *packages:
         # Installing any version writes this file anew. Its metadata would take far longer to read.
         if (spec := find_spec(name)) and spec.origin:
-            status = Path(spec.origin).stat()
-            builds.append((spec.origin, status.st_size, status.st_mtime_ns))
+            files = [origin := Path(spec.origin)]
+            if name in packages:  # Whoever works on a runtime rebuilds only its libraries.
+                near = [*origin.parent.glob("*"), *origin.parent.glob("*/*")]
+                files += sorted(f for f in near if _LIBRARIES & set(f.suffixes) and f.is_file())
+            for file in files:
+                status = file.stat()
+                builds.append((str(file), status.st_size, status.st_mtime_ns))
     described = ascii([own_digest(), sys.version, platform.machine(), builds])
     return hashlib.sha256(described.encode()).digest()
 

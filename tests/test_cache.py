@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,6 +16,9 @@ from hypothesis import strategies as st
 from small_models import gated_onnx, gated_tflite, weights
 
 from nncts.cache import Cache
+from nncts.models.request import STORE_FILE, Listing, LoadRequest
+from nncts.run.model_cache import ModelEntry
+from nncts.spec.discovery import FileKind
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it sets XDG_CACHE_HOME")
 
@@ -217,3 +222,43 @@ def test_a_models_inputs_and_external_data_count(cli, onnxruntime, tmp_path):
     assert fingerprint("--input", "x=x.npy", command=CACHE_ONLY) == seen[-1]
     (tmp_path / "w").unlink()
     assert "external data cannot be read" in cli("run", "m.onnx", "--input", "x=x.npy").stdout
+
+
+def test_a_link_that_moves_while_its_model_loads_leaves_no_entry(tmp_path):
+    link, store = tmp_path / "latest.onnx", tmp_path / "store"
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    store.mkdir()
+    (store / STORE_FILE).touch()
+
+    def entry(target):
+        link.unlink(missing_ok=True)
+        link.symlink_to(target)
+        return ModelEntry(Cache(), LoadRequest(FileKind.MODEL, bytes(link), "m", str(store)))
+
+    begun, later = entry("a"), entry("b")
+    for each in begun, later:
+        each.write(Listing())
+    assert (entry("a").read(), entry("b").read()) == (None, Listing())
+
+
+def test_a_rebuilt_library_of_a_reference_changes_the_key(write, tmp_path):
+    write("runtime/__init__.py", "")
+    code = "from nncts.cache import key_of; print(key_of(packages=('runtime',)))"
+
+    def key():
+        return subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+
+    write("runtime/capi/libruntime.so.1", "old")
+    first = key()
+    write("runtime/capi/__pycache__/other.pyc", "")
+    assert key() == first
+    write("runtime/capi/libruntime.so.1", "newer")
+    assert key() != first
+
+
+def test_an_interrupted_write_leaves_nothing(folder, monkeypatch):
+    monkeypatch.setattr(Path, "replace", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        Cache().write("key", b"content")
+    assert list(folder.iterdir()) == []

@@ -14,7 +14,7 @@ from nncts.ops.tensor import Tensor
 
 _ORDER = list(Dialect)
 _RARE_KINDS = (Kind.PER_CHANNEL, Kind.PER_BLOCK)
-# Each spec has a new process, in which decoding every call would start from an empty cache.
+# A spec may have a new process, in which decoding every call would start from an empty cache.
 _WITH_ALSO = {
     name
     for name, op in operations().items()

@@ -30,14 +30,9 @@ class ModelEntry:
         # A test folder holds its values already, and no key covers a reference of the user's.
         if cache and request.kind is not FileKind.TEST_FOLDER and not request.choices.reference:
             with suppress(OSError):
-                given = (
-                    request.name,
-                    path.suffix,
-                    request.seconds,
-                    inputs.shapes,
-                    list(inputs.files),
-                )
-                self._key = key_of(given, _digests(self._files), packages=_REFERENCES)
+                self._digests = _digests(self._files)
+                given = request.name, path.suffix, request.seconds, inputs.shapes, [*inputs.files]
+                self._key = key_of(given, self._digests, packages=_REFERENCES)
 
     def read(self) -> Listing | None:
         content = self._key and self._cache.read(self._key, Path(self._store, STORE_FILE))
@@ -54,8 +49,10 @@ class ModelEntry:
         with suppress(OSError):
             data_files = self._data_files(listing)
             content = msgspec.msgpack.encode((_with_store(listing, ""), _digests(data_files)))
-            # Or what was loaded may not be what the digests are of.
-            if all(path.stat().st_ctime < self._began for path in self._files + data_files):
+            # Or what was loaded may not be what the digests are of. Times alone would miss that a
+            # link or a folder now leads to an older file.
+            is_old = all(path.stat().st_ctime < self._began for path in self._files + data_files)
+            if is_old and _digests(self._files) == self._digests:
                 self._cache.write(self._key, content, Path(self._store, STORE_FILE))
 
     def _data_files(self, listing: Listing) -> list[Path]:
