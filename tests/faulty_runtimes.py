@@ -35,6 +35,14 @@ def _failing_openvino():
     return OpenVino
 
 
+def _late_onnxruntime():
+    """It fails only on a model's second run."""
+    from nncts.backends.onnxruntime import OnnxRuntime, ort
+
+    ort.InferenceSession.run_with_iobinding = _fail
+    return OnnxRuntime
+
+
 def _idle_onnxruntime():
     """It writes nothing into a buffer that it is given, as if that held the result already."""
     from nncts.backends.onnxruntime import OnnxRuntime, ort
@@ -88,6 +96,7 @@ _MAKERS = {
     "failing_litert": _failing_litert,
     "failing_onnxruntime": _failing_onnxruntime,
     "failing_openvino": _failing_openvino,
+    "late_onnxruntime": _late_onnxruntime,
     "idle_onnxruntime": _idle_onnxruntime,
     "idle_openvino": _idle_openvino,
     "third_node_tested": _third_node_tested,

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from drivers import MUST_FAIL
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -31,7 +32,7 @@ def test_packing_loses_nothing(name, shape, random):
 def test_what_a_second_run_leaves_unwritten_shows_in_the_first():
     second = unwritten(np.dtype("uint8"), [3])
     second[0] = 7
-    (marked,) = marked_unwritten([np.uint8([1, 2, 3])], [second])
+    (marked,) = marked_unwritten([np.uint8([1, 2, 3])], lambda: [second])
     assert marked.tolist() == [1, 0xA5, 0xA5]
 
 
@@ -49,6 +50,16 @@ def test_an_output_that_is_never_written_fails(cli, request, write, runtime):
     (seen,) = cli("run", spec, "--backend", f"faulty_runtimes:idle_{runtime}").observed
     assert seen["outcome"] == "mismatch"
     assert "written" in str(seen["mismatches"])
+
+
+def test_a_refusal_after_an_invalid_model_has_run_is_no_pass(cli, onnxruntime, write):
+    spec = write("invalid.mod.py", MUST_FAIL.format(operation="MAXIMUM"))
+    says = {"SAYS": "INVALID_ARGUMENT : Non-zero status code"}
+    early, late = (
+        cli("run", spec, "--backend", f"faulty_runtimes:{when}_onnxruntime", env=says).outcomes
+        for when in ("failing", "late")
+    )
+    assert (early, late) == (["pass"], ["error"])
 
 
 def execute(runtime, converted, inputs):

@@ -2,11 +2,11 @@
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nncts.errors import ConfirmedFailure, Unsupported
+from nncts.errors import ConfirmedFailure, Rejected, Unsupported
 from nncts.graph.bits import DType, bits
 from nncts.graph.model import Array, Operand
 from nncts.graph.types import OperandType
@@ -27,11 +27,15 @@ def unwritten(dtype: DType, shape: Sequence[int]) -> Array:
     return np.full(math.prod(shape) * dtype.itemsize, byte, np.uint8).view(dtype).reshape(shape)
 
 
-def marked_unwritten(outputs: Sequence[Array], again: Sequence[Array]) -> list[Array]:
+def marked_unwritten(outputs: Sequence[Array], rerun: Callable[[], Sequence[Array]]) -> list[Array]:
     """The outputs of a first run, with the filler wherever a second one left it.
 
     An output whose shape is found during the first run has a buffer to fill only after it.
     """
+    try:
+        again = rerun()
+    except Rejected as error:  # Too late to pass an invalid model, which has run once.
+        raise ConfirmedFailure(f"it declined a second execution: {error}") from None
     marked = []
     for first, second in zip(outputs, again, strict=True):
         is_alike = (first.dtype, first.shape) == (second.dtype, second.shape)

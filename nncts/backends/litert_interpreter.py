@@ -187,15 +187,19 @@ class _Loaded(Prepared):
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         self._program.decline_timed_loop(loop_timeout, "LiteRT")
         converted = self._program.converted
-        feed = converted.feed(inputs)
-        try:
-            filled = self._prefill()
-            outputs = self._run(feed)
-            if self._allocated() != filled:
-                self._prefill()
-                outputs = marked_unwritten(outputs, self._run(feed))
-        except RUNTIME_ERRORS as error:
-            raise classify(str(error), converted.outline, self._delegated, loading=False) from None
+        feed, outline = converted.feed(inputs), converted.outline
+
+        def run() -> tuple[list[Array], bool]:
+            """Also whether every result had its buffer beforehand."""
+            try:
+                filled = self._prefill()
+                return self._run(feed), self._allocated() == filled
+            except RUNTIME_ERRORS as error:
+                raise classify(str(error), outline, self._delegated, loading=False) from None
+
+        outputs, were_filled = run()
+        if not were_filled:
+            outputs = marked_unwritten(outputs, lambda: run()[0])
         return converted.collect(outputs)
 
     def _run(self, feed: Sequence[Array]) -> list[Array]:

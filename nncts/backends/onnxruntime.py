@@ -168,7 +168,9 @@ class _Session(Prepared):
             # Only a run tells the shapes for certain, and a buffer of another shape is refused.
             self._is_new = False
             filled = [_value(unwritten(output.dtype, output.shape)) for output in outputs]
-            outputs = marked_unwritten(outputs, self._run(feed, given, filled, loop_timeout))
+            outputs = marked_unwritten(
+                outputs, lambda: self._run(feed, given, filled, loop_timeout)
+            )
         return converted.collect(outputs)
 
     def _run(

@@ -125,12 +125,16 @@ class _Request(Prepared):
         self._program.decline_timed_loop(loop_timeout, "OpenVINO")
         converted = self._program.converted
         feed = self._with_ports(converted.feed(inputs))
-        try:
-            outputs = self._run(feed)
-            if any(port.get_partial_shape().is_dynamic for port in self._compiled.outputs):
-                outputs = marked_unwritten(outputs, self._run(feed))
-        except RuntimeError as error:
-            raise classify(str(error)) from None
+
+        def run() -> list[Array]:
+            try:
+                return self._run(feed)
+            except RuntimeError as error:
+                raise classify(str(error)) from None
+
+        outputs = run()
+        if any(port.get_partial_shape().is_dynamic for port in self._compiled.outputs):
+            outputs = marked_unwritten(outputs, run)
         return converted.collect(outputs)
 
     def _with_ports(self, feed: Sequence[Array]) -> list[tuple[Any, Array]]:
