@@ -160,7 +160,7 @@ def test_a_simulator_that_cannot_start_is_not_blamed(cli, write, three_cases):
         ({"command": "sim {model}"}, "has no {outputs}"),
         ({"command": "./missing {model} {outputs}"}, "no such program"),
         ({"command": "sh -c 'sim {model} {outputs}'"}, "has {model} and {outputs} in one word"),
-        ({"format": "caffe"}, "must be tflite or onnx or pt2"),
+        ({"format": "caffe"}, "must be one of tflite, onnx, pt2"),
         ({"rejected_exit": 0}, "1 to 255"),
         ({"rejected_exit": 3, "unsupported_exit": 3}, "a status of its own"),
     ],

@@ -17,6 +17,7 @@ from nncts.backends.buffers import require_raw_size
 from nncts.backends.packages import require_converter
 from nncts.backends.programs import command_words, start
 from nncts.backends.refusals import LAST_EXIT_STATUS
+from nncts.backends.runtime_options import choice
 from nncts.convert.converted import FORMATS, Converted, convert
 from nncts.errors import (
     BackendUnavailable,
@@ -35,7 +36,6 @@ from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.processes import describe_exit
 
 _EXAMPLE = "sim {model} {inputs} {outputs}"
-_TENSOR_FORMATS = ("raw", "npy")
 _REFUSALS = {"unsupported_exit": Unsupported, "rejected_exit": Rejected}
 _MAX_FILE_BYTES = 8 * MAX_ELEMENTS
 
@@ -60,8 +60,8 @@ class Command(Backend[SimulatorProgram]):
         _check_placeholders(self._template)
         if shutil.which(self._template[0]) is None:
             raise BackendUnavailable(f'cannot start "{self._template[0]}": no such program')
-        self._format = _choice("format", options.get("format", ""), tuple(FORMATS))
-        self._tensors = _choice("tensors", options.get("tensors", "raw"), _TENSOR_FORMATS)
+        self._format = choice({"format": "", **options}, "format", tuple(FORMATS))  # No default.
+        self._tensors = choice(options, "tensors", ("raw", "npy"))
         self._refusals = _refusals(options)
         require_converter(self._format)
 
@@ -131,12 +131,6 @@ def _check_placeholders(template: Sequence[str]) -> None:
                 f"the command has {' and '.join(held)} in one word",
                 f"give each a word of its own, as in: sh -c 'sim \"$@\"' {_EXAMPLE}",
             )
-
-
-def _choice(option: str, given: str, choices: Sequence[str]) -> str:
-    if given not in choices:
-        raise BackendUnavailable(f'the option "{option}" must be {" or ".join(choices)}')
-    return given
 
 
 def _refusals(options: Mapping[str, str]) -> dict[int, type[Exception]]:

@@ -1,4 +1,4 @@
-"""Reads the options of the backends that run in a runtime, and says what is wrong with one."""
+"""Reads a backend's options, and says what is wrong with one."""
 
 from collections.abc import Mapping, Sequence
 
