@@ -15,8 +15,9 @@ from nncts.graph import npy
 from nncts.ops.registry import operations
 from nncts.results.records import REFERENCE_PHASE, Observation, Outcome, title
 from nncts.run.cases import CaseMaker, MadeCase
+from nncts.run.exceptions import shut_down
 from nncts.run.messages import SHUTDOWN, Answer, Job, Launch, Ready
-from nncts.run.trial import Trial, shut_down
+from nncts.run.trial import Trial
 from nncts.spec.discovery import MODEL_FORMATS
 
 

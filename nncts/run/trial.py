@@ -1,7 +1,6 @@
 """Runs one case on a backend, and says what came of it."""
 
 import time
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 
 from nncts import errors
 from nncts.backends.base import Backend, Inputs, Prepared
-from nncts.backends.listed_messages import adapter_class, is_built_in
+from nncts.backends.listed_messages import adapter_class
 from nncts.backends.ref import Reference
 from nncts.compare.bias import steady_bias
 from nncts.compare.bounds import least_bound
@@ -26,25 +25,14 @@ from nncts.ops.interpreter import DEFAULT_LOOP_TIMEOUT
 from nncts.ops.registry import lookup
 from nncts.results.records import REFERENCE_PHASE, Mode, Observation, Outcome
 from nncts.run.cases import MadeCase
-from nncts.run.messages import LOG_TAIL, OVERWRITE, SHUTDOWN
+from nncts.run.exceptions import observation_of
+from nncts.run.messages import OVERWRITE
 from nncts.run.modes import in_mode
 from nncts.run.other_inputs import other_inputs, with_other_constants
 from nncts.run.overwrite import holds_several_models, may_hold_buffers, overwrite
 
 # As in Android's tests, so that an endless loop that is meant to fail does so quickly.
 FAILING_LOOP_TIMEOUT = 0.001
-_NOT_LISTED = 'it refuses the invalid model, in words that no setup lists as "rejected"'
-
-_OUTCOMES: dict[type[Exception], Outcome] = {
-    errors.Unsupported: Outcome.UNSUPPORTED,
-    errors.LoopTimeout: Outcome.TIMEOUT,
-    errors.Rejected: Outcome.ERROR,
-    errors.DriverError: Outcome.ERROR,
-    errors.UnknownOperation: Outcome.ERROR,
-    errors.TooLarge: Outcome.ERROR,
-    errors.DriverCrash: Outcome.CRASH,
-    errors.RigFault: Outcome.RIG,
-}
 
 
 def loop_timeout(case: Case) -> float:
@@ -368,20 +356,7 @@ class Trial:
         return replace(mismatch, explanation=str(found), fault=found.fault) if found else mismatch
 
     def _interpret(self, error: Exception) -> Observation:
-        phase, message = self._phase, _text(str(error))
-        outcome = _outcome(error)
-        if isinstance(error, errors.Rejected):
-            if phase == "convert":  # That was not the driver speaking.
-                outcome = Outcome.UNSUPPORTED
-            elif not self.case.expect_failure:
-                message = message if outcome is Outcome.TIMEOUT else f"rejected: {message}"
-            elif outcome is Outcome.ERROR or self.case.model.has_loop:
-                outcome = Outcome.PASS
-        elif isinstance(error, errors.Refused) and self.case.expect_failure:
-            outcome, message = Outcome.UNSUPPORTED, f"{_NOT_LISTED}: {message}"
-        if outcome is not None:
-            return Observation(outcome, message or type(error).__name__, phase)
-        return _bug(self._backend, error, phase)
+        return observation_of(error, self._phase, self.case, self._backend)
 
 
 def _require_known_operations(model: Model) -> None:
@@ -391,32 +366,3 @@ def _require_known_operations(model: Model) -> None:
             if lookup(operation.type).dialect is Dialect.MODERN and not model.beyond_standard:
                 problem = f"NNAPI has no such operation, so it {NEEDS_LINE}"
                 raise errors.UnknownOperation(f"{operation.type}: {problem}")
-
-
-def shut_down(backend: Backend[Any]) -> Observation | None:
-    """Close the backend, and say how that failed, if it did."""
-    try:
-        backend.close()
-    except Exception as error:
-        if (outcome := _outcome(error)) is None:
-            return _bug(backend, error, SHUTDOWN)
-        message = _text(str(error)) or type(error).__name__
-        return Observation(outcome if outcome.failed else Outcome.ERROR, message, SHUTDOWN)
-    return None
-
-
-def _outcome(error: Exception) -> Outcome | None:
-    return next((outcome for kind, outcome in _OUTCOMES.items() if isinstance(error, kind)), None)
-
-
-def _bug(backend: Backend[Any], error: Exception, phase: str) -> Observation:
-    ours = phase in ("", REFERENCE_PHASE) or is_built_in(backend)
-    ours = ours and not isinstance(error, errors.AdapterFault)
-    culprit = "nncts" if ours else "the backend's adapter"
-    message = f"a bug in {culprit}, not in the driver: {type(error).__name__}: {_text(str(error))}"
-    trace = "".join(traceback.format_exception(error, limit=-4))
-    return Observation(Outcome.INTERNAL, message, phase, log=_text(trace))
-
-
-def _text(text: str) -> str:
-    return text.strip()[:LOG_TAIL].encode(errors="backslashreplace").decode()
