@@ -76,6 +76,12 @@ def openvino():
     return import_runtime("openvino")
 
 
+@pytest.fixture(scope="session")
+def executorch():
+    """Only its namespace, which imports no torch."""
+    return import_runtime("executorch")
+
+
 class Finished:
     """A finished command. For `run`, also the results that it stored."""
 

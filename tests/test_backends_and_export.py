@@ -37,6 +37,8 @@ def test_a_missing_runtime_gets_its_install_command(cli, three_cases):
         ("onnxruntime", "onnxruntime", ["run", "--backend", "onnxruntime"]),
         ("onnxruntime", "onnx", ["export", "--format", "onnx"]),
         ("openvino", "openvino", ["run", "--backend", "openvino"]),
+        ("executorch", "torch", ["run", "--backend", "executorch"]),
+        ("executorch", "torch", ["export", "--format", "pt2"]),
     ],
 )
 def test_an_old_runtime_is_one_message(cli, write, request, three_cases, runtime, package, command):

@@ -55,6 +55,14 @@ def test_openvino(openvino, hold):
     hold("openvino", "--backend", "openvino", *in_float32, *share)
 
 
+def test_executorch(executorch, hold):
+    """A sample of a few kernels' cases, since ExecuTorch takes over a second to lower each."""
+    few = "abs*,*[cxl]_float_1,conv_quant8_?,*d_quant8_signed_channel_*,fully_*_signed_?"
+    share = [] if UPDATES else ["--sample", "12"]
+    stack = "--backend", "executorch", "-o", "partitioner=xnnpack", "-j1", "--timeout", "300"
+    hold("executorch-xnnpack", *stack, "-k", few, "--exclude", "*_all_*", *share)
+
+
 def test_litert_gpu(litert, hold, vulkan):
     run = hold("litert-gpu", *GPU, "--shard", "1/30", *QUICK, env=vulkan)
     assert "SwiftShader" in run.stored["driver"]["device"]

@@ -80,7 +80,7 @@ class _Eager(Prepared):
             with torch.no_grad():
                 outputs = self._module.forward(*tensors)
         except Exception as error:
-            raise classify(str(error)) from None
+            raise classify(str(error), running=True) from None
         for values, tensor in zip(feed, tensors, strict=True):
             pass_on_changes(values, array_of(tensor))
         return [array_of(output).copy() for output in outputs]

@@ -20,7 +20,7 @@ with warnings.catch_warnings(action="ignore"):  # Its Python runtime calls itsel
 from nncts.backends.base import Inputs, Prepared
 from nncts.backends.buffers import pass_on_changes, unwritten
 from nncts.backends.catalog import import_plugin
-from nncts.backends.executorch_refusals import classify
+from nncts.backends.executorch_refusals import classify, without_listings
 from nncts.backends.litert_log import printed_by
 from nncts.backends.packages import installed
 from nncts.backends.runtime_program import RuntimeProgram
@@ -52,17 +52,14 @@ class Runtime:
 
     def try_out(self, exported: Any) -> None:
         """A partitioner may fail on any one model, but its delegate must be in the runtime."""
-        delegates = []
+        missing = ""
         with suppress(Exception):
             edge = self._partition(exported)
-            delegates = get_lowered_backend_modules(edge.exported_program().graph_module)
-            _serialize(edge)
-        for delegate in delegates:
-            if not portable_lib._is_available(delegate.backend_id):
-                raise BackendUnavailable(
-                    f'ExecuTorch\'s Python runtime lacks the delegate "{delegate.backend_id}"',
-                    "build it in, or run the .pt2 files with the backend `command`",
-                )
+            missing = _missing_delegate(edge.exported_program().graph_module)
+            _emit(edge)
+        if missing:
+            hint = "build it in, or have the backend `command` run .pt2 files"
+            raise BackendUnavailable(missing, hint)
 
     def _partition(self, exported: Any) -> Any:
         with _without_notices():
@@ -73,7 +70,10 @@ class Runtime:
             edge = self._partition(exported)
             if self._delegates:
                 _require_delegated(edge.exported_program().graph_module, tested, self._name)
-            content = _serialize(edge)
+            if not _owns_outputs(emitted := _emit(edge)):
+                # An output is an input itself, and the runtime would give it a new, empty buffer.
+                emitted = _emit(self._partition(exported), copies_inputs=True)
+            content = bytes(emitted.buffer)
         except Unsupported:
             raise
         except Exception as error:
@@ -119,12 +119,21 @@ def _tests(node: Any) -> str | None:
     return tests
 
 
+def _missing_delegate(module: Any) -> str:
+    for delegate in get_lowered_backend_modules(module):
+        if not portable_lib._is_available(delegate.backend_id):
+            return f'the Python runtime of ExecuTorch lacks the delegate "{delegate.backend_id}"'
+    return ""
+
+
 def _require_delegated(module: Any, tested: frozenset[str], partitioner: str) -> None:
     """What a delegate does not take runs on portable kernels, without a word."""
     # A call of unknown origin may be a part of the operation.
     if left := [node for node in _calls(module) if _tests(node) != ""]:
         names = ", ".join(sorted({node.target.__name__.split(".")[-2:][0] for node in left}))
         raise Unsupported(f"{partitioner} leaves {names} to the portable kernels")
+    if missing := _missing_delegate(module):
+        raise Unsupported(missing)
     taken = {
         _tests(node)
         for delegate in get_lowered_backend_modules(module)
@@ -134,12 +143,16 @@ def _require_delegated(module: Any, tested: frozenset[str], partitioner: str) ->
         raise Unsupported(f"ExecuTorch removes the operation before {partitioner} sees it")
 
 
-def _serialize(edge: Any) -> bytes:
-    # The program then reads the caller's own inputs, so that a change to them shows.
-    planning = exir.passes.MemoryPlanningPass(alloc_graph_input=False)
+def _emit(edge: Any, copies_inputs: bool = False) -> Any:
+    """Unless it copies them, the program reads the caller's own inputs, and a change shows."""
+    planning = exir.passes.MemoryPlanningPass(alloc_graph_input=copies_inputs)
     with _without_notices():
-        program = edge.to_executorch(exir.ExecutorchBackendConfig(memory_planning_pass=planning))
-    return bytes(program.buffer)
+        return edge.to_executorch(exir.ExecutorchBackendConfig(memory_planning_pass=planning))
+
+
+def _owns_outputs(emitted: Any) -> bool:
+    (plan,) = emitted.executorch_program.execution_plan
+    return all(plan.values[index].val.allocation_info for index in plan.outputs)
 
 
 def _without_notices() -> AbstractContextManager[None]:
@@ -150,17 +163,19 @@ def _without_notices() -> AbstractContextManager[None]:
 def _with_causes(error: BaseException) -> str:
     """ExecuTorch's passes wrap what went wrong in an error that only names the pass."""
     cause = f": {_with_causes(error.__cause__)}" if error.__cause__ else ""
-    return f"{type(error).__name__}: {error}{cause}"
+    return f"{type(error).__name__}: {without_listings(str(error))}{cause}"
 
 
 class _Method(Prepared):
+    """The runtime's exceptions hold only a code, so a step that fails is repeated for its log."""
+
     def __init__(self, program: RuntimeProgram, content: bytes, delegates: bool) -> None:
         self._program, self._content, self._delegates = program, content, delegates
         self.rewrites = program.converted.rewrites
         try:
             self._method = self._load()
         except RuntimeError as error:
-            raise self._explained(error, self._load) from None
+            raise classify(f"{printed_by(self._load)} {error}") from None
 
     def _load(self) -> Any:
         loaded = portable_lib._load_program_from_buffer(
@@ -168,34 +183,27 @@ class _Method(Prepared):
         )
         return loaded.load_method("forward")
 
-    def _explained(self, error: Exception, again: Callable[[], object]) -> Exception:
-        """An exception has only a code. The cause is printed."""
-        refusal = classify(f"{printed_by(again)} {error}")
-        if (
-            self._delegates
-            and isinstance(refusal, Rejected)
-            and "CALL_DELEGATE" not in str(refusal)
-        ):
-            return Unsupported(f"a portable kernel refuses the model, not the delegate: {refusal}")
-        return refusal
-
     def execute(self, inputs: Inputs, loop_timeout: float) -> list[Array]:
         self._program.decline_timed_loop(loop_timeout, "ExecuTorch")
         feed = self._program.converted.feed(inputs)
         try:
             return _run(self._method, feed)
         except RuntimeError as error:
-            raise self._explained(error, lambda: _run(self._load(), feed)) from None
+            printed = printed_by(lambda: _run(self._load(), feed))
+            refusal = classify(f"{printed} {error}", running=True)
+        if self._delegates and isinstance(refusal, Rejected) and "CALL_DELEGATE" not in printed:
+            raise Unsupported(f"a portable kernel refuses the model, not the delegate: {refusal}")
+        raise refusal
 
 
 def _run(method: Any, feed: Sequence[Array]) -> list[Array]:
     tensors, meta = [to_tensor(values) for values in feed], method.method_meta()
-    method.set_inputs(tensors)
     for place, output in enumerate(method.get_outputs(clone_outputs=False)):
-        # Any other output is an input or a constant itself.
+        # Any other output is a constant.
         if meta.output_tensor_meta(place).is_memory_planned():
             buffer = array_of(output)
             buffer[...] = unwritten(buffer.dtype, buffer.shape)
+    method.set_inputs(tensors)
     method.execute()
     for values, tensor in zip(feed, tensors, strict=True):
         pass_on_changes(values, array_of(tensor))

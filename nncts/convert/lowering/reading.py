@@ -155,7 +155,7 @@ def _node(signature: Signature, operands: list[Any]) -> Node:
             empty = isinstance(given, Symbol) and given.data is not None and not given.data.size
             node.inputs[name] = None if arg.omittable and empty else given
             del attributes[name]
-        elif isinstance(arg.values, OneOf) and given not in arg.values.names:
+        elif isinstance(arg.values, OneOf) and given not in (None, *arg.values.names):
             raise Unsupported(f'has an unknown "{name}"')
         elif arg is ACTIVATION:
             node.activation = attributes.pop(name)

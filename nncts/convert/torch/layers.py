@@ -16,14 +16,17 @@ from nncts.convert.lowering.windows import Spans, moving
 from nncts.convert.torch.indexing import last_axis_first, sliced
 from nncts.convert.torch.tensors import DTYPES
 from nncts.convert.torch.writer import NodeWriter, TorchWriter
-from nncts.graph.types import F32, I64
+from nncts.graph.types import F32, I64, Q8_PER_CHANNEL, Q8_SYMM
 
 
 def _linear(g: TorchWriter, kind: str, input: Symbol, stored: Symbol, scaling: Any) -> Symbol:
     """With the arguments that `convert_pt2e` gives them."""
     name, scaling = f"quantized_decomposed::{kind}_per_", scaling or Scaling((1.0,))
     assert stored.type.limits is not None
-    storage = *stored.type.limits, DTYPES[stored.type]
+    low, high = stored.type.limits
+    if stored.type in (Q8_PER_CHANNEL, Q8_SYMM) and stored.constant and (stored.values > low).all():
+        low = -high  # The range of symmetric weights.
+    storage = low, high, DTYPES[stored.type]
     if scaling.axis is None:
         scale = float(np.float32(scaling.scales[0]))
         return g.op(f"{name}tensor", input, scale, scaling.zero_point, *storage)
@@ -60,15 +63,10 @@ def _padded(g: TorchWriter, input: Symbol, spans: Spans, value: float) -> Symbol
     return g.op("constant_pad_nd", input, widths, value)
 
 
-def _check_bias(g: TorchWriter, bias: Symbol | None, channels: int) -> None:
-    g.breaks_rules |= bias is not None and bias.sizes != [channels]
-
-
 def conv(
     g: TorchWriter, input: Symbol, filter: Symbol, spans: Spans, groups: int = 1, **named: Any
 ) -> Symbol:
     strides, pads, dilations = (_each(name, spans) for name in ("stride", "before", "dilation"))
-    _check_bias(g, named["bias"], filter.size(0))
     if not _is_even(spans):
         input, pads = _padded(g, input, spans, 0.0), [0] * len(spans)
     return g.op(
@@ -89,7 +87,6 @@ def transpose_conv(
     **_: Any,
 ) -> Symbol:
     """PyTorch takes its padding off both ends, and then adds less than a stride at the far one."""
-    _check_bias(g, bias, filter.size(1))
     pads, added, kept = [], [], [range(input.size(0)), range(filter.size(1))]
     for size, span in zip(input.sizes[2:], spans, strict=True):
         excess = (size - 1) * span.stride + span.extent - span.inside.stop
