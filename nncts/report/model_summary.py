@@ -89,7 +89,9 @@ def _first_wrong(results: Sequence[Result], alone: dict[int, Result]) -> Iterato
         return
     first = min(telling, key=lambda result: (result.case.nodes[-1], len(result.case.nodes)))
     nodes, place = first.case.nodes, f"{first.title} ({_operators([first])})"
-    if Scope.NODE in first.case.variations:
+    if first.observed.passes_alone:
+        yield f"first wrong case: {place}, but right on a driver that has run nothing else"
+    elif Scope.NODE in first.case.variations:
         others = f", like {counted(len(wrong_alone) - 1, 'later one')}"
         yield f"first wrong node: {place}, wrong alone{others * (len(wrong_alone) > 1)}"
     elif not all(node in alone for node in nodes):
