@@ -153,7 +153,7 @@ def test_a_red_gate_is_about_what_is_new(cli, write, tmp_path):
     shown = cli("report", later, "--baseline", known).stdout
     assert "EQUAL" not in shown and "24 known failures in 1 more group" in shown
     assert "\n40 lost support: no room for PAD/RELU" in shown and shown.count("rerun:") == 2
-    assert shown.splitlines()[-2] == "20 new failures, 40 lost support; 24 known"
+    assert shown.splitlines()[-3] == "20 new failures, 40 lost support; 24 known"
 
 
 def test_a_long_message_is_capped_and_the_place_follows_it(cli, tmp_path):

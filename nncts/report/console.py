@@ -190,19 +190,17 @@ class _Report:
             for entry in stale
         ]
         yield from entries if self._detail.verbose else self._cut(entries, _MOST_STALE)
-        yield from self._standings()
 
     def _baseline_in_brief(self) -> Iterator[Line]:
         if stale := self._assessment.stale:
             entries = ", ".join(map(str, stale[:_MOST_STALE]))
             yield self._row(f"baseline: nothing matches {len(stale):,}: {entries}", Tone.NOTE)
-        yield from self._standings()
 
     def _standings(self) -> Iterator[Line]:
         counts = standings(self._assessment)
         parts = [", ".join(f"{standing}: {count:,}" for standing, count in counts.items())]
         if outside := self._assessment.outside:
-            parts.append(f"baseline entries for no case of this run: {outside:,}")
+            parts.insert(0, f"baseline entries for no case of this run: {outside:,}")
         if any(parts):
             yield [("; ".join(filter(None, parts)), Tone.PLAIN)]
 
@@ -216,6 +214,7 @@ class _Report:
         totals = f"{summary(self._assessment)} on {run.conditions.backend} in {run.seconds:.1f} s"
         return [
             [(overall(self._assessment), Tone.SUCCESS if self.is_green else Tone.FAILURE)],
+            *self._standings(),
             [(self._wrapped(one_line(totals), indent=2), Tone.PLAIN)],
         ]
 
