@@ -102,7 +102,7 @@ def test_a_worker_that_is_lost_halfway_leaves_no_trace(cli, empty, forty, end):
     arguments = "run", forty, *driver(fault="value", on="3+19+20+21", sleep=0.03)
     there = cli(*arguments, *empty.add(a={"ENDS": end}, b={}).flag)
     assert timeless(there) == timeless(cli(*arguments))
-    assert there.outcomes.count("mismatch") == 4 and empty.count("a", "case") == 10
+    assert there.outcomes.count("mismatch") == 4 and empty.count("a", "case") >= 10
     assert "the Dask worker a (tcp://" in there.stderr and "was lost" in there.stderr
 
 

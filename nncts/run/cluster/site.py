@@ -20,7 +20,6 @@ from nncts.run.sites import AnyWorker, SiteLost, WorkerLost
 
 _SETTLE_SECONDS = 30
 """How long the first driver to start waits for the others to be checked."""
-_TRIES_ON_A_HOST = 3
 _REMINDER_SECONDS = 600
 _TICK_SECONDS = 0.05
 _log = logging.getLogger(__name__)
@@ -119,14 +118,9 @@ class ClusterSite:
 
     @property
     def _is_hopeless(self) -> bool:
-        """A mistyped option, or a driver that takes its host down, need not be tried on all."""
-        if self._cluster.lost_at_start >= MOST_LOSSES:
-            return not any(worker.has_started for worker in self._workers.values())
-        refused, places = self._admission.refused, self._connection.workers.values()
-        if self._admission.first or not refused:
-            return False
-        tried = Counter(place.host for place in places if place.address in refused)
-        return all(p.address in refused or tried[p.host] >= _TRIES_ON_A_HOST for p in places)
+        """A driver that takes its host down as it starts must not be tried for ever."""
+        has_started = (worker.has_started for worker in self._workers.values())
+        return self._cluster.lost_at_start >= MOST_LOSSES and not any(has_started)
 
     def _wait(self) -> None:
         """There is no worker. Raises UsageError if there is no use in waiting for one."""
