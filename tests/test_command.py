@@ -168,3 +168,30 @@ def test_a_simulator_that_cannot_start_is_not_blamed(cli, write, three_cases):
 def test_wrong_options(cli, three_cases, options, message):
     run = cli("run", three_cases, *simulated("sim.py", **options))
     assert (run.exit_code, message in run.stderr) == (2, True), run.output
+
+
+STALE_BOARD = """
+    import pathlib, shutil, sys
+    import numpy as np
+    model, source, target = sys.argv[1:]
+    with open("calls", "a") as calls:
+        calls.write(".")
+    if b"twin" not in pathlib.Path(model).read_bytes():
+        (-np.fromfile(source, "float32")).tofile("on_the_board")
+    shutil.copy("on_the_board", target)
+"""
+TWINS = """
+    for name in "first", "twin":
+        x, y = Input(name, "TENSOR_FLOAT32", "{2}"), Output("y", "TENSOR_FLOAT32", "{2}")
+        Model().Operation("NEG", x).To(y)
+        Example({x: [1, 5], y: [-1, -5]}, name=name).DisableLifeTimeVariation()
+"""
+
+
+def test_a_script_that_fetches_the_last_output_from_a_board_fails(cli, write, tmp_path):
+    run = "run", write("a.mod.py", TWINS), "--jobs", 1
+    board = simulated(write("board.py", STALE_BOARD))
+    assert cli(*run, *board).outcomes == ["pass", "mismatch"]
+    (tmp_path / "calls").unlink()
+    cli(*run, *board, "-o", "buffers=0")
+    assert (tmp_path / "calls").read_text() == ".."

@@ -47,6 +47,9 @@ class Backend(ABC, Generic[Program]):
     default_jobs: int | None = None
     """How many workers to use unless the user says; 1 where they would share a device."""
 
+    output_buffers = 4
+    """Between how many the device may take turns. Each is overwritten after a case."""
+
     def __init__(self, options: Mapping[str, str]) -> None:
         self.options = options
 

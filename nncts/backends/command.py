@@ -52,6 +52,7 @@ class Command(Backend[SimulatorProgram]):
         "tensors": "the format of input and output files: raw (the default) or npy",
         "unsupported_exit": "the exit status by which the simulator declines a model",
         "rejected_exit": "the exit status by which it calls a model invalid",
+        "buffers": "how many earlier outputs it can keep, as a board can: 0 to 4 (default: 1)",
     }
 
     def __init__(self, options: Mapping[str, str]) -> None:
@@ -63,6 +64,7 @@ class Command(Backend[SimulatorProgram]):
         self._format = choice({"format": "", **options}, "format", tuple(FORMATS))  # No default.
         self._tensors = choice(options, "tensors", ("raw", "npy"))
         self._refusals = _refusals(options)
+        self.output_buffers = int(choice(options, "buffers", ("1", "0", "2", "3", "4")))
         require_converter(self._format)
 
     def describe(self) -> BackendInfo:

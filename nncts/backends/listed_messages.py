@@ -38,6 +38,7 @@ class _WithMessages(Backend[Any]):
     def __init__(self, adapter: Backend[Any], setup: Setup) -> None:
         super().__init__(setup.options)
         self.adapter, self.default_jobs = adapter, adapter.default_jobs
+        self.output_buffers = adapter.output_buffers
         self._table = setup_table(setup.unsupported, setup.rejected)
         # Now, since a driver may hold only one model at a time.
         self._runs_valid_models = bool(setup.rejected) and any(map(self._runs, probes()))

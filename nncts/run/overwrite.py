@@ -17,16 +17,14 @@ from nncts.graph.case import Case
 from nncts.graph.model import Array, Operand
 from nncts.run.other_inputs import other_inputs
 
-_WITHOUT_BUFFERS = {BUILT_IN[name].target for name in ("ref", "command")}
-_BUFFERS = 4
-"""A device may take turns between so many output buffers."""
 # Well past what the built-in tolerances allow, for relaxed float32 and for quantized values.
 _FLOAT_MARGIN, _QUANTIZED_MARGIN = 0.05, 3
 
 
-def may_hold_buffers(backend: Backend[Any]) -> bool:
-    """True of subclasses too, which may do anything."""
-    return _target(adapter_class(backend)) not in _WITHOUT_BUFFERS
+def output_buffers(backend: Backend[Any]) -> int:
+    """`ref` has none, but a subclass of it may do anything."""
+    is_ref = _target(adapter_class(backend)) == BUILT_IN["ref"].target
+    return 0 if is_ref else backend.output_buffers
 
 
 def holds_several_models(backend: Backend[Any]) -> bool:
@@ -38,7 +36,7 @@ def _target(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 
 
-def overwrite(case: Case, execute: Callable[[Inputs], Sequence[Array]]) -> bool:
+def overwrite(case: Case, buffers: int, execute: Callable[[Inputs], Sequence[Array]]) -> bool:
     """Execute on other data until the outputs are others. Says whether the driver took it all.
 
     No spec vouches for that data, so a failure on it is no verdict. Raises DriverCrash and
@@ -48,7 +46,7 @@ def overwrite(case: Case, execute: Callable[[Inputs], Sequence[Array]]) -> bool:
     for inputs in other_inputs(case):
         try:
             if any(map(_differs, case.expected, execute(inputs))):
-                for _ in range(_BUFFERS - 1):
+                for _ in range(buffers - 1):
                     execute(inputs)
                 break
         except (DriverCrash, RigFault, WrongFormat):

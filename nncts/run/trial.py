@@ -29,7 +29,7 @@ from nncts.run.exceptions import observation_of
 from nncts.run.messages import OVERWRITE
 from nncts.run.modes import in_mode
 from nncts.run.other_inputs import other_inputs, with_other_constants
-from nncts.run.overwrite import holds_several_models, may_hold_buffers, overwrite
+from nncts.run.overwrite import holds_several_models, output_buffers, overwrite
 
 # As in Android's tests, so that an endless loop that is meant to fail does so quickly.
 FAILING_LOOP_TIMEOUT = 0.001
@@ -64,6 +64,7 @@ class Trial:
         self.death: Observation | None = None
         """How the driver died on other data, if it did."""
         self._backend, self._rules, self._mode = backend, rules, mode
+        self._buffers = output_buffers(backend)
         self._on_phase, self._on_verdict = on_phase, on_verdict
         self._phase = self._precision = ""
         self._rewrites: tuple[str, ...] = ()
@@ -133,7 +134,7 @@ class Trial:
     def _goes_on(self, verdict: Observation) -> bool:
         """Whether there is more to learn of the state that the driver keeps."""
         fit = verdict.outcome is Outcome.PASS and not (self._spoiled or self._confirms)
-        return fit and self._mode is Mode.TWICE and may_hold_buffers(self._backend)
+        return fit and self._mode is Mode.TWICE and self._buffers > 0
 
     def _test(self, prepared: Prepared, inputs: Inputs) -> Observation:
         self._enter("execute")
@@ -214,13 +215,15 @@ class Trial:
 
     def _overwrite(self, prepared: Prepared, verdict: Observation) -> bool:
         """Whether the driver has executed the model on other data, and is fit to go on."""
-        if self.case.expect_failure or self._is_unique or not may_hold_buffers(self._backend):
+        if self.case.expect_failure or self._is_unique or not self._buffers:
             return False
         self._on_verdict(verdict)
         self._enter(OVERWRITE)
         timeout = loop_timeout(self.case)
         try:
-            self._spoiled = not overwrite(self.case, lambda data: prepared.execute(data, timeout))
+            self._spoiled = not overwrite(
+                self.case, self._buffers, lambda data: prepared.execute(data, timeout)
+            )
         except (errors.DriverCrash, errors.RigFault) as error:
             self._note_death(error)
         if not self._spoiled:
@@ -238,7 +241,7 @@ class Trial:
         self._on_verdict(verdict)
         self._enter(OVERWRITE)
         try:
-            overwrite(self.case, execute)
+            overwrite(self.case, self._buffers, execute)
         except (errors.DriverCrash, errors.RigFault) as error:
             self._note_death(error)
 
