@@ -21,7 +21,7 @@ class Selected(Struct, frozen=True):
     cases: list[tuple[int, PackedCase]]
     """With their positions in the spec. None of a spec that did not load."""
     digest: str
-    """Of the fingerprints that the sandbox gave, and their positions; alike in every shard."""
+    """Of the names and fingerprints of all its cases, in order; alike in every shard."""
 
     def jobs(self, modes: Sequence[Mode]) -> Iterator[Job]:
         for position, case in self.cases:
@@ -49,7 +49,7 @@ def select(
             dealt = shard is None or (start + position) % shard.of == shard.number - 1
             if dealt and (not filters or passes(case.info, filters)):
                 cases.append((position, case))
-        marks = [case.info.fingerprint for case in spec.cases]
+        marks = [case.info.name + case.info.fingerprint for case in spec.cases]
         digest = zlib.crc32("".join(marks).encode())
         held.append(Selected(LoadedSpec(spec.file, [], spec.problems), cases, f"{digest:08x}"))
         if not unseen:
