@@ -110,7 +110,9 @@ def test_an_empty_or_odd_value_is_a_usage_error(cli, tmp_path, arguments, said):
 
 
 def test_a_case_counts_for_the_operation_that_it_is_about(cli):
-    loops = cli("run", "--op", "WHILE", "--variation", "nnapi", "--exclude-variation", "invalid")
+    loops = cli(
+        "run", "--op", "WHILE", "--variation", "nnapi", "--exclude-variation", "invalid", "-v"
+    )
     assert any("ADD" in result["case"]["operations"] for result in loops.results)
     assert "\nWHILE " in loops.stdout and "\nADD " not in loops.stdout
     assert not any(result["case"].get("expect_failure") for result in loops.results)

@@ -252,3 +252,8 @@ def test_literts_groups_on_androids_suite_are_the_documented_findings(cli, share
         finding = LITERT_FINDINGS[group.cause.partition(" (")[0]]
         counts[finding, group.outcome] += len(group.members)
     assert counts == documented_failures()
+
+
+def test_a_failure_that_needs_several_operations_names_them_all(cli, onnxruntime):
+    run = cli("run", "-b", "onnxruntime", "--op", "QUANTIZE", "-k", "requantized_*")
+    assert "QUANTIZE and DEQUANTIZE together" in run.stdout and "mismatches: SIN" not in run.stdout

@@ -52,6 +52,7 @@ _MOST_LINES = 8
 _FEW_CAUSES = 4
 _SHUTDOWN = "the driver's shutdown"
 _MOST_NAMED = 3
+_MOST_COMBINED = 5
 _NOUNS = {
     Outcome.MISMATCH: ("mismatch", "mismatches"),
     Outcome.ERROR: ("error", "errors"),
@@ -282,7 +283,19 @@ def _subject(operations: frozenset[str], members: Members, run: _Run) -> str:
         # What sets them apart is not on record, but the names that the spec gave them may say.
         prefix = commonprefix([result.case.name for result in members])  # noqa: RUF071
         conditions += [] if run.any_starts_with(prefix) else [f"in {prefix}*"]
-    return " ".join([_name(operations, run), *conditions])
+    name = _combination(operations, members, run) or _name(operations, run)
+    return " ".join([name, *conditions])
+
+
+def _combination(operations: frozenset[str], members: Members, run: _Run) -> str:
+    """An operation that passes elsewhere, and fails only beside certain others, is no cause."""
+    graphs = {result.case.subjects for result in members}
+    shared = [name for name in min(graphs) if all(name in graph for graph in graphs)]
+    if len(shared) < 2 or not operations.issubset(shared) or not run.of(operations):
+        return ""
+    if len(shared) > _MOST_COMBINED:
+        shared[_MOST_COMBINED - 1 :] = [f"{len(shared) - _MOST_COMBINED + 1} more"]
+    return f"{_listed(shared)} together"
 
 
 def _name(operations: frozenset[str], run: _Run) -> str:
