@@ -290,7 +290,8 @@ def _subject(operations: frozenset[str], members: Members, run: _Run) -> str:
 def _combination(operations: frozenset[str], members: Members, run: _Run) -> str:
     """An operation that passes elsewhere, and fails only beside certain others, is no cause."""
     graphs = {result.case.subjects for result in members}
-    shared = [name for name in min(graphs) if all(name in graph for graph in graphs)]
+    smallest = min(sorted(graphs), key=len)
+    shared = [name for name in smallest if all(name in graph for graph in graphs)]
     if len(shared) < 2 or not operations.issubset(shared) or not run.of(operations):
         return ""
     if len(shared) > _MOST_COMBINED:
