@@ -68,6 +68,6 @@ def main(seed: int, counts: list[int]) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", nargs="*", type=int, default=[500, 2000, 8000, 32000])
+    parser.add_argument("counts", nargs="*", type=int, default=[500, 2000, 8000])
     parser.add_argument("--seed", type=int, default=0)
     main(**vars(parser.parse_args()))

@@ -15,6 +15,7 @@ from nncts.fuzz.sketch import Settled, Sketch, Wire, open_arguments
 from nncts.fuzz.twins import one_change
 from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
 from nncts.ops.declaration import Types
+from nncts.ops.window import SAME
 
 _CONVOLUTIONS = "CONV_2D DEPTHWISE_CONV_2D GROUPED_CONV_2D TRANSPOSE_CONV_2D"
 _PRODUCTS = f"CONV_2D FULLY_CONNECTED BATCH_MATMUL {_CONVOLUTIONS}"
@@ -24,6 +25,7 @@ _ACTIVATIONS = f"{_CLAMPS} RELU LOGISTIC TANH HARD_SWISH PRELU ELU LEAKY_RELU HA
 _REDUCTIONS = "MEAN REDUCE_SUM REDUCE_MAX REDUCE_MIN"
 _RESHAPES = "RESHAPE RESHAPE EXPAND_DIMS SQUEEZE"
 _ACROSS_AXES = f"{_REDUCTIONS} SOFTMAX PAD SLICE STRIDED_SLICE GATHER SPLIT TILE REVERSE"
+_SIDES = ("top", "bottom", "left", "right")
 _ARITHMETIC = "ADD SUB MUL DIV"
 FUSIBLE = (
     f"CONV_2D DEPTHWISE_CONV_2D TRANSPOSE_CONV_2D FULLY_CONNECTED BATCH_MATMUL {_POOLS} "
@@ -130,7 +132,7 @@ def padded_window(s: Sketch, x: Wire) -> Wire:
     settled = {**_weighted(s), "nchw": s.nearly(False, True)}
     # The window's own padding can take the PAD in only while it stays less than the window.
     settled |= s.nearly(dict.fromkeys(["window_height", "window_width"], 3), {})
-    settled |= s.nearly({f"pad_{side}": 0 for side in ("top", "bottom", "left", "right")}, {})
+    settled |= s.nearly({f"pad_{side}": 0 for side in _SIDES}, {})
     return s.call(f"{_POOLS} {_POOLS} {_CONVOLUTIONS}", x, settled=settled)
 
 
@@ -295,13 +297,32 @@ def twins(s: Sketch, x: Wire) -> Wire:
     return s.call("ADD SUB CONCATENATION", first, second)
 
 
+def _layer(s: Sketch, x: Wire) -> Wire:
+    """A convolution or a product that keeps the shape."""
+    taps, settled = s.random.choice([1, 3]), dict(_weighted(s))
+    settled |= {f"{name}.size": x.shape[-1] for name in ("O", "U", "columns") if x.shape}
+    settled |= {f"pad_{side}": taps // 2 for side in _SIDES} | {"padding": SAME, "nchw": False}
+    for side in "height", "width":
+        settled |= {f"window_{side}": taps, f"stride_{side}": 1, f"dilation_{side}": 1}
+    settled |= {"depth_multiplier": 1, "flattened": 1, "transpose_a": False}
+    names = {4: "CONV_2D CONV_2D DEPTHWISE_CONV_2D", 2: "FULLY_CONNECTED BATCH_MATMUL"}
+    return s.call(names.get(len(x.shape), "BATCH_MATMUL"), x, settled=settled)
+
+
 def residual(s: Sketch, x: Wire) -> Wire:
-    """A tensor that must outlive the calls that could overwrite it."""
-    x = s.call(f"{_PRODUCTS} ADD MUL RESHAPE", x, settled=_weighted(s))
-    branch = x
-    for _ in range(s.random.randint(1, 3)):
+    """A tensor that must outlive the calls that could overwrite it, or add into it."""
+    x.ranked(s.random.choice([4, 4, 3, 2]))
+    branch = x = s.call(f"{_PRODUCTS} ADD MUL RELU TRANSPOSE RESHAPE", x, settled=_weighted(s))
+    if s.chance(0.7):
+        branch = _layer(s, x)
+    while branch is x or s.chance(0.3):
         branch = s.call(_ACTIVATIONS, branch) if s.chance(0.6) else _by_constant(s, "MUL", branch)
-    return s.call("ADD SUB MUL CONCATENATION", *s.nearly((branch, x), (x, branch)))
+    joined = s.call(
+        s.nearly("ADD", "SUB", "MUL", "CONCATENATION"), *s.random.sample([branch, x], 2)
+    )
+    if s.chance(0.6):
+        joined = s.call("RELU RELU RELU6 LAYER_NORM RMS_NORM", joined)
+    return s.call("ADD MUL", joined, x) if s.chance(0.3) else joined
 
 
 def shared_buffers(s: Sketch, x: Wire) -> Wire:
