@@ -51,7 +51,7 @@ def lower(
     if model is not whole:
         for op in (lookup(each.type) for graph in whole.graphs for each in graph.operations):
             if op.decomposition and not target.custom_name(op):
-                reader.rewrites[f"{Rewrite.DECOMPOSE} {op.name}"] = None
+                reader.rewrites[Rewrite.DECOMPOSE.of(op.name)] = None
     given: list[Symbol | None] = []
     for index, data in zip(model.main.inputs, inputs, strict=True):
         given.append(None if data is None else _symbol(model.main.operands[index], data))

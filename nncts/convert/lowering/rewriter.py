@@ -69,7 +69,7 @@ class Rewriter:
             self.after(ACTIVATIONS[node.activation], node.output.like(), 0, True)
             node.activation = 0
         if parts:
-            self.note(f"{Rewrite.DECOMPOSE} {node.origin}")
+            self.note(Rewrite.DECOMPOSE)
             parts.write(self, node.outputs, **node.inputs, **node.attributes)
         else:
             self._nodes.append(node)
@@ -116,8 +116,8 @@ class Rewriter:
     def _lower(self, node: Node) -> None:
         Rewriter(self.target, self._nodes, self._rewrites, node).finish()
 
-    def note(self, rewrite: str) -> None:
-        self._rewrites[str(rewrite)] = None
+    def note(self, rewrite: Rewrite) -> None:
+        self._rewrites[rewrite.of(self.node.origin)] = None
 
     def part(self, op: str, output: Symbol, /, **arguments: Any) -> Symbol:
         """Add a node that does some of the work. A list is of symbols; numbers go in tuples."""
