@@ -22,7 +22,7 @@ _TICK_SECONDS = 0.05
 _SLOW_SECONDS = 1.0
 """A run that has taken this long is worth a worker for each case."""
 
-OnResult = Callable[[Job, Observation | None], None]
+OnResult = Callable[[Job, Observation | None, AnyWorker], None]
 
 
 class Pool:
@@ -175,15 +175,15 @@ class Pool:
         try:
             for job, observed in worker.run(batch, seconds) if self._goes_on() else ():
                 done += 1
-                self._deliver(job, observed, rig)
+                self._deliver(job, observed, worker, rig)
         finally:
             self._backlog.finish(batch, done, time.monotonic() - started)
 
-    def _deliver(self, job: Job, observed: Observation | None, rig: str) -> None:
+    def _deliver(self, job: Job, observed: Observation | None, worker: AnyWorker, rig: str) -> None:
         with self.lock:
             if self.stopped:
                 return
-            self._on_result(job, observed)
+            self._on_result(job, observed, worker)
             if observed is not None:
                 faults = self._rig_faults[rig] + 1 if observed.is_lost else 0
                 self._rig_faults[rig] = faults

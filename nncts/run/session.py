@@ -1,7 +1,6 @@
 """One run: cases from specs go to a pool, and what comes back goes into the record."""
 
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +17,7 @@ from nncts.run.messages import Job, Launch
 from nncts.run.pool import Pool
 from nncts.run.rerun import Failures, require_same_build
 from nncts.run.selection import Selected
+from nncts.run.sites import AnyWorker
 
 _Alike = tuple[tuple[str, ...], str, tuple[str, ...], tuple[str, ...], tuple[str, ...]]
 _FAILED_FAST = "stopped at the first failure (--fail-fast)"
@@ -65,7 +65,7 @@ class Session:
         self._exact_passes: dict[Observation, Observation] = {}
         self.histories: list[list[Result]] = []
         """What each driver has run since it started, in order."""
-        self._current: dict[threading.Thread, list[Result]] = {}
+        self._current: dict[AnyWorker, list[Result]] = {}
         self._specs_seen = self._jobs_seen = self._jobs_done = 0
         self._pool = Pool(launch, jobs, self._record)
 
@@ -140,7 +140,13 @@ class Session:
                 return True
         return False
 
-    def _record(self, job: Job, observed: Observation | None, is_news: bool = True) -> None:
+    def _record(
+        self,
+        job: Job,
+        observed: Observation | None,
+        worker: AnyWorker | None = None,
+        is_news: bool = True,
+    ) -> None:
         self._jobs_done += 1
         if observed is None:
             return
@@ -163,8 +169,8 @@ class Session:
         failed_before = self._repeats is not None and self._repeats.failed(job, origin)
         result = Result(job.spec, job.position, info, observed, job.mode, failed_before)
         self._run.results.append(result)
-        if is_news and observed.outcome is not Outcome.NEVER_RUN:
-            self._add_to_history(result)
+        if worker is not None:
+            self._add_to_history(worker, result)
         if self._journal and is_news:
             self._journal.add(result)
         verdict = judge(result, self._baseline)
@@ -173,8 +179,7 @@ class Session:
         if self._fail_fast and verdict.standing.fails_build:
             self._pool.stop(_FAILED_FAST)
 
-    def _add_to_history(self, result: Result) -> None:
-        worker = threading.current_thread()  # The pool has a thread for each.
+    def _add_to_history(self, worker: AnyWorker, result: Result) -> None:
         if worker not in self._current:
             self.histories.append(self._current.setdefault(worker, []))
         self._current[worker].append(result)
