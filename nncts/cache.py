@@ -151,21 +151,27 @@ def _programs(packages: tuple[str, ...]) -> bytes:
             for file in files:
                 status = file.stat()
                 builds.append((str(file), status.st_size, status.st_mtime_ns))
-    described = ascii([own_digest(), sys.version, platform.machine(), builds])
+    described = ascii([first_source_digest(), sys.version, platform.machine(), builds])
     return hashlib.sha256(described.encode()).digest()
 
 
-@cache
-def own_digest() -> str:
-    """Of the source of nncts, which changes between releases too."""
-    digest = hashlib.sha256()
-    for folder, folders, names in os.walk(Path(__file__).parent):
+def source_digest() -> str:
+    """Of the code of nncts, which changes between releases too. It is alike on every machine."""
+    digest, package = hashlib.sha256(), str(Path(__file__).parent)
+    for folder, folders, names in os.walk(package):
+        # Only an installed package holds the bundled specs.
         folders[:] = sorted(set(folders) - {"__pycache__", "specs"})
+        place = folder.removeprefix(package).replace(os.sep, "/")
         for name in sorted(names):
-            if name.endswith(".py"):
+            if name.endswith((".py", ".c")):
                 with open(f"{folder}/{name}", "rb", buffering=0) as source:  # noqa: PTH123
-                    digest.update(source.readall() + b"\0")
+                    digest.update(f"{place!a}/{name!a}\n".encode())
+                    digest.update(source.readall().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
+
+
+first_source_digest = cache(source_digest)
+"""As this process first found it."""
 
 
 def _without_waiting(path: str, flags: int) -> int:

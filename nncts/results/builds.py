@@ -6,10 +6,10 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
 
-from nncts.results.records import Run
+from nncts.results.records import DriverFile, Run
 
 # Such as serial, ANDROID_SERIAL, --board or provider.device_id.
 _BOARD_KEY = re.compile(
@@ -35,6 +35,11 @@ _SETUP = "resolved_backend", "plugins", "env_digest", "unsupported", "rejected"
 def env_digest(env: Mapping[str, str]) -> str:
     kept = sorted(pair for pair in env.items() if not _BOARD_KEY.fullmatch(pair[0]))
     return hashlib.sha256(json.dumps(kept).encode()).hexdigest() if kept else ""
+
+
+def shared_digests(files: Iterable[DriverFile]) -> dict[str, str]:
+    """By name, of the files that all hosts must have alike. Each has its own ssh, adb or python."""
+    return {file.name: file.digest for file in files if not file.on_path}
 
 
 def option_words(value: str) -> list[str]:
@@ -73,8 +78,8 @@ def shard_difference(one: Run, other: Run, board_options: Collection[str]) -> st
     for spec, record in one.suite.items():
         if len({record.digest, other.specs[spec].digest} - {""}) > 1:
             return f"{spec} differs"
-    digests = _digests(one)
-    for name, digest in _digests(other).items():
+    digests = shared_digests(one.conditions.driver_files)
+    for name, digest in shared_digests(other.conditions.driver_files).items():
         if digests.get(name, digest) != digest:
             return f"their driver files differ: {name}"
     ours, theirs = (_build_options(run, board_options) for run in (one, other))
@@ -105,14 +110,9 @@ def _labels(run: Run) -> str:
     return " ".join(f"{key}={value}" for key, value in run.labels.items()) or "none"
 
 
-def _digests(run: Run) -> dict[str, str]:
-    # Each host has its own ssh, adb or python.
-    return {file.name: file.digest for file in run.conditions.driver_files if not file.on_path}
-
-
 def _build_options(run: Run, board_options: Collection[str]) -> dict[str, list[str]]:
     """The options without what picks a board, and with digests for files, wherever they lie."""
-    digests = _digests(run)
+    digests = shared_digests(run.conditions.driver_files)
     # The device's own description, which shards must share, says more than its address.
     ignored = {*board_options, *["device"] * bool(run.driver.device)}
     return {

@@ -9,6 +9,7 @@ from pathlib import Path
 from nncts.backends.setup import Setup
 from nncts.errors import BackendUnavailable, UsageError
 from nncts.graph.info import BackendInfo
+from nncts.results.builds import shared_digests
 from nncts.run.cluster import source
 from nncts.run.cluster.connection import DaskWorker
 from nncts.run.cluster.messages import Build
@@ -61,7 +62,8 @@ class Admission:
         if ready.failure:
             hint = "each host needs the backend and its plugins, as seen from its Dask worker"
             return self.refuse(worker, ready.failure, ready.hint or hint)
-        if name := self._other_file(self._own_files, _digests(build)):
+        files = shared_digests(build.files)
+        if name := self._other_file(self._own_files, files):
             return self.refuse(worker, f"its {name} differs from this machine's")
         with self._lock:
             first, first_ready, first_build = self.first = self.first or (worker, ready, build)
@@ -69,7 +71,7 @@ class Admission:
                 reason = f"it has {_named(ready.driver)}, but {first} {_named(first_ready.driver)}"
             elif build.resolved_backend != first_build.resolved_backend:
                 reason = f"its backend is {build.resolved_backend}, unlike that of {first}"
-            elif name := self._other_file(_digests(first_build), _digests(build)):
+            elif name := self._other_file(shared_digests(first_build.files), files):
                 reason = f"its {name} differs from that of {first}"
             else:
                 return None
@@ -80,7 +82,7 @@ class Admission:
 
     def _files_here(self) -> dict[str, str]:
         with suppress(BackendUnavailable):  # This machine needs no driver.
-            return _digests(Build(files=driver_files(self._setup)))
+            return shared_digests(driver_files(self._setup))
         return {}
 
     def _other_file(self, ours: dict[str, str], theirs: dict[str, str]) -> str:
@@ -91,11 +93,6 @@ class Admission:
         """An option may name the driver's log, which on a shared disk changes as others start."""
         is_data = Path(name).is_file() and not os.access(name, os.X_OK)
         return is_data and self._files_here().get(name) != self._own_files.get(name)
-
-
-def _digests(build: Build) -> dict[str, str]:
-    # Each host has its own ssh, adb or python.
-    return {file.name: file.digest for file in build.files if not file.on_path}
 
 
 def _named(driver: BackendInfo) -> str:
