@@ -13,7 +13,7 @@ import pytest
 from conftest import NNCTS, ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from small_models import gated_onnx, gated_tflite, weights
+from small_models import gated_onnx, gated_tflite, onnx_model, save, weights
 
 from nncts.cache import Cache
 from nncts.models.request import STORE_FILE, Listing, LoadRequest
@@ -222,6 +222,15 @@ def test_a_models_inputs_and_external_data_count(cli, onnxruntime, tmp_path):
     assert fingerprint("--input", "x=x.npy", command=CACHE_ONLY) == seen[-1]
     (tmp_path / "w").unlink()
     assert "external data cannot be read" in cli("run", "m.onnx", "--input", "x=x.npy").stdout
+
+
+def test_a_model_on_which_a_reference_lacked_memory_is_not_kept(cli, onnxruntime, tmp_path):
+    nodes = "huge = ConstantOfShape(shape)\ny = Neg(x)"
+    for size, exit_code in (2, 0), (2**58, 77):
+        model = onnx_model(nodes, "float[2] x", "float[2] y", {"shape": [size]})
+        path = save(model, tmp_path / "m.onnx")
+        assert cli("list", path).exit_code == 0
+        assert cli("list", path, command=CACHE_ONLY).exit_code == exit_code
 
 
 def test_a_link_that_moves_while_its_model_loads_leaves_no_entry(tmp_path):

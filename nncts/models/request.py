@@ -52,4 +52,5 @@ class Listing(Struct, frozen=True):
     """The fault is in the command, not in the file."""
     data_files: tuple[str, ...] = ()
     """Those in the model's folder that hold its weights."""
-    reference_died: bool = False
+    reference_failed: bool = False
+    """One died or lacked memory, so another load may give other cases."""

@@ -6,6 +6,7 @@ import os
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from nncts.backends.references.chain import References
 from nncts.errors import BackendUnavailable, UsageError
@@ -29,7 +30,9 @@ def _serve(requests: IO[bytes], replies: IO[bytes]) -> None:
     decoder, references = msgspec.msgpack.Decoder(LoadRequest), None
     while request := receive(requests, decoder):
         references = references or References(request.choices.reference)
-        send(replies, _listing(request, references, replies))
+        listing = _listing(request, references, replies)
+        failed = references.has_failed or bool(request.deaths)
+        send(replies, replace(listing, reference_failed=failed))
 
 
 def _listing(request: LoadRequest, references: References, replies: IO[bytes]) -> Listing:

@@ -93,7 +93,7 @@ class ModelLoader:
                 while isinstance(news := receive(child.replies, _news), str):
                     node, count, started = news, count + bool(news), time.monotonic()
                     self._on_progress(file, count)
-                return replace(news, reference_died=bool(request.deaths))
+                return news
             except (EOFError, OSError):
                 child.ended.wait(1)
                 self.rest()

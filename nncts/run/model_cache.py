@@ -44,7 +44,7 @@ class ModelEntry:
         return None
 
     def write(self, listing: Listing) -> None:
-        if not self._key or listing.error or listing.reference_died:
+        if not self._key or listing.error or listing.reference_failed:
             return
         with suppress(OSError):
             data_files = self._data_files(listing)

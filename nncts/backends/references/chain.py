@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nncts.backends.base import Backend, Prepared
 from nncts.backends.listed_messages import start_setup
+from nncts.backends.refusals import names_failure
 from nncts.backends.setup import Setup
 from nncts.errors import BackendUnavailable, DriverError, Rejected, Unsupported
 from nncts.graph.cut import cut_out
@@ -60,6 +61,8 @@ class References:
     """Starts each reference when it is first needed."""
 
     def __init__(self, named: Setup | None = None) -> None:
+        self.has_failed = False
+        """One failed in a way that may not recur, such as by running out of memory."""
         self._named = named
         self._started: dict[tuple[str, Origin], NodeReference] = {}
 
@@ -90,11 +93,16 @@ class References:
                 return Computed(results, origin, any(isinstance(r, Rejected) for r in refusals))
             except (Unsupported, Rejected) as refusal:
                 refusals.append(refusal)
+                self.has_failed |= _may_not_recur(refusal)
             except BackendUnavailable:
                 if origin is not Origin.RUNTIME:
                     raise
         lacking = Unsupported(f"its reference died: {deaths[0]}" if deaths else _LACKING)
         raise next((refusal for refusal in refusals if isinstance(refusal, Rejected)), lacking)
+
+
+def _may_not_recur(refusal: Exception) -> bool:
+    return isinstance(refusal.__cause__, MemoryError) or names_failure(str(refusal))
 
 
 class _OnBackend:

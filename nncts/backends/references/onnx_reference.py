@@ -57,7 +57,7 @@ class OnnxReference:
         except (NotImplementedError, RuntimeImplementationError, ImportError):
             raise Unsupported("onnx.reference lacks it") from None
         except Exception as error:
-            raise Rejected(f"{type(error).__name__}: {error.__cause__ or error}") from None
+            raise Rejected(f"{type(error).__name__}: {error.__cause__ or error}") from error
 
 
 def _would_ignore_a_part(operation: Operation, feed: dict[str, Any]) -> bool:
