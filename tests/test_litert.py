@@ -27,6 +27,13 @@ def test_unknown_shapes_pass(cli, request):
     assert set(run.outcomes) == {"pass", "unsupported"}
 
 
+def test_an_accelerator_is_not_blamed_for_a_buffer_of_unknown_size(cli, write):
+    spec = write("a.mod.py", VALID.format("FLOAT32", "RELU"))
+    run = run_litert(cli, spec, "accelerator=cpu", more=["--mode", "plain,unknown-shapes"])
+    assert run.outcomes == ["pass", "unsupported"]
+    assert "no buffer for an output of unknown shape" in run.stdout
+
+
 @pytest.mark.parametrize(("kernels", "outcome"), [("optimized", "pass"), ("reference", "mismatch")])
 def test_reference_kernels_have_a_short_normalization_window(cli, shared, kernels, outcome):
     spec = shared / "corpus/aosp/V1_0/local_response_norm_float_4.mod.py"

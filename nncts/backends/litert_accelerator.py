@@ -127,6 +127,10 @@ class Accelerator:
         compiled = _attempt(lambda: self._compile(program), program, loading=True)
         if not compiled.is_fully_accelerated():
             raise Unsupported("the accelerator left a node on the CPU")
+        main = program.model.main
+        # A CPU buffer is sized by the file, before any kernel has worked out the shape.
+        if self._name == "cpu" and any(0 in main.operands[index].shape for index in main.outputs):
+            raise Unsupported("CompiledModel has no buffer for an output of unknown shape")
         return _Compiled(compiled, program, self._precision(program))
 
     def close(self) -> None:
