@@ -120,6 +120,7 @@ def test_what_show_computes_completes_a_spec(cli, write):
 def test_ops(cli):
     listed = [line.split()[0] for line in cli("ops").stdout.splitlines()[1:]]
     assert len(listed) == 107 + 26 + 25 and sum(name.endswith("_EX") for name in listed) == 26
+    assert all(line.split().count("float32") <= 1 for line in cli("ops").stdout.splitlines())
     shown = cli("ops", "conv_2d").stdout
     for said in "explicit padding", "implicit padding", "dilation_width", "PER_CHANNEL":
         assert said in shown

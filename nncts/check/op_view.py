@@ -19,7 +19,7 @@ def _wider(types: Types, standard: Types) -> str:
 
 
 def labels(types: Types) -> str:
-    return " ".join(type.label for type in types)
+    return " ".join(dict.fromkeys(type.label for type in types))
 
 
 def argument_counts(op: Op) -> str:
