@@ -237,8 +237,8 @@ def documented_failures():
     counts = Counter()
     for section in part.split("\n### ")[1:]:
         heading = next((h for h in LITERT_FINDINGS.values() if section.startswith(h)), section)
-        for outcome, count in re.findall(r"(Crash|Mismatch|Error)e?s: (\d+)", section):
-            counts[heading, outcome.lower()] = int(count)
+        for count, outcome in re.findall(r"(\d+) (crash|mismatch|error)", section):
+            counts[heading, outcome] = int(count)
     return counts
 
 
