@@ -28,8 +28,6 @@ _CHUNK_BYTES = 8 * 2**20
 _IDENTITY, _ANSWER = "nncts.run.cluster.source:identity", "nncts.run.cluster.host:answer"
 _replies = msgspec.msgpack.Decoder(Reply)
 _log = logging.getLogger(__name__)
-_dumping = threading.Lock()
-"""`replacing` has one draft for each process."""
 
 
 class Host:
@@ -168,7 +166,7 @@ class RemoteWorker:
         """Says what went wrong."""
         try:
             for name, content in dumps.items():
-                with _dumping, replacing(Path(self._launch.dump, Path(name).name)) as stream:
+                with replacing(Path(self._launch.dump, Path(name).name)) as stream:
                     stream.write(content)
         except UsageError as error:
             return str(error)
