@@ -1006,3 +1006,95 @@ for name, first in KINDS.items():
     pairs = zip(itertools.product(KINDS.values(), (True, False)), sources, strict=True)
     chains = [second(first(v, [1], keep), [2], not keep) for (second, keep), v in pairs]
     case(f"each_reduction_of_{name}", *chains, kinds=())
+
+# A scaled sum is a mean only if the factor is the count of the axes that were summed.
+chains = [
+    scale(total(given(2, 4, 8, limit=9, seed=n), axes, keep))
+    for n, (axes, keep) in enumerate([([1], True), ([2], False), ([0, 1], False)])
+    for scale in (lambda v: mul(v, 0.25), lambda v: div(v, 8), lambda v: mul(0.125, v, RELU))
+]
+case("scaled_sums", *chains, div(4, total(Node("input", [[1, 2, 2, 3], [-1, 1, 2, 0]]), [1])))
+
+# A tensor of zeros or ones does not stay one through every step, and still has a shape.
+for name, value in ("zeros", 0), ("ones", 1):
+    steps = [*STEPS.values(), *ENDINGS.values(), lambda v: pad(v, value=2.0), lambda v: sub(v, 1)]
+    results = [step(constant(np.full([2, 2, 2, 2], value))) for step in steps]
+    chains = [add(f(given(1, seed=4), v), 3) for v in results for f in (add, mul)]
+    case(f"each_step_of_{name}", *chains, kinds=())
+
+# Two limits, in either order and with the constant on either side.
+CLAMPS = [relu, relu1, relu6, lambda v: maximum(2, v), lambda v: minimum(-2, v)]
+CLAMPS += [lambda v: maximum(v, -1), lambda v: minimum(v, np.full([1, 1, 1], 6))]
+for number, first in enumerate(CLAMPS):
+    chains = [neg(second(first(given(3, 7, limit=9, seed=n)))) for n, second in enumerate(CLAMPS)]
+    case(f"clamp_pairs_{number}", *chains, kinds=(), half=True)
+
+# Readers of one tensor become a SPLIT only if they cover it once, along one axis.
+for name, reads in {
+    "gathers_on_two_axes": lambda v: [gather(v, n % 2, [n]) for n in range(4)],
+    "gathers_repeat": lambda v: [gather(v, 1, [n]) for n in (0, 1, 1, 3)],
+    "cuts_leave_a_gap": lambda v: [cut(v, 1, 0, 1), cut(v, 1, 2, 4)],
+    "cuts_out_of_order": lambda v: [cut(v, 1, 3, 4), cut(v, 1, 0, 1), cut(v, 1, 1, 3)],
+    "cuts_interleave": lambda v: [cut(v, 1, 0, 4, 2), cut(v, 1, 1, 4, 2)],
+    "cuts_on_two_axes": lambda v: [cut(v, 0, 0, 2), cut(v, 1, 2, 4)],
+    "cuts_of_a_join": lambda v: [cut(concat(1, v, relu(v)), 1, *e) for e in ((0, 4, 2), (4, 8))],
+}.items():
+    case(f"readers_{name}", *map(neg, reads(neg(square))))
+
+# Layers on one input may be merged into a wider one, and sums of layers into a deeper one.
+for name, make, source in (
+    (
+        "convs",
+        lambda v, n, f: conv(v, f, weights=fixed(4, 1, 1, 4, seed=n), bias=fixed(4, seed=n)),
+        cube,
+    ),
+    ("denses", lambda v, n, f: dense(v, f, fixed(4, 4, seed=n), fixed(4, seed=n)), square),
+):
+    for word, activations in ("plain", [NONE] * 3), ("mixed", [RELU, NONE, RELU6]):
+        three = [make(source, n, activation) for n, activation in enumerate(activations)]
+        case(f"parallel_{word}_{name}", *map(neg, three))
+        case(f"parallel_{word}_{name}_added", sub(add(*three[:2]), three[2]))
+
+# The order of channels, and a broadcast, may be moved into a neighbor.
+case("reversed_channels_conv", conv(add(reverse(image, 3), SHIFTS)), conv(reverse(other, 2)))
+case("gathered_channels_conv", conv(mul(gather(image, 3, [2, 0, 3, 1]), SCALES)), kinds=())
+case("tile_is_no_broadcast", add(tile(given(4, 2), 1, 2), square), mul(tile(column, 1, 4), column))
+
+# Sparse pointwise filters make some drivers keep a whole network in another layout.
+for name, middle in {
+    "depthwise": lambda v: depthwise(v, RELU6, SAME),
+    "shift": lambda v: add(v, SHIFTS),
+    "residual": lambda v: sub(v, relu1(v)),
+    "gate": lambda v: mul(v, largest(v, [1, 2])),
+}.items():
+    stem = conv(given(1, 8, 8, 3, limit=1), RELU6, SAME, stride=2)
+    sparse = constant(np.roll(np.diag(SCALES), 1, 0).reshape(4, 1, 1, 4))
+    y = conv(middle(conv(stem, weights=sparse)), weights=sparse)
+    case(f"sparse_network_with_{name}", mean(y, [1, 2]), kinds=())
+
+# Seeded graphs for memory planners: views, joins and parts, with readers both early and late.
+MIXES = [
+    lambda a, b: relu6(a),
+    lambda a, b: sub(a, b),
+    lambda a, b: add(a, b, RELU6),
+    lambda a, b: maximum(a, b),
+    lambda a, b: mul(relu1(a), b),
+    lambda a, b: sub(cut(a, 1, 1, 2), b),
+    lambda a, b: reshape(a, *a.shape),
+    lambda a, b: reshape(add(reshape(a, 4, 8), 1), *a.shape),
+    lambda a, b: expand(squeeze(a, 0), 0),
+    lambda a, b: transpose(a, [0, 2, 1, 3]),
+    lambda a, b: sub(*split(concat(1, a, b), 1, 2)),
+    lambda a, b: cut(concat(0, a, b), 0, 1, 2),
+    lambda a, b: concat(1, split(a, 1, 2)[1], split(b, 1, 2)[0]),
+    lambda a, b: cut(pad(a, (1, 0), (0, 0)), 1, 0, 4),
+    lambda a, b: max_pool(a, pads=(0, 1, 1, 0)),
+]
+for number in range(24):
+    draw = random.Random(number).random
+    alive, unread = [given(1, 4, 4, 2, seed=number), given(1, 4, 4, 2, seed=-1)], []
+    for _ in range(8 + number // 2):
+        a, b = (alive[int(draw() ** bias * len(alive))] for bias in (0.3, 1))
+        alive.append(MIXES[int(draw() * len(MIXES))](a, b if b is not a else alive[0]))
+        unread = [node for node in unread if node is not a] + alive[-1:]
+    case(f"lifetimes_{number}", *unread, kinds=(SIGNED,) * (number % 2))

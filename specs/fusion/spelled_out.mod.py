@@ -32,16 +32,25 @@ def resize(x, width, height, _, aligned, centered):
 
 
 KINDS = {"f": "TENSOR_FLOAT32", "i": "TENSOR_INT32", "b": "TENSOR_BOOL8"}
+LIMITS = {1: (0, None), 2: (-1, 1), 3: (0, 6)}
+
+
+def activated(function):
+    return lambda a, b, code: function(a, b).clip(*LIMITS[code]) if code else function(a, b)
+
+
 FUNCTIONS = {
-    "ADD": lambda a, b, activation: (a + b).clip(0, 6) if activation else a + b,
-    "SUB": lambda a, b, _: a - b,
-    "MUL": lambda a, b, _: a * b,
-    "DIV": lambda a, b, _: a // b if a.dtype == int else a / b,
+    "ADD": activated(np.add),
+    "SUB": activated(np.subtract),
+    "MUL": activated(np.multiply),
+    "DIV": activated(lambda a, b: a // b if a.dtype == int else a / b),
     "MEAN": lambda x, axes, keep: x.mean(tuple(axes), keepdims=bool(keep)),
-    "REDUCE_SUM": lambda x, axes, _: x.sum(tuple(axes), keepdims=True),
-    "REDUCE_MAX": lambda x, axes, _: x.max(tuple(axes), keepdims=True),
+    "REDUCE_SUM": lambda x, axes, keep: x.sum(tuple(axes), keepdims=keep),
+    "REDUCE_MAX": lambda x, axes, keep: x.max(tuple(axes), keepdims=keep),
     "RSQRT": lambda x: x**-0.5,
     "RELU6": lambda x: x.clip(0, 6),
+    "RELU": lambda x: x.clip(0),
+    "ABS": np.abs,
     "ARGMAX": np.argmax,
     "ELU": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
     "L2_NORMALIZATION": lambda x, axis: x / np.sqrt((x * x).sum(axis, keepdims=True)),
@@ -370,3 +379,95 @@ for name, (batches, heads, queries, keys), mask in (
     scores = Term("BATCH_MATMUL", query, key, False, True)
     scaled = Term("BATCH_MATMUL", query, given(*key.value.shape, phase=3), False, True) * 0.5
     case(f"attention_{name}", attend(scores + wave(*mask)), attend(scaled + given(*mask)))
+
+# Each formula, spoiled in each way at each of its places. All axes are equally long.
+
+
+def parts(formula):
+    inner = [part for a in formula.arguments if isinstance(a, Term) for part in parts(a)]
+    return list(dict.fromkeys([*inner, formula]))
+
+
+def rebuilt(formula, changes, error=0.0):
+    """A copy of each part. With an `error`, each result is off by up to that fraction."""
+    made = {}
+    for number, part in enumerate(parts(formula)):
+        if not part.arguments:
+            made[part] = Term(part.kind, value=part.value)
+            continue
+        kind, *arguments = changes.get(part, (part.kind, *part.arguments))
+        made[part] = Term(kind, *(made.get(a, a) if isinstance(a, Term) else a for a in arguments))
+        if error:
+            made[part].value *= 1 + wave(*made[part].value.shape, limit=error, phase=number)
+    return made
+
+
+def is_stable(formula, changes):
+    """Whether roundings to float32 leave the result well within the tolerance."""
+    with np.errstate(all="ignore"):
+        exact, rounded = rebuilt(formula, changes), rebuilt(formula, changes, 2**-22)
+        moderate = all((np.abs(part.value) < 1e3).all() for part in exact.values())
+        return moderate and np.abs(exact[formula].value - rounded[formula].value).max() < 5e-6
+
+
+def operands(kind, replace):
+    def spoil(part):
+        for at, old in enumerate(part.arguments):
+            if isinstance(old, Term) and old.kind == kind:
+                yield part.kind, *part.arguments[:at], replace(old.value), *part.arguments[at + 1 :]
+
+    return spoil
+
+
+def only(kinds, change):
+    return lambda part: [change(part.kind, *part.arguments)] if part.kind in kinds else []
+
+
+OPPOSITES = {"ADD": "SUB", "SUB": "ADD", "MUL": "DIV", "DIV": "MUL"}
+REDUCTIONS = "MEAN", "REDUCE_SUM", "REDUCE_MAX"
+SPOILERS = {
+    "swapped": only([*OPPOSITES, "MAXIMUM", "MINIMUM"], lambda k, a, b, *rest: (k, b, a, *rest)),
+    "opposite": only(OPPOSITES, lambda k, *rest: (OPPOSITES[k], *rest)),
+    "activation": only(OPPOSITES, lambda k, a, b, _: (k, a, b, 2 if a.value.min() >= 0 else 1)),
+    "constant": operands("constant", lambda v: term(v * 2)),
+    "uneven_constant": operands("constant", lambda v: term(v * [1, 1, 2, 1])),
+    "constant_of_rows": operands("constant", lambda v: term((v * [1, 1, 2, 1])[..., None])),
+    "other_tensor": operands("input", lambda v: Term("input", value=np.flip(v))),
+    "axis": only(REDUCTIONS, lambda k, v, _, keep: (k, v, [1], keep)),
+    "two_axes": only(REDUCTIONS, lambda k, v, _, keep: (k, v, [0, 2], keep)),
+    "dropped_axis": only(REDUCTIONS, lambda k, v, axes, keep: (k, v, axes, type(keep)(0))),
+}
+x, y, z = given(4, 4, 4, offset=0.25), given(4, 4, 4, phase=1), given(4, 4, 4, phase=2)
+steep, GAMMA, BETA = given(4, 4, limit=4), wave(4, limit=0.5, offset=1), wave(4, limit=1, phase=3)
+centered, powers = x - mean(x, -1), Term("EXP", x - Term("REDUCE_MAX", x, [2], True))
+scores = Term("BATCH_MATMUL", x, y, False, True) * 0.125 + wave(4, limit=1)
+FORMULAS = {
+    "layer_norm": normal(x, [-1], epsilon=0.125) * GAMMA + BETA,
+    "layer_norm_by_rsqrt": centered * Term("RSQRT", mean(centered * centered, -1) + 0.125),
+    "rms_norm": x / Term("SQRT", mean(x**2, -1) + 0.125) * GAMMA,
+    "rms_norm_by_rsqrt": x * Term("RSQRT", total(x * x, 2) * 0.25 + 0.125),
+    "l2_norm": x / Term("SQRT", Term("MAXIMUM", total(x**2, 2), term(4))),
+    "softmax": powers / total(powers, 2),
+    "log_softmax": x - Term("LOG", total(Term("EXP", x), 2)),
+    "attention": Term("BATCH_MATMUL", Term("SOFTMAX", scores, 1.0, -1), z, False, False),
+    "gelu": 0.5 * steep * tanh_gate(steep),
+    "swish": steep * Term("LOGISTIC", steep * 1.5),
+    "logistic": 1 / (Term("EXP", Term("NEG", steep)) + 1),
+    "mish": steep * Term("TANH", Term("LOG", Term("EXP", steep) + 1)),
+    "hard_swish": steep * Term("RELU6", steep + 3) * (1 / 6),
+    "hard_sigmoid": Term("MINIMUM", Term("RELU", steep + 3), term(6)) / 6,
+    "leaky_relu": Term("MAXIMUM", steep, steep * 0.75),
+    "prelu": Term("RELU", steep) + (steep - Term("ABS", steep)) * GAMMA * 0.5,
+    "squared_difference": (x - y) ** 2 * 0.125,
+    "mean": total(x, 2) / 4,
+}
+for name, formula in FORMULAS.items():
+    for word, spoil in SPOILERS.items():
+        changes = [{part: new} for part in parts(formula) for new in spoil(part)]
+        chains = [rebuilt(formula, c)[formula] for c in changes if is_stable(formula, c)]
+        if any(chain.value.any() for chain in chains):
+            case(f"near_{name}_{word}", *chains)
+    copies = [(rebuilt(formula, {}), part) for part in parts(formula)[:-1] if part.arguments]
+    outputs = [(made[formula], made[part]) for made, part in copies]
+    case(f"near_{name}_part_is_output", *(t for pair in outputs for t in pair))
+    case(f"near_{name}_part_read_again", *(t for end, part in outputs for t in (end, part * 0.5)))
