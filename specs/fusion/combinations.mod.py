@@ -437,6 +437,35 @@ def resize(kind, c, x):
     return c.apply(kind, back(value), x, *sizes, nchw, bool(aligned), bool(centered))
 
 
+def local_norm(c, x):
+    radius, bias, alpha = c.pick(1, 2, 3), c.pick(1.0, 2.0), c.pick(0.125, 0.5)
+    beta, axis = c.pick(0.75, 0.5, 1.0, 0.25), c.pick(-1, c.axis(x))
+    places = np.arange(x.shape[axis])
+    sums = (x.value.swapaxes(axis, -1) ** 2 @ (abs(places - places[:, None]) <= radius)).swapaxes(
+        axis, -1
+    )
+    value = x.value / (bias + alpha * sums) ** beta
+    return c.apply("LOCAL_RESPONSE_NORMALIZATION", value, x, radius, bias, alpha, beta, axis)
+
+
+def instance_norm(c, x):
+    value, nchw, back = image(c, x)
+    gamma, beta, epsilon = c.pick(1.0, -0.5), c.pick(0.0, 1.5), c.pick(2.0**-10, 0.5)
+    variance = value.var((1, 2), keepdims=True)
+    need(variance.min() >= 0.25)
+    value = (value - value.mean((1, 2), keepdims=True)) / np.sqrt(variance + epsilon) * gamma + beta
+    return c.apply("INSTANCE_NORMALIZATION", back(value), x, gamma, beta, epsilon, nchw)
+
+
+def to_batches(c, x):
+    (value, nchw, back), block = image(c, x), [c.pick(1, 2, 3), c.pick(2, 3)]
+    before = [c.pick(0, 1, 2) for _ in block]
+    widths = [[before[n], -(before[n] + value.shape[n + 1]) % block[n]] for n in (0, 1)]
+    value = np.pad(value, [[0, 0], *widths, [0, 0]])
+    value = np.concatenate([value[:, i :: block[0], j :: block[1]] for i, j in np.ndindex(*block)])
+    return c.apply("SPACE_TO_BATCH_ND", back(value), x, block, table(widths), nchw)
+
+
 def each(step, **functions):
     return {kind: partial(step, kind, function) for kind, function in functions.items()}
 
@@ -471,7 +500,11 @@ FAMILIES = {
     | kinds(resize, "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"),
 }
 STEPS = {kind: step for family in FAMILIES.values() for kind, step in family.items()}
-FLOAT_ONLY = {"DIV", "PAD_V2", "REDUCE_SUM", "LOG_SOFTMAX", "NEG", "ABS", "ELU"}
+# These are seldom fused, and are left out of the pairs.
+NORMS = {"LOCAL_RESPONSE_NORMALIZATION": local_norm, "INSTANCE_NORMALIZATION": instance_norm}
+NORMS |= each(pool, L2_POOL_2D=lambda cells, axis: np.sqrt(np.nanmean(cells**2, axis)))
+STEPS |= NORMS | {"SPACE_TO_BATCH_ND": to_batches}
+FLOAT_ONLY = {*NORMS, "DIV", "PAD_V2", "REDUCE_SUM", "LOG_SOFTMAX", "NEG", "ABS", "ELU"}
 ROUNDED = {"MEAN", "AVERAGE_POOL_2D", "RESIZE_BILINEAR", *FAMILIES["functions"]} - {"NEG", "ABS"}
 # Where axes are equally long, an argument on the wrong one still fits.
 SMALL = [1, 4, 4, 4], [3, 3, 3, 3], [2, 2, 2, 2], [2, 4, 3, 4], [1, 3, 4, 6], [2, 1, 4, 4]
@@ -543,6 +576,21 @@ def twins(seed, form, kind):
     return {}
 
 
+def between_grids(seed, kind, before, after):
+    """DEQUANTIZE, a float operation, and QUANTIZE. Only `after` may round or saturate."""
+
+    def coded(kind, value, grid, *arguments):
+        steps = (np.round(value / grid[0]) + grid[1]).clip(0, 255)
+        declared = "TENSOR_QUANT8_ASYMM", list(value.shape), *grid
+        return Tensor(kind, value, grid, arguments, (declared, steps, None))
+
+    for y, name in chain(seed, "float32", [kind]).items():
+        x = next(a for a in y.arguments if isinstance(a, Tensor) and a.kind == "input")
+        x.kind, x.arguments = "DEQUANTIZE", [coded("input", x.value, before)]
+        return {coded("QUANTIZE", y.value, after, y): name}
+    return {}
+
+
 def case(name, form, *chains):
     outputs = {tensor: word for found in chains for tensor, word in found.items()}
     model, operands, values, constants = Model(f"{name}_{form}"), {}, {}, {}
@@ -590,13 +638,21 @@ def case(name, form, *chains):
 
 # Alone, on odd sizes, and with zero points and scales near their ends.
 for kind, form in itertools.product(STEPS, [*FLOATS, *BYTES]):
-    if form != "every_bit" or kind in ROUNDED or kind in FAMILIES["layers"]:
+    computes = kind in ROUNDED or kind in NORMS or kind in FAMILIES["layers"]
+    only_moves = kind in FAMILIES["moves"] | FAMILIES["rare_moves"]
+    if computes or not (form == "every_bit" or (form == "float16" and only_moves)):
         count = 10 if kind in FAMILIES["layers"] else 4
         case(kind.lower(), form, *(chain(f"{form} {n}", form, [kind]) for n in range(count)))
 
 for kind, form in itertools.product(STEPS, ["float32", "quant8_signed"]):
     if takes(kind, form) and (form in FLOATS or kind in FAMILIES["layers"]):
         case(f"twins_of_{kind.lower()}", form, twins(kind, form, kind))
+
+# Optimizers drop a DEQUANTIZE and a QUANTIZE around an operation, or give it a quantized kernel.
+GRIDS = {"same_grid": (0.125, 100), "other_scale": (0.05, 100), "other_zero_point": (0.125, 20)}
+for (family, steps), (word, grid) in itertools.product(FAMILIES.items(), GRIDS.items()):
+    chains = (between_grids(word, kind, (0.125, 100), grid) for kind in steps)
+    case(f"{family}_dequantized_to_{word}", "float32", *chains)
 
 # Every ordered pair. Those that optimizers fuse most also come in other forms, and with the tensor
 # between them as an output or with a second reader.

@@ -52,12 +52,17 @@ FUNCTIONS = {
     "RELU": lambda x: x.clip(0),
     "ABS": np.abs,
     "ARGMAX": np.argmax,
+    "ARGMIN": np.argmin,
     "ELU": lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x),
     "L2_NORMALIZATION": lambda x, axis: x / np.sqrt((x * x).sum(axis, keepdims=True)),
     "LOG_SOFTMAX": lambda *arguments: np.log(softmax(*arguments)),
     "RESIZE_BILINEAR": resize,
     "GREATER": np.greater,
+    "GREATER_EQUAL": np.greater_equal,
     "LESS": np.less,
+    "LESS_EQUAL": np.less_equal,
+    "EQUAL": np.equal,
+    "NOT_EQUAL": np.not_equal,
     "LOGICAL_NOT": np.logical_not,
     "SELECT": np.where,
     "BATCH_MATMUL": matmul,
@@ -379,6 +384,35 @@ for name, (batches, heads, queries, keys), mask in (
     scores = Term("BATCH_MATMUL", query, key, False, True)
     scaled = Term("BATCH_MATMUL", query, given(*key.value.shape, phase=3), False, True) * 0.5
     case(f"attention_{name}", attend(scores + wave(*mask)), attend(scaled + given(*mask)))
+
+# A comparison may take in a negation or a scale only if it turns round, and keeps its ties.
+for kind in "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL", "EQUAL", "NOT_EQUAL":
+    a, b = (
+        [Term("input", value=np.round(wave(19, phase=n + k))) for n in range(5)] for k in (0, 1)
+    )
+    case(
+        f"around_{kind.lower()}",
+        Term("LOGICAL_NOT", Term(kind, a[0], b[0])),
+        Term(kind, a[1] * -2, term(2)),
+        Term(kind, term(1), Term("NEG", a[2])),
+        Term("SELECT", Term(kind, a[3], b[3]), b[3], a[3]),
+        Term("SELECT", Term("LOGICAL_NOT", Term(kind, a[4], term(0))), a[4] + 3, b[4]),
+    )
+
+# A step before a search may be dropped only if it keeps the order along the searched axis.
+REORDERINGS = [
+    lambda v: Term("NEG", v),
+    lambda v: Term("ABS", v),
+    lambda v: 1 - v,
+    lambda v: v * [1, -1, 2, 0.5],
+    lambda v: v + np.array([0, 3, -3, 6]),
+    lambda v: Term("LOG_SOFTMAX", v, 1.0, 0),
+]
+for kind in "ARGMAX", "ARGMIN":
+    values = (np.arange(24) ** 2 * 5 % 53).reshape(6, 4) / 8 - 3.3
+    searches = [Term(kind, step(Term("input", value=values)), 1) for step in REORDERINGS]
+    assert all(np.diff(np.sort(s.arguments[0].value)).min() > 1e-3 for s in searches)
+    case(f"steps_before_{kind.lower()}", *searches)
 
 # Each formula, spoiled in each way at each of its places. All axes are equally long.
 
