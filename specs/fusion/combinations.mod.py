@@ -585,8 +585,9 @@ def between_grids(seed, kind, before, after):
         return Tensor(kind, value, grid, arguments, (declared, steps, None))
 
     for y, name in chain(seed, "float32", [kind]).items():
-        x = next(a for a in y.arguments if isinstance(a, Tensor) and a.kind == "input")
-        x.kind, x.arguments = "DEQUANTIZE", [coded("input", x.value, before)]
+        # Float weights would be quantized, and so rounded, by some drivers. A bias stays float.
+        for x in list(dict.fromkeys(a for a in y.arguments if isinstance(a, Tensor)))[:2]:
+            x.kind, x.arguments = "DEQUANTIZE", [coded(x.kind, x.value, before)]
         return {coded("QUANTIZE", y.value, after, y): name}
     return {}
 
