@@ -13,7 +13,7 @@ from benchmarks.faulty_drivers.faults import FAULTS
 from nncts.api import UsageError
 from nncts.spec.discovery import bundled_specs
 
-CASES_IN_A_MINUTE = 36_000
+CASES_IN_A_MINUTE = 24_000
 """docs/suite-strength.md says how it was measured."""
 
 

@@ -87,3 +87,11 @@ model = Model().Operation("TRANSPOSE", input, [1, 2, 0]).To(moved)
 model.Operation("BATCH_MATMUL", moved, unit, True, True).To(result)
 model.Operation("TRANSPOSE", result, [2, 1, 0]).To(output)
 case("transposed_product", model, {input: list(range(8)), output: [0, 2, 4, 6, 1, 3, 5, 7]})
+
+input, negated = Input("input", (F32, [1, 2])), Output("negated", (F32, [1, 2]))
+moved, stored = Internal("moved", (F32, [2, 1])), Internal("stored", (Q8, [2, 1], 1.0, 128))
+output = Output("output", (F32, [2, 1]))
+model = Model().Operation("NEG", input).To(negated)
+model.Operation("TRANSPOSE", negated, [1, 0]).To(moved).Operation("QUANTIZE", moved).To(stored)
+values = {input: [0.25, 2], negated: [-0.25, -2], output: [0, -2]}
+case("output_before_a_move", model.Operation("DEQUANTIZE", stored).To(output), values)
