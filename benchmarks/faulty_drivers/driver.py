@@ -49,8 +49,11 @@ def _stand_in(fault: Fault, operation: str) -> str:
     """Register a faulty copy of the operation, so that `ref` stays sound in the same process."""
     op, history = lookup(operation), _history(fault.name)
 
-    def kernel(outputs: list[Operand], nchw: bool = False, **arguments: Any) -> Result:
-        call = KernelCall(operation, op.kernel, {**arguments, "nchw": nchw}, outputs, history)
+    def kernel(
+        outputs: list[Operand], beyond_standard: bool, nchw: bool = False, **arguments: Any
+    ) -> Result:
+        arguments["nchw"] = nchw
+        call = KernelCall(operation, op.kernel, arguments, outputs, history, beyond_standard)
         result = fault.bug(call) if operation in fault.operations else call.sound()
         if operation in fault.after:
             # A buffer of its own, which a faulty memory plan may write over.

@@ -31,6 +31,7 @@ class KernelCall(Struct, frozen=True):
     arguments: dict[str, Any]
     outputs: list[Operand]
     history: History
+    beyond_standard: bool
 
     def __getitem__(self, name: str) -> Any:
         return self.arguments[name]
@@ -46,7 +47,8 @@ class KernelCall(Struct, frozen=True):
 
     def sound(self, **changes: Any) -> Result:
         """What the reference kernel gives, with these arguments changed."""
-        result: Result = call_kernel(self.kernel, self.arguments | changes, self.outputs)
+        arguments = self.arguments | changes
+        result: Result = call_kernel(self.kernel, arguments, self.outputs, self.beyond_standard)
         return result
 
     def producer(self, tensor: Tensor, *operations: str) -> "KernelCall | None":
