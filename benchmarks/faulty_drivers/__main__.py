@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from benchmarks.faulty_drivers.count import Suite, first_catches, fuzz_suite, samples, spec_suite
-from benchmarks.faulty_drivers.faults import FAULTS
+from benchmarks.faulty_drivers.faults import FAULTS, HELD_OUT
 from nncts.api import UsageError
 from nncts.spec.discovery import bundled_specs
 
@@ -31,11 +31,15 @@ def main(
     sample: Annotated[
         int | None, Option(min=1, help="Instead, compare `--sample N` with ten random samples.")
     ] = None,
+    held_out: Annotated[
+        bool, Option("--held-out", help="Count only the faults in faults/held_out/.")
+    ] = False,
 ) -> None:
     """Print a Markdown table with the first case of each suite that catches each fault."""
+    faults = HELD_OUT if held_out else FAULTS
     if sample:
-        chosen, *randoms = (len(first_catches(suite)) for suite in samples(sample, 10))
-        print(f"--sample {sample} catches {chosen} of {len(FAULTS)} faults")
+        chosen, *randoms = (len(first_catches(suite, faults)) for suite in samples(sample, 10))
+        print(f"--sample {sample} catches {chosen} of {len(faults)} faults")
         print("random samples of that size catch", *sorted(randoms))
         return
     suites: dict[SuiteName, Callable[[], Suite]] = {
@@ -44,14 +48,14 @@ def main(
         SuiteName.FUZZ: lambda: fuzz_suite(seed, cases),
     }
     try:
-        catches = {name: first_catches(suites[name]()) for name in only or suites}
+        catches = {name: first_catches(suites[name](), faults) for name in only or suites}
     except UsageError as error:
         raise typer.BadParameter(str(error)) from None
     _print_row("fault", *catches, "source")
     _print_row(*["---"] * (len(catches) + 2))
-    for name, fault in FAULTS.items():
+    for name, fault in faults.items():
         _print_row(name, *(found.get(name, "MISSED") for found in catches.values()), fault.source)
-    _print_row("caught", *(f"{len(found)} of {len(FAULTS)}" for found in catches.values()), "")
+    _print_row("caught", *(f"{len(found)} of {len(faults)}" for found in catches.values()), "")
 
 
 def _print_row(*cells: str) -> None:

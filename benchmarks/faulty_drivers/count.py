@@ -4,10 +4,11 @@ import random
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from benchmarks.faulty_drivers.driver import Faulty
+from benchmarks.faulty_drivers.fault import Fault
 from benchmarks.faulty_drivers.faults import FAULTS
 from nncts import api
 from nncts.api import Case, Outcome, Rule
@@ -44,19 +45,19 @@ def fuzz_suite(seed: int, count: int) -> Iterator[tuple[Case, tuple[Rule, ...]]]
         yield fuzzed.with_bounds(), DEFAULT_RULES
 
 
-def first_catches(suite: Suite) -> dict[str, str]:
+def first_catches(suite: Suite, faults: Mapping[str, Fault] = FAULTS) -> dict[str, str]:
     """By fault, the name of the first case that passes on `ref` and mismatches with the fault."""
     sound = api.start("ref")
-    drivers = {name: Faulty({"fault": name}) for name in FAULTS}
+    drivers = {name: Faulty({"fault": name}) for name in faults}
     by_operation = defaultdict(set)
-    for fault in FAULTS.values():
+    for fault in faults.values():
         for operation in fault.operations:
             by_operation[operation].add(fault.name)
     catches: dict[str, str] = {}
     for case, rules in suite:
         used = {op.type for graph in case.model.graphs for op in graph.operations}
         for name in {name for op in used for name in by_operation[op]} - catches.keys():
-            if FAULTS[name].after and used.isdisjoint(FAULTS[name].after):
+            if faults[name].after and used.isdisjoint(faults[name].after):
                 continue
             observed = api.run(case, drivers[name], rules)
             if observed.outcome is Outcome.INTERNAL:

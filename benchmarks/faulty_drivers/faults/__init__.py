@@ -1,11 +1,14 @@
 """Every fault, by name."""
 
+from types import ModuleType
+
 from benchmarks.faulty_drivers.fault import Fault
 from benchmarks.faulty_drivers.faults import (
     caches,
     edge_cases,
     elementwise,
     fusions,
+    held_out,
     images,
     memory,
     movement,
@@ -16,10 +19,16 @@ from benchmarks.faulty_drivers.faults import (
     sequences,
 )
 
+
+def _declared(*families: ModuleType) -> dict[str, Fault]:
+    return {
+        found.name: found
+        for family in families
+        for found in vars(family).values()
+        if isinstance(found, Fault)
+    }
+
+
 _KERNELS = elementwise, products, images, reductions, movement, sequences, edge_cases
-FAULTS = {
-    found.name: found
-    for family in (*_KERNELS, fusions, rewrites, memory, caches, precision)
-    for found in vars(family).values()
-    if isinstance(found, Fault)
-}
+HELD_OUT = _declared(*held_out.FAMILIES)
+FAULTS = _declared(*_KERNELS, fusions, rewrites, memory, caches, precision) | HELD_OUT
