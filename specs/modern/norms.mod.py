@@ -96,6 +96,7 @@ once += [
     group_norm("volume", wave([1, 4, 3, 2, 3], 3), 2),
     group_norm("small_values", wave([1, 6, 9], 2**-8, 2**-14), 2),
     group_norm("large_epsilon", wave([1, 6, 9], 1), 3, epsilon=0.5),
+    group_norm("squares_past_float16", wave([1, 4, 9], 2000, 1), 2).AddVariations("float16"),
 ]
 for example in once:
     example.DisableLifeTimeVariation()

@@ -164,6 +164,9 @@ pool("same_lower", BOTH, [1, 10, 3], [5], strides=[2], auto_pad="SAME_LOWER")
 pool("ceil_mode", BOTH, [1, 10, 3], [3], strides=[2], ceil_mode=True)
 pool("ceil_mode_drops_a_window", BOTH, [1, 5, 3], [2], strides=[2], pads=[1, 1], ceil_mode=True)
 pool("padding_counts", AVERAGE, [1, 7, 3], [3], pads=[2, 1], count_include_pad=True)
+# The last window hangs over the padding too, and that part does not count.
+OVERHANG = {"strides": [2], "pads": [1, 1], "ceil_mode": True, "count_include_pad": True}
+pool("ceil_mode_padding_counts", AVERAGE, [1, 6, 3], [3], **OVERHANG)
 
 pool("valid", BOTH, [2, 3, 4, 5, 3], [2, 3, 2])
 pool(

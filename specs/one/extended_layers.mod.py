@@ -82,3 +82,49 @@ for name, settings in (
 ):
     arguments = [x, gain, offset, np.full(5, 9.0), np.full(5, 4.0), *settings]
     probe(name, "FUSED_BATCH_NORM_V3_EX", arguments, expected)
+
+# Otherwise the given statistics count. After a convolution, they may be folded into its weights.
+means, variances = noise([5], 2, 1 / 4, seed=9), np.array([0.75, 3.75, 0, 15.75, 0.75])
+settings = [False, text("NHWC"), 0.25]
+
+
+def normalized(values):
+    return (values - means) / np.sqrt(variances + 0.25) * gain + offset
+
+
+def constant(array):
+    return Parameter("constant", ("TENSOR_FLOAT32", list(array.shape)), array)
+
+
+def two_steps(name, given, first, middle, second, expected):
+    """Each step is an operation and its arguments, with `...` for the tensor before it."""
+    source, inner, output = (
+        role(word, ("TENSOR_FLOAT32", list(array.shape)))
+        for role, word, array in (
+            (Input, "input", given),
+            (Internal, "inner", middle),
+            (Output, "output", expected),
+        )
+    )
+    model = Model(name)
+    for step, before, after in (first, source, inner), (second, inner, output):
+        model.Operation(*(before if each is ... else each for each in step)).To(after)
+    Example({source: given, output: expected})
+
+
+statistics = [gain, offset, means, variances]
+probe("inference", "FUSED_BATCH_NORM_V3_EX", [x, *statistics, *settings], normalized(x))
+weights, bias = noise([5, 1, 1, 5], 1, 1 / 4, seed=10), np.array([3, -2, 1, 5, -4.0])
+for word, activation in ("", 0), ("_relu", 1):
+    y = np.maximum(x @ weights[:, 0, 0].T + bias, 0 if activation else -np.inf)
+    conv = ["CONV_2D", ..., constant(weights), constant(bias), VALID, 1, 1, activation]
+    norm = ["FUSED_BATCH_NORM_V3_EX", ..., *map(constant, statistics), *settings]
+    two_steps(f"conv{word}_batch_norm", x, conv, y, norm, normalized(y))
+
+# An explicit broadcast may be dropped only where the other operand brings about the same shape.
+row = noise([1, 4], 4, 1 / 2, seed=11)
+spread = np.broadcast_to(row, (3, 4))
+for word, shape in ("same", [3, 4]), ("smaller", [4]), ("larger", [2, 1, 4]):
+    other = noise(shape, 4, 1 / 2, seed=12)
+    first, second = ["BROADCAST_TO_EX", ..., [3, 4]], ["SUB", constant(other), ..., 0]
+    two_steps(f"broadcast_beside_{word}", row, first, spread, second, other - spread)

@@ -89,3 +89,14 @@ model.Operation("SQRT", padded).To(spread).Operation("DIV", centered, spread, 0)
 model.Operation("MUL", normal, constant(np.full(32, 2.0**-7)), 0).To(output)
 expected = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5) / 2**7
 Example({source: x, output: expected}, name="offset_1024")
+
+# Float16 holds each of these results, but not the sum or the product on the way to it.
+F16 = ("TENSOR_FLOAT16",)
+image = terms(1, 64, 64, 3) / 16
+probe("image_float16", "MEAN", image, [[1, 2], 0], image.mean((1, 2)), F16)
+logits = np.full((1, 4099), -8.0)
+logits[0, 0] = 0
+powers = np.exp(logits)
+probe("row_float16", "SOFTMAX", logits, [Float16Scalar("beta", 1)], powers / powers.sum(), F16)
+large = np.array([12288.0, 40960, 65504, -40960, 4])
+probe("large_float16", "HARD_SWISH", large, [], np.maximum(large, 0), F16)
