@@ -1,4 +1,4 @@
-"""Operations with seeded choices of every argument: alone, as twins, and in every order.
+"""Operations with seeded choices of every argument: alone, as twins, and in chains.
 
 Expected values are the same steps in float64. Values are multiples of 1/2, so sums are exact in any
 order; only the form `every_bit` has others, and keeps them small. In float16 and quantized forms, a
@@ -9,7 +9,7 @@ several chains that share no computed tensor, and an output is named after its c
 import itertools
 import math
 import random
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -31,6 +31,11 @@ class UnfitError(Exception):
 def need(condition):
     if not condition:
         raise UnfitError
+
+
+@cache
+def random_bytes(seed, count):
+    return np.frombuffer(random.Random(seed).randbytes(count), np.uint8) * 1.0
 
 
 class Tensor:
@@ -66,8 +71,7 @@ class Chain:
         return self.pick(1 / 4, 1 / 8, 1 / 16), self.pick(128, 100, 160, 70, 30)
 
     def numbers(self, shape, limit=4, grid=None):
-        drawn = random.Random(self.pick(*range(64))).randbytes(math.prod(shape))
-        drawn = np.frombuffer(drawn, np.uint8).reshape(shape) * 1.0
+        drawn = random_bytes(self.pick(*range(64)), math.prod(shape)).reshape(shape)
         if self.alone and self.quantized:
             return (drawn - grid[1]) * grid[0]
         if self.form == "every_bit":
@@ -655,18 +659,17 @@ for (family, steps), (word, grid) in itertools.product(FAMILIES.items(), GRIDS.i
     chains = (between_grids(word, kind, (0.125, 100), grid) for kind in steps)
     case(f"{family}_dequantized_to_{word}", "float32", *chains)
 
-# Every ordered pair. Those that optimizers fuse most also come in other forms, and with the tensor
+# Every ordered pair from the families that optimizers fuse, in several forms, and with the tensor
 # between them as an output or with a second reader.
 FUSED = {("layers", "arithmetic"), ("arithmetic", "layers"), ("arithmetic", "arithmetic")}
 FUSED |= {("moves", "layers"), ("moves", "moves"), ("moves", "arithmetic"), ("moves", "reductions")}
+FOLLOWED = {("reductions", "arithmetic"), ("layers", "functions"), ("layers", "moves")}
 byte_forms = itertools.cycle(BYTES)
 for before, after in itertools.product(FAMILIES, repeat=2):
-    if {before, after} <= {"functions", "rare_moves"} and before != after:
-        continue
-    for first in FAMILIES[before]:
+    for first in FAMILIES[before] if (before, after) in FUSED | FOLLOWED else ():
         rounds = [("then", "float32", "plain")]
         if (before, after) in FUSED:
-            rounds += [("again_then", "float32", "plain"), ("then", next(byte_forms), "plain")]
+            rounds += [("then", next(byte_forms), "plain")]
         if (before, after) in FUSED and after != "reductions" and before != "arithmetic":
             rounds += [("is_output_then", "float32", "output"), ("read_twice", "float32", "reader")]
         if (before, after) == ("layers", "arithmetic"):

@@ -1098,3 +1098,34 @@ for number in range(24):
         alive.append(MIXES[int(draw() * len(MIXES))](a, b if b is not a else alive[0]))
         unread = [node for node in unread if node is not a] + alive[-1:]
     case(f"lifetimes_{number}", *unread, kinds=(SIGNED,) * (number % 2))
+
+# Operands of one element at each rank, and bounds that are known at compile time but broadcast.
+box = given(2, 3, 4)
+for shape in [1, 1], [1, 1, 1], [1, 1, 1, 1]:
+    single = Node("constant", np.full(shape, 2))
+    case(f"single_of_rank_{len(shape)}", div(box, single), sub(single, box), mul(box, single))
+zeros = mul(given(3, 4), Node("constant", np.zeros(1)))
+case("known_bound_that_broadcasts", maximum(zeros, given(1, 4)), minimum(given(3, 1), zeros))
+
+# A reduction beside a transpose or a bias, with an axis of length 1 and with a dropped one.
+thin = transpose(given(5, 3, 1, limit=9), [0, 2, 1])
+case("unit_axis_transposed_then_reduced", *(f(thin, [1], False) for f in (least, largest, total)))
+case(
+    "reductions_then_bias", *(add(f(box, [2], False), constant([3, -5, 7])) for f in (total, least))
+)
+
+# A scale that is an input cannot be folded, and an activation cannot move before it.
+for name, make in ("conv", conv), ("depthwise", depthwise):
+    case(f"{name}_given_scale_relu", relu(mul(make(wide), Node("input", SCALES))))
+
+# A gate from another part of a split is no swish. Sigmoids of 0 and of 32 need no rounding.
+value, gate = split(Node("input", [[3, -2, 5, 0, 32, 0], [1, 4, -6, 32, 0, 32]]), 1, 2)
+case(
+    "gated_by_another_part",
+    mul(Node("LOGISTIC", (gate.value > 0) / 2 + 0.5, gate), value),
+    kinds=(),
+)
+
+# Parts that are computed straight into a concatenation, the last first, with widths off any vector.
+right, middle, left = (add(given(2, width, seed=width), 4) for width in (6, 3, 5))
+case("parts_computed_in_reverse", concat(1, left, middle, right))
