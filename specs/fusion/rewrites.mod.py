@@ -1109,7 +1109,10 @@ case("known_bound_that_broadcasts", maximum(zeros, given(1, 4)), minimum(given(3
 
 # A reduction beside a transpose or a bias, with an axis of length 1 and with a dropped one.
 thin = transpose(given(5, 3, 1, limit=9), [0, 2, 1])
-case("unit_axis_transposed_then_reduced", *(f(thin, [1], False) for f in (least, largest, total)))
+case(
+    "unit_axis_transposed_then_reduced",
+    *(neg(f(thin, [1], False)) for f in (least, largest, total)),
+)
 case(
     "reductions_then_bias", *(add(f(box, [2], False), constant([3, -5, 7])) for f in (total, least))
 )
