@@ -9,6 +9,7 @@ from pathlib import Path
 # Python and native libraries. A package's folder may also hold specs, logs and results.
 _CODE = re.compile(r".*(?:(?<!\.mod)\.py|\.pyd|\.dll|\.dylib|\.so(?:\.\d+)*)")
 _IMPORT = re.compile(r"^[ \t]*(?:from +(\w[\w.]*) +import\b[ (]*(\w*)|import +([\w., ]+))", re.M)
+_STANDARD_LIBRARY = Path(re.__file__).parents[1]
 _INSTALLED = "site-packages", "dist-packages"
 
 
@@ -20,7 +21,7 @@ def module_files(module: str, folders: Sequence[str]) -> dict[str, Path]:
     top = module.partition(".")[0]
     # The second finds an editable installation.
     spec = top.isidentifier() and (PathFinder.find_spec(top, list(folders)) or find_spec(top))
-    if not spec:
+    if not spec or Path(spec.origin or "").parent == _STANDARD_LIBRARY:
         return {}
     found: dict[str, Path] = {}
     for place in spec.submodule_search_locations or filter(None, [spec.origin]):
