@@ -13,7 +13,7 @@ from nncts.compare.bias import steady_bias
 from nncts.compare.declared import with_bounds
 from nncts.compare.outputs import compare
 from nncts.compare.tolerances import PRESETS, Preset
-from nncts.fuzz.build import RecordedCall, replay
+from nncts.fuzz.build import Link, RecordedCall, link_key, replay
 from nncts.fuzz.choices import Discard
 from nncts.fuzz.generate import Generator, chosen_operations
 from nncts.fuzz.motifs import FUSIBLE, MOTIFS
@@ -21,11 +21,13 @@ from nncts.fuzz.probes import PROBES
 from nncts.fuzz.shrink import Failure, Shrinker
 from nncts.fuzz.special import KINDS
 from nncts.graph.case import fingerprint, unpack
-from nncts.graph.types import F16, F32, Q8, Q8_SIGNED
+from nncts.graph.model import Operand
+from nncts.graph.types import F16, F32, Q8, Q8_SIGNED, Role
 from nncts.ops.decode import decode
 from nncts.ops.interpreter import interpret, trace
 from nncts.ops.registry import lookup
 from nncts.ops.summary import pack
+from nncts.ops.tensor import Tensor
 from nncts.results.records import Observation, Outcome, Result
 from nncts.spec.discovery import find_specs
 from nncts.spec.messages import Limits
@@ -258,3 +260,16 @@ def test_quantized_weights_that_cancel_leave_room_for_any_order_of_a_sum():
     assert weights.type is Q8_SIGNED
     terms = np.abs(input.value * weights.value * weights.scale).sum(axis=1)
     assert (np.frombuffer(case.bounds[0], np.float32) > 8 * 2**-24 * terms).all()
+
+
+def test_a_float16_l2_pool_gets_no_input_whose_square_overflows():
+    def pooled(value):
+        tensor = Tensor(
+            Operand("input", F16, (1, 2, 2, 1), Role.INTERNAL), np.full((1, 2, 2, 1), value, "f2")
+        )
+        given = {"type": F16, link_key("input"): Link((0, "output"), tensor)}
+        return replay("pooled", [RecordedCall(1, "L2_POOL_2D", given)])
+
+    assert pooled(-200).case.expected[0].value.max() == 200
+    with pytest.raises(Discard):
+        pooled(-300)
