@@ -130,6 +130,7 @@ def _printed_since(start: int) -> str:
     """Many a driver prints why it fails. In a worker, that goes to a file which can be read."""
     end = _log_size()
     start = max(start, end - _MOST_PRINTED)
-    with suppress(OSError):
-        return os.pread(2, max(end - start, 0), start).decode(errors="replace")
+    if sys.platform != "win32":
+        with suppress(OSError):
+            return os.pread(2, max(end - start, 0), start).decode(errors="replace")
     return ""

@@ -21,8 +21,8 @@ from nncts.results.records import Mode, Observation, Outcome, Result, Run
 from nncts.results.traits import cause_line, symptom, type_class
 from nncts.run.history import needed_before
 from nncts.run.messages import Job, Launch
-from nncts.run.pool import BATCH, RIG_FAULTS_IN_A_ROW
-from nncts.run.sites import AnyWorker, one_worker
+from nncts.run.pool import RIG_FAULTS_IN_A_ROW
+from nncts.run.sites import BATCH, AnyWorker, one_worker
 from nncts.spec.discovery import SUFFIX, SpecFile
 from nncts.spec.messages import Limits
 from nncts.spec.sandbox import Sandbox

@@ -16,7 +16,7 @@ from nncts.backends.plugins import load_plugins
 from nncts.fuzz.generate import Generator
 from nncts.ops.registry import lookup
 from nncts.run.messages import Job
-from nncts.run.pool import BATCH
+from nncts.run.sites import BATCH
 
 _FEW = 512
 """So many cases take less time to make than processes take to start."""

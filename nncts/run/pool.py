@@ -12,8 +12,7 @@ from nncts.graph.info import BackendInfo
 from nncts.results.records import Conditions, Observation, Outcome
 from nncts.run.backlog import Backlog
 from nncts.run.messages import SHUTDOWN, Job, Launch, Ready
-from nncts.run.sites import BATCH as BATCH
-from nncts.run.sites import AnyWorker, SiteLost, WorkerLost, site_for
+from nncts.run.sites import BATCH, AnyWorker, SiteLost, WorkerLost, site_for
 
 RIG_FAULTS_IN_A_ROW = 3
 _RIG_FAILED = f"the rig failed on {RIG_FAULTS_IN_A_ROW} cases in a row"
