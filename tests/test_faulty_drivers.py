@@ -15,7 +15,7 @@ def test_specs_catch_every_fault_by_a_mismatch(cli):
     *rows, total = [line.split(" | ") for line in count.stdout.splitlines()[2:]]
     assert len(rows) >= 100
     # No definition fixes the sign of NaN, and PyTorch gives 0 too.
-    assert [row[0] for row in rows if row[1] == "MISSED"] == ["sign_of_nan_is_zero"]
+    assert [row[0] for row in rows if row[1] == "MISSED"] == ["| sign_of_nan_is_zero"]
     assert total[1] == f"{len(rows) - 1} of {len(rows)}"
 
 
