@@ -124,12 +124,11 @@ class TFLite(_Planted):
 class OneStepOff(api.Backend):
     """A sound driver at its worst: each quantized result of each node is one step off."""
 
-    known_options = {"direction": "up, or random"}  # noqa: RUF012
+    known_options = {"direction": "up, or random", "seed": "of the random steps"}  # noqa: RUF012
 
     def __init__(self, options):
         super().__init__(options)
         self._exact = api.start("ref")
-        self._random = np.random.default_rng(1)
 
     def prepare(self, program):
         return _Compiled(lambda inputs: self._run(program, inputs))
@@ -137,6 +136,7 @@ class OneStepOff(api.Backend):
     def _run(self, model, inputs):
         from nncts.graph.cut import cut_out
 
+        random = np.random.default_rng(int(self.options.get("seed", 1)))
         values = [operand.value for operand in model.main.operands]
         for index, given in zip(model.main.inputs, inputs, strict=True):
             values[index] = given
@@ -145,7 +145,7 @@ class OneStepOff(api.Backend):
             results = self._exact.prepare(alone.model).execute([o.value for o in alone.inputs], 2)
             for index, result in zip(operation.outputs, results, strict=True):
                 if result.dtype == np.int8 and operation.type != "tflite.RESHAPE":
-                    steps = self._random.choice([-1, 1], result.shape)
+                    steps = random.choice([-1, 1], result.shape)
                     steps = 1 if self.options.get("direction") == "up" else steps
                     result = np.clip(result.astype(int) + steps, -128, 127).astype(np.int8)
                 values[index] = result

@@ -37,6 +37,18 @@ def test_a_step_in_every_quantized_result_is_allowed(cli, shared, litert, direct
     assert run.exit_code == 0 and run.outcomes.count("pass") > 100, run.output
 
 
+def test_a_result_that_no_draw_moved_may_still_cross_a_step(shared, litert):
+    from model_drivers import OneStepOff
+
+    from nncts import api
+
+    cases = api.load(shared / "models/vww_96_int8.tflite")
+    (case,) = (each for each in cases if each.name.endswith("activation_26/Relu..Identity_int8"))
+    seen = [api.run(case, OneStepOff({"seed": str(seed)})) for seed in range(60)]
+    assert {observed.outcome for observed in seen} == {"pass"}
+    assert max(observed.error for observed in seen) == 1
+
+
 @pytest.mark.parametrize(("backend", "least"), [("ref", 2100), ("onnxruntime", 1575)])
 def test_onnxs_node_tests(cli, onnxruntime, backend, least):
     run = cli("run", "onnx:node", "-b", backend)

@@ -125,7 +125,25 @@ class OnnxRuntime(OnnxBackend):
             # Inference is wrong about a node that the optimizer made, and not about ours.
             if strict and isinstance(refusal, DriverError) and "ShapeInferenceError" in str(error):
                 return self._load(program, strict=False)
+            if (
+                not self.on_cpu
+                and isinstance(refusal, DriverError)
+                and self._fails_alone(program, error)
+            ):
+                raise Unsupported(
+                    f"the runtime fails without the provider too: {refusal}"
+                ) from None
             raise self.while_loading(refusal) from None
+
+    def _fails_alone(self, program: RuntimeProgram, error: Exception) -> bool:
+        """Whether the runtime's own optimizer breaks the model in the very same way."""
+        settings = ort.SessionOptions()
+        settings.graph_optimization_level, settings.log_severity_level = self._level, _FATAL_ONLY
+        try:
+            ort.InferenceSession(program.converted.content, settings, [CPU], enable_fallback=False)
+        except Exception as alone:
+            return str(alone) == str(error)
+        return False
 
     def prepare(self, program: RuntimeProgram) -> Prepared:
         # Unless strict, a declared shape that the arguments contradict is only a warning. A user's

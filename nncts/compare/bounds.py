@@ -105,7 +105,8 @@ class Bounds:
                 self._arithmetic.rounding(each) is Rounding.QUANTIZED_INPUTS for each in operations
             )
             varying = [each for each in operations if not set(each.outputs) <= set(fixed)]
-            spreads = self._spreads(varying, outputs, noisy, coarse)
+            rounded = {index for index, error in errors.items() if error.in_steps}
+            spreads = self._spreads(varying, outputs, noisy, coarse, rounded)
         return [
             self._finished(index, errors.get(index, _NO_ERROR).bound + spread)
             for index, spread in zip(outputs, spreads, strict=True)
@@ -230,6 +231,7 @@ class Bounds:
         outputs: Sequence[int],
         noisy: Mapping[int, _Error],
         coarse: bool,
+        rounded: Collection[int],
     ) -> list[Array | float]:
         random = np.random.default_rng(0)
         # Two more draws err all in one direction, as a driver does that rounds up or down.
@@ -247,6 +249,10 @@ class Bounds:
                 spreads.append(math.inf)
             else:
                 spread = _spread(changes[:_GRAPH_DRAWS], coarse)
+                is_affected = any(draw.get(index, exact) is not exact for draw in draws)
+                if coarse and is_affected and index in rounded:
+                    # Changes too small to have crossed a step in these draws may in another.
+                    spread = np.maximum(spread, 1)
                 spreads.append(np.maximum(spread, 2 * np.maximum(*changes[_GRAPH_DRAWS:])))
         return spreads
 
