@@ -72,7 +72,7 @@ class Site(Protocol):
 
 
 class ThisMachine:
-    largest_batch, longest_batch = BATCH, BATCH_SECONDS
+    largest_batch, longest_batch = 4 * BATCH, BATCH_SECONDS
 
     def __init__(self, launch: Launch, jobs: int | None) -> None:
         self._launch = launch
