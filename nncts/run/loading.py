@@ -50,6 +50,7 @@ class ModelLoader:
         self._server = ForkServer("nncts.run.loader_main", [], environment, sys.platform == "linux")
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self._child: Child | None = None
+        self._writers: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
         return self
@@ -57,6 +58,8 @@ class ModelLoader:
     def __exit__(self, *_: object) -> None:
         self.rest()
         self._server.close()
+        for writer in self._writers:
+            writer.join()
         if self._folder is not None:
             self._folder.cleanup()
 
@@ -78,7 +81,10 @@ class ModelLoader:
         request = LoadRequest(file.kind, path, file.name, store, self._seconds, self._choices)
         entry = ModelEntry(self._cache, request)
         if (listing := entry.read()) is None:
-            entry.write(listing := self._listing(file, request))
+            listing = self._listing(file, request)
+            # Copying its values takes a tenth of a reduction, so cases run meanwhile.
+            self._writers.append(threading.Thread(target=entry.write, args=[listing], daemon=True))
+            self._writers[-1].start()
         if listing.usage_error:
             raise UsageError(f"{file.path}: {listing.error}", listing.hint)
         message = "; ".join(filter(None, [listing.error, listing.hint]))
